@@ -1,0 +1,3 @@
+from reviewdesk.cli import main
+
+main(prog_name="reviewdesk")

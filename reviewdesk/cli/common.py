@@ -1,0 +1,80 @@
+"""What all commands share: `--project`, `--json`, and how results and faults are printed.
+
+Commands import what they need inside their functions, so that `--help` loads nothing but click.
+"""
+
+import json
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from reviewdesk.errors import ReviewdeskError
+
+project_option = click.option(
+    "--project",
+    "root",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    envvar="REVIEWDESK_PROJECT",
+    metavar="DIR",
+    help="The project's folder. Default: REVIEWDESK_PROJECT, else the current folder.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON document.")
+
+
+class Command(click.Command):
+    """A command whose faults end as one message and an exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        logger = logging.getLogger("reviewdesk")
+        logger.setLevel(logging.INFO)
+        logger.handlers, logger.propagate = [_ToStandardError()], False
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (ReviewdeskError, OSError) as error:
+            click.echo(printable(str(error)), err=True)
+            if ctx.params.get("as_json"):
+                click.echo(json.dumps({"status": "failed", "message": str(error)}))
+            ctx.exit(getattr(error, "exit_status", 1))
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(printable(record.getMessage()), err=True)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot drive the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
+
+
+def show(as_json: bool, document: Any, text: str) -> None:
+    """Print a command's result: `document` for programs, or `text` for people."""
+    click.echo(json.dumps(document, indent=2, default=_plain) if as_json else printable(text))
+
+
+def _plain(value: Any) -> str:
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Aligned columns. Text that looks like a number, such as the id 007, is left as it is."""
+    from tabulate import tabulate
+
+    rows = list(rows)
+    numeric = [any(type(row[column]) in (int, float) for row in rows) for column in range(len(headers))]
+    align = ["right" if number else "left" for number in numeric]
+    cells = [[_cell(value) for value in row] for row in rows]
+    return tabulate(cells, headers, disable_numparse=True, colalign=align if rows else None)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.1f}"
+    return "NULL" if value is None else printable(str(value))

@@ -1,0 +1,1 @@
+"""An example project, made from generated data."""

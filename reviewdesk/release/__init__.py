@@ -1,0 +1,1 @@
+"""Labelled populations, and the releases made from them."""

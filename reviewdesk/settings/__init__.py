@@ -1,0 +1,6 @@
+"""A project's settings: `reviewdesk.toml`, overridden by `REVIEWDESK_*` environment variables."""
+
+from reviewdesk.settings.loading import load_settings
+from reviewdesk.settings.schema import Desk, Input, Settings, fold
+
+__all__ = ["Desk", "Input", "Settings", "fold", "load_settings"]

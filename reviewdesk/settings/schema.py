@@ -1,0 +1,192 @@
+"""Every setting, with its default, its limits and its description."""
+
+import re
+from datetime import UTC, date, datetime, time
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+TOTAL = "(all)"
+
+
+def fold(name: str) -> str:
+    """The form in which headers and class names are compared: `Cut-off`, `cut off` and `cut_off` are one."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", name.strip().casefold())
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'"{name}" is not a time zone. Use a name such as "Europe/London" or "UTC"') from None
+    return name
+
+
+def _cron(schedule: str) -> str:
+    try:
+        next(CronSim(schedule, datetime.now(UTC)))
+    except (CronSimError, StopIteration):
+        raise ValueError(f'"{schedule}" is not a cron schedule. "0 2 * * *" is every night at 02:00') from None
+    return schedule
+
+
+def _local(path: str) -> str:
+    if "://" in path:
+        raise ValueError("only folders on this machine's file system are supported. Give a path")
+    return path
+
+
+def _listed(value: Any) -> Any:
+    return value.split() if isinstance(value, str) else value
+
+
+def _clock(value: Any) -> Any:
+    return "00:00" if value == "24:00" else value.zfill(5) if isinstance(value, str) else value
+
+
+def _weekday(value: Any) -> Any:
+    return value.strip().lower()[:3] if isinstance(value, str) else value
+
+
+Zone = Annotated[str, AfterValidator(_zone)]
+Folder = Annotated[str, AfterValidator(_local)]
+Clock = Annotated[time, BeforeValidator(_clock)]
+Weekday = Annotated[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(_weekday)]
+Name = Annotated[str, Field(pattern=r"\S")]
+Device = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Model(Section):
+    height: int = Field(256, ge=1, le=4096, description="Height of the model's input, in pixels.")
+    width: int = Field(160, ge=1, le=4096, description="Width of the model's input, in pixels.")
+    channels: Annotated[Literal[1, 3], BeforeValidator(lambda value: {"1": 1, "3": 3}.get(str(value), value))] = Field(
+        1, description="1 for grey, 3 for RGB."
+    )
+    mean: list[float] = Field([0.5], description="Subtracted from pixels scaled to 0..1: one value, or one a channel.")
+    std: list[Annotated[float, Field(gt=0)]] = Field([0.5], description="Divides them: one value, or one a channel.")
+    resize: Literal["stretch", "pad"] = Field(
+        "stretch", description="`stretch` (antialiased bilinear), or `pad` to keep proportions, centred on white."
+    )
+
+    @model_validator(mode="after")
+    def _one_value_a_channel(self) -> Self:
+        if not {len(self.mean), len(self.std)} <= {1, self.channels}:
+            raise ValueError(f"mean and std need one value, or one for each channel (channels = {self.channels})")
+        return self
+
+
+class Policy(Section):
+    max_risk: float = Field(0.02, gt=0, lt=1, description="The highest tolerable share of errors among accepted cases.")
+    assurance: float = Field(0.95, gt=0, lt=1, description="The probability with which `max_risk` must hold.")
+    min_coverage: float = Field(0.25, ge=0, le=1, description="The lowest coverage that is worth having.")
+    always_review: list[Device] = Field(
+        [], description="Devices whose cases are always referred. Takes effect with the next release."
+    )
+
+
+class Audit(Section):
+    rate: float = Field(0.02, ge=0, le=1, description="Share of accepted cases drawn for audit; 0 turns audits off.")
+    min_per_device_day: int = Field(10, ge=0, description="Audits a day that a small device should get.")
+    confirm: bool = Field(True, description="An audit that contradicts the model needs a second reviewer.")
+
+
+class Shift(Section):
+    days: list[Weekday] = Field(min_length=1, description="The weekdays on which the shift starts, `mon` to `sun`.")
+    start: Clock = Field(description="Local time at which it starts.")
+    end: Clock = Field(description="Local time at which it ends; at or before `start` means the next day.")
+    reviewers: float = Field(ge=0, description="Reviewers on the shift.")
+    since: date | None = Field(None, description="The first day on which the shift applies.")
+    until: date | None = Field(None, description="The last day on which the shift applies.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.since and self.until and self.until < self.since:
+            raise ValueError("until is before since. Swap them")
+        return self
+
+
+class Desk(Section):
+    cases_per_reviewer_hour: float = Field(30, gt=0, description="Cases that one reviewer finishes in an hour.")
+    max_wait_hours: float = Field(72, gt=0, description="The longest that a case should wait, in clock hours.")
+    expire_days: int = Field(14, ge=1, description="Older cases are not drawn for audit and leave the worklist.")
+    max_backlog: int | None = Field(None, ge=0, description="The planned queue's limit. Unset: every case waits.")
+    arrival: Literal["auto", "scheduled", "received"] = Field(
+        "auto",
+        description="When a case reaches the desk: at the next `scheduled` run, or when `received`. "
+        "`auto` is the first for images and the second for scored logs.",
+    )
+    shifts: list[Shift] = Field([], description="The weekly shifts. With none and no roster file, capacity is NULL.")
+
+
+class Alerts(Section):
+    notify: Annotated[list[SecretStr], BeforeValidator(_listed)] = Field([], description="Apprise URLs.")
+
+
+class Input(Section):
+    path: Folder | None = Field(None, description="The folder to read. Unset: `inbox/<input>`.")
+    columns: dict[str, str] = Field({}, description='Your names for our columns, such as `{ received_at = "ts" }`.')
+    timezone: Zone | None = Field(None, description="The zone of times written without an offset. Unset: the project's.")
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        None, description="`dmy` or `mdy`, for files whose dates could be read both ways."
+    )
+
+
+class Inputs(Section):
+    receipts: Input = Input()
+    scores: Input = Input()
+    reviews: Input = Input()
+    outcomes: Input = Input()
+    roster: Input = Input()
+
+
+class Settings(Section):
+    classes: list[Name] = Field(min_length=2, max_length=1000, description="The model's classes, in logit order.")
+    timezone: Zone = Field("UTC", description="Days and hours are local to this zone.")
+    slices: list[Name] = Field([], description="Extra input columns to keep in `cases`, such as `country`.")
+    lake: Folder = Field("lake", description="The lake's folder.")
+    schedule: Annotated[str, AfterValidator(_cron)] = Field(
+        "0 2 * * *", description="When the job runs, as cron in `timezone`. Images reach the desk at these times."
+    )
+    aliases: dict[str, list[Name]] = Field({}, description='Other spellings of a class, such as `readable = ["ok"]`.')
+    model: Model = Model()
+    policy: Policy = Policy()
+    audit: Audit = Audit()
+    desk: Desk = Desk()
+    alerts: Alerts = Alerts()
+    inputs: Inputs = Inputs()
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        if TOTAL in self.classes:
+            raise ValueError(f'classes: "{TOTAL}" names the totals in reports. Rename that class')
+        if len({fold(name) for name in self.slices}) < len(self.slices):
+            raise ValueError("slices: one is listed twice. Remove it")
+        if len({fold(name) for name in self.classes}) < len(self.classes):
+            raise ValueError("classes: two differ only in letter case, spaces or hyphens. Rename one")
+        _ = self.spellings
+        return self
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """The class that each folded name or alias stands for."""
+        known = {fold(name): name for name in self.classes}
+        spellings = dict(known)
+        for key, aliases in self.aliases.items():
+            if (name := known.get(fold(key))) is None:
+                raise ValueError(f'aliases: "{key}" is not a class. Write class = ["other spelling", ...]')
+            for alias in aliases:
+                if spellings.setdefault(fold(alias), name) != name:
+                    raise ValueError(f'aliases: "{alias}" would mean both {spellings[fold(alias)]} and {name}')
+        return spellings
+
+    def class_of(self, text: str) -> str | None:
+        """The class that `text` names. `1.0` is `1`, since data frames write whole numbers so beside an empty cell."""
+        return self.spellings.get(fold(text)) or self.spellings.get(re.sub(r"^(-?\d+)\.0+$", r"\1", text.strip()))
