@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(os.environ.get("REVIEWDESK_SHARED", Path(__file__).parents[2] / "shared")).resolve()
+
+# A developer's own project, settings and Prefect server must not reach the tests.
+for name in [name for name in os.environ if name.startswith(("REVIEWDESK_", "PREFECT_"))]:
+    if name != "REVIEWDESK_SHARED":
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data. Tests that need it skip without it."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the public data is absent; set REVIEWDESK_SHARED")
+    return SHARED
