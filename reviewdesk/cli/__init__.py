@@ -2,6 +2,8 @@
 
 import click
 
+from reviewdesk.cli.release import release
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="reviewdesk")
@@ -10,3 +12,6 @@ def main() -> None:
 
     Start with `reviewdesk demo`, or with `reviewdesk init` for your own data.
     """
+
+
+main.add_command(release)

@@ -1,0 +1,67 @@
+"""Record the policy that the user already runs, as an uncertified release."""
+
+import math
+import os
+from pathlib import Path
+
+from reviewdesk.errors import UsageError
+from reviewdesk.project import Project
+from reviewdesk.release.registry import activate
+from reviewdesk.scoring.manifest import Manifest
+from reviewdesk.scoring.release import Release, write_release
+
+
+def adopt(
+    project: Project,
+    threshold: float,
+    temperature: float = 1.0,
+    model: str | os.PathLike[str] | None = None,
+    revision: str | None = None,
+    fast: bool = False,
+    selection_score: bool = False,
+) -> Release:
+    """Package the policy with the project's `[model]` and `[policy]` settings, and make it active."""
+    settings = project.settings
+    if not math.isfinite(threshold):
+        raise UsageError(f"--threshold is {threshold}. Give the lowest confidence that is accepted, such as 0.9.")
+    if not 0 < temperature < math.inf:
+        raise UsageError(f"--temperature is {temperature:g}. Give a number above 0; 1 leaves confidences as they are.")
+    if not selection_score:
+        _check_probability(threshold, len(settings.classes))
+    elif model is not None or temperature != 1:
+        raise UsageError(
+            "--selection-score is for confidences that come in your logs and are used as they are. "
+            f"Leave out either it or {'--temperature' if model is None else '--model'}."
+        )
+    if fast and model is None:
+        raise UsageError("--fast changes how images are decoded for a model. Add --model FILE, or leave it out.")
+    manifest = Manifest(
+        classes=settings.classes,
+        threshold=float(threshold),
+        temperature=float(temperature),
+        selection_score=selection_score,
+        always_review=settings.policy.always_review,
+        model_revision=(revision or "").strip() or None,
+        preprocessing=settings.model.model_dump(),
+        decoding="scaled" if fast else "full",
+        limits=settings.policy.model_dump(exclude={"always_review"}),
+    )
+    with project.lock():
+        release = write_release(project.releases, manifest, None if model is None else Path(model).expanduser())
+        activate(project, release, "adopt")
+    return release
+
+
+def _check_probability(threshold: float, classes: int) -> None:
+    own_scale = "If your confidences have a scale of their own, add --selection-score."
+    if threshold > 1:
+        raise UsageError(
+            f"--threshold {threshold:g} would refer every case, since a confidence is at most 1. "
+            f"Write 90% as 0.9. {own_scale}"
+        )
+    if threshold <= 1 / classes:
+        raise UsageError(
+            f"--threshold {threshold:g} would accept every case: with {classes} classes, the predicted one always has "
+            f"a probability of at least {1 / classes:.3g}. It may be a threshold on the positive class; give the "
+            f"lowest confidence in the predicted class that is accepted, such as 0.9. {own_scale}"
+        )

@@ -1,0 +1,74 @@
+"""Open a `torch.export` archive, after looking at what it holds.
+
+`torch.export.load` unpickles objects and loads compiled libraries. A classifier needs neither, so an archive with
+either is refused. The graph itself is still a program: this is a guard, not a sandbox.
+"""
+
+import io
+import json
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.pt2_archive import PT2ArchiveReader
+
+from reviewdesk.errors import UsageError
+
+HOW_TO_EXPORT = 'Write it with torch.export.save(torch.export.export(model.eval().cpu(), (batch,)), "model.pt2").'
+
+_PLAIN = re.compile(
+    r"archive_format|archive_version|byteorder|\.data/\w+|extra/.+|models/model\.json|data/sample_inputs/model\.pt"
+    r"|data/weights/(weight_\d+|model_weights_config\.json)|data/constants/(tensor_\d+|model_constants_config\.json)"
+)
+
+
+def load_program(path: Path, name: str) -> ExportedProgram:
+    """The exported program in `path`, which messages call `name`."""
+    content = path.read_bytes()
+    with quiet():
+        try:
+            archive = PT2ArchiveReader(io.BytesIO(content))
+        except (RuntimeError, AssertionError):
+            raise UsageError(f"{name} is not a torch.export archive. {HOW_TO_EXPORT}") from None
+        try:
+            if (record := next(_unsafe_records(archive), None)) is None:
+                return torch.export.load(io.BytesIO(content))
+        except MemoryError:
+            raise
+        except Exception as error:  # torch gives no one type
+            raise UsageError(
+                f"{name} cannot be read by torch {torch.__version__}: it is damaged, or was exported on a GPU, "
+                f"by a newer torch or with custom operators or output classes. {HOW_TO_EXPORT}"
+            ) from error
+    raise UsageError(f"{name} was not loaded: {record} in it is not plain tensors, and could run code. {HOW_TO_EXPORT}")
+
+
+def _unsafe_records(archive: PT2ArchiveReader) -> Iterator[str]:
+    yield from (record for record in archive.get_file_names() if not _PLAIN.fullmatch(record))
+    for kind in ("weights", "constants"):
+        for payload in json.loads(archive.read_bytes(f"data/{kind}/model_{kind}_config.json"))["config"].values():
+            if payload["use_pickle"] or not re.fullmatch(r"(weight|tensor)_\d+", payload["path_name"]):
+                yield f"data/{kind}/{payload['path_name']}"
+    # torch falls back to a full unpickling of the sample inputs when the restricted one fails.
+    if samples := archive.read_bytes("data/sample_inputs/model.pt"):
+        try:
+            torch.load(io.BytesIO(samples), weights_only=True, map_location="cpu")
+        except Exception:
+            yield "data/sample_inputs/model.pt"
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hold back torch's warnings and logs, which speak to the developers of torch."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(disabled)

@@ -1,0 +1,58 @@
+"""The few images that travel with a model release. A machine must repeat their decisions before it scores any case."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from PIL import Image, ImageDraw, ImageFilter
+
+FOLDER = "fixed_batch"
+DECISIONS = "decisions.json"
+
+# Processors round differently. These are far above that, and far below the effect of wrong weights or preprocessing.
+LOGIT_TOLERANCE = 0.01
+CONFIDENCE_TOLERANCE = 0.01
+
+Decide = Callable[[Sequence[Path]], pa.Table]
+
+
+def record(release: Path, decide: Decide) -> pa.Table:
+    """Draw the images in a release's folder, and store and return what `decide` makes of them."""
+    folder = release / FOLDER
+    folder.mkdir()
+    paths = [folder / f"{number}.jpg" for number in range(4)]
+    for number, path in enumerate(paths):
+        _page(number).save(path, quality=60)
+    decisions = decide(paths)
+    rows = decisions.add_column(0, "image", [[path.name for path in paths]]).to_pylist()
+    (folder / DECISIONS).write_text(json.dumps(rows, indent=2) + "\n", "utf-8")
+    return decisions
+
+
+def differences(release: Path, decide: Decide, threshold: float) -> list[str]:
+    """The images on which `decide` departs from the record."""
+    recorded = json.loads((release / FOLDER / DECISIONS).read_bytes())
+    found = decide([release / FOLDER / row["image"] for row in recorded]).to_pylist()
+    return [then["image"] for then, now in zip(recorded, found, strict=True) if not _same(then, now, threshold)]
+
+
+def _same(then: dict[str, Any], now: dict[str, Any], threshold: float) -> bool:
+    if then["logits"] is None or now["logits"] is None:
+        return then["reason"] == now["reason"]
+    borderline = abs(then["confidence"] - threshold) < CONFIDENCE_TOLERANCE
+    close = np.allclose(now["logits"], then["logits"], rtol=1e-3, atol=LOGIT_TOLERANCE)
+    return close and (borderline or then["decision"] == now["decision"])
+
+
+def _page(number: int) -> Image.Image:
+    """Lines of marks on tinted paper, each page longer and more blurred than the last. No user's image is copied."""
+    random = np.random.default_rng(number)
+    page = Image.new("RGB", (520, 640 + 160 * number), tuple(random.integers(190, 256, 3).tolist()))
+    draw = ImageDraw.Draw(page)
+    for top in range(40, page.height - 40, 28):
+        for left in range(30, int(random.integers(150, 490)), 16):
+            draw.rectangle((left, top, left + int(random.integers(2, 12)), top + 14), fill=(30, 30, 60))
+    return page.filter(ImageFilter.GaussianBlur(2 * number))

@@ -1,0 +1,152 @@
+"""An image file to the upright pixels that a model sees."""
+
+import errno
+import io
+import os
+import stat
+import struct
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
+
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")  # JPEG includes MPO; HEIC is added when one is met
+MAX_PIXELS = 260_000_000
+MAX_BYTES = 2**30
+
+ImagePath = str | os.PathLike[str] | None
+
+# Pillow has only a process-wide limit, and its default refuses a 200-megapixel phone photo.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    height: int
+    width: int
+    channels: int
+    mean: Sequence[float]  # of pixels scaled to 0..1: one value, or one a channel
+    std: Sequence[float]
+    resize: Literal["stretch", "pad"]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.channels
+
+    def fitted(self, width: int, height: int) -> tuple[int, int]:
+        """The width and height that an upright image has inside the model's input."""
+        if self.resize == "stretch":
+            return self.width, self.height
+        scale = min(self.width / width, self.height / height)
+        return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+class BadImage(Exception):
+    """The image cannot be scored, now or later. `reason` is its case's fallback."""
+
+    def __init__(self, reason: Literal["missing_image", "unreadable_image"]) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+def load_image(path: ImagePath, preprocessing: Preprocessing, scaled: bool = False) -> NDArray[np.uint8]:
+    """The model's input before normalisation, as (height, width, channels).
+
+    `scaled` decodes a JPEG at the smallest of 1/8, 1/4 and 1/2 that still covers the input. A fault of the machine
+    (a failing disk, no memory) is raised as it is, since a fallback would be stored for good.
+    """
+    content = _read(path)
+    formats = _heic() if content[4:8] == b"ftyp" else FORMATS
+    try:
+        image = _decode(content, formats, preprocessing, scaled)
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow's parsers raise a dozen types
+        if "out of memory" in str(error):
+            raise MemoryError(f"No memory was left to decode {path}.") from error
+        raise BadImage("unreadable_image") from error
+    return np.asarray(_fit(image, preprocessing)).reshape(preprocessing.shape)
+
+
+def _read(path: ImagePath) -> bytes:
+    """Reading apart from decoding tells a fault of the disk from a fault of the image."""
+    try:
+        if not path or not stat.S_ISREG((status := Path(path).stat()).st_mode):
+            raise BadImage("missing_image")
+        if status.st_size > MAX_BYTES:
+            raise BadImage("unreadable_image")
+        return Path(path).read_bytes()
+    except ValueError:  # a NUL in the path
+        raise BadImage("missing_image") from None
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
+            raise BadImage("missing_image") from None
+        if isinstance(error, PermissionError):
+            raise BadImage("unreadable_image") from error
+        error.filename = path
+        raise
+
+
+@cache
+def _heic() -> tuple[str, ...]:
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+    return ("HEIF",)
+
+
+def _decode(content: bytes, formats: tuple[str, ...], preprocessing: Preprocessing, scaled: bool) -> Image.Image:
+    mode = "L" if preprocessing.channels == 1 else "RGB"
+    image = Image.open(io.BytesIO(content), formats=formats)
+    if image.width * image.height > MAX_PIXELS:
+        raise ValueError(f"more than {MAX_PIXELS:,} pixels")
+    if scaled and image.format in ("JPEG", "MPO"):
+        image.draft(mode, _needed(image, preprocessing))
+    image.load()
+    # Pillow turns the pixels before it rewrites the EXIF, which fails on the odd tags of some cameras.
+    with suppress(SyntaxError, TypeError, ValueError, AttributeError, ZeroDivisionError, struct.error):
+        ImageOps.exif_transpose(image, in_place=True)
+    return _flatten(image, mode)
+
+
+def _needed(image: Image.Image, preprocessing: Preprocessing) -> tuple[int, int]:
+    """The size that the model needs, along the axes in which the image is stored."""
+    if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+        height, width = preprocessing.fitted(image.height, image.width)
+        return width, height
+    return preprocessing.fitted(image.width, image.height)
+
+
+def _flatten(image: Image.Image, mode: str) -> Image.Image:
+    """Eight bits a channel, with white behind whatever is transparent."""
+    if image.mode in ("I", "F"):
+        raise ValueError("32-bit samples have no agreed white")
+    if image.mode.startswith("I;16"):
+        samples = np.asarray(image)
+        grey = (samples >> 8).astype(np.uint8)
+        if "transparency" in image.info:
+            grey[samples == image.info["transparency"]] = 255
+        image = Image.fromarray(grey)
+    elif image.has_transparency_data:
+        layer = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _fit(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
+    image = image.resize(preprocessing.fitted(*image.size), Image.Resampling.BILINEAR)
+    if preprocessing.resize == "stretch":
+        return image
+    page = Image.new(image.mode, (preprocessing.width, preprocessing.height), "white")
+    page.paste(image, ((page.width - image.width) // 2, (page.height - image.height) // 2))
+    return page

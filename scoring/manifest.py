@@ -1,0 +1,77 @@
+"""`release.json`: everything about a release but its files. Its id ends in a hash of the rest, so a change shows."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from reviewdesk.errors import ReviewdeskError, UsageError
+from reviewdesk.scoring.policy import FALLBACKS, Policy
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "release.json"
+RESTORE = (
+    "A release never changes: restore its folder from a backup, or make a new one with `reviewdesk release adopt`."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    format_version: int = FORMAT_VERSION
+    created_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
+    classes: list[str]
+    threshold: float
+    temperature: float = 1.0
+    selection_score: bool = False
+    always_review: list[str] = field(default_factory=list)
+    fallback: dict[str, str] = field(default_factory=lambda: dict.fromkeys(FALLBACKS, "review"))
+    model_revision: str | None = None
+    preprocessing: dict[str, Any]
+    decoding: Literal["full", "scaled"] = "full"
+    precision: Literal["float32"] = "float32"
+    certified: bool = False
+    limits: dict[str, float] = field(default_factory=dict)
+    evidence: dict[str, Any] | None = None
+    files: dict[str, str] = field(default_factory=dict)  # SHA-256, by path inside the folder
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(
+            tuple(self.classes), self.threshold, self.temperature, tuple(self.always_review), self.selection_score
+        )
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> str:
+    """Write `release.json`, and return the release's id."""
+    fields = json.loads(json.dumps(asdict(manifest), allow_nan=False))
+    release = _id(fields)
+    (folder / MANIFEST_FILE).write_text(json.dumps({"release": release, **fields}, indent=2) + "\n", "utf-8")
+    return release
+
+
+def read_manifest(folder: Path) -> tuple[str, Manifest]:
+    """A release's id and manifest."""
+    path = folder / MANIFEST_FILE
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder. A release is a folder in a project's releases/.")
+    try:
+        fields = json.loads(path.read_bytes())
+        if (version := fields["format_version"]) > FORMAT_VERSION:
+            raise ReviewdeskError(
+                f"{path} has format version {version}, and this reviewdesk reads up to {FORMAT_VERSION}. "
+                "Upgrade reviewdesk."
+            )
+        if (release := fields.pop("release")) == _id(fields):
+            return release, Manifest(**fields)
+    except FileNotFoundError:
+        raise ReviewdeskError(f"{path} is missing. {RESTORE}") from None
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise ReviewdeskError(f"{path} was changed after the release was made. {RESTORE}")
+
+
+def _id(fields: dict[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+    return f"{datetime.fromisoformat(fields['created_at']):%Y%m%d}-{digest[:8]}"

@@ -1,0 +1,148 @@
+"""A release's folder: writing one, loading one, and deciding with it. torch and Pillow load with the first image."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from reviewdesk.errors import ReviewdeskError, UsageError
+from reviewdesk.files import sha256, sync
+from reviewdesk.scoring.manifest import RESTORE, Manifest, read_manifest, write_manifest
+
+if TYPE_CHECKING:
+    from reviewdesk.scoring.images import ImagePath
+    from reviewdesk.scoring.model import Model
+
+MODEL_FILE = "model.pt2"
+
+Progress = Callable[[int], object]
+
+
+class Release:
+    """A frozen policy, and its model if it has one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.id, self.manifest = read_manifest(folder)
+        self.policy = self.manifest.policy
+        self.model_revision = self.manifest.model_revision
+        self.has_model = MODEL_FILE in self.manifest.files
+
+    def __repr__(self) -> str:
+        return f"<Release {self.id}>"
+
+    @cached_property
+    def model(self) -> "Model":
+        """The model, loaded once, and only if it repeats the fixed batch's decisions on this machine."""
+        if not self.has_model:
+            raise UsageError(
+                f"Release {self.id} has no model, so it cannot score images. "
+                "Give it one with `reviewdesk release adopt --threshold X --model FILE`."
+            )
+        from reviewdesk.scoring import fixed_batch
+
+        model = _load_model(self.folder, self.manifest)
+        if images := fixed_batch.differences(
+            self.folder, partial(_decide, model, self.manifest), self.policy.threshold
+        ):
+            raise ReviewdeskError(
+                f"{self.folder / fixed_batch.FOLDER}: this machine does not repeat the release's results on "
+                f"{', '.join(images)}, so nothing was scored. Use the versions of torch and Pillow that made the "
+                "release, or make a new one here with `reviewdesk release adopt`."
+            )
+        return model
+
+    def predict(self, image_paths: Iterable["ImagePath"], progress: Progress | None = None) -> pa.Table:
+        """`logits`, `predicted_class`, `confidence` and `fallback`, a row an image. `progress` gets increments."""
+        paths = _listed(image_paths, "image_paths")
+        if not paths:
+            return self.policy.predict(np.empty((0, len(self.policy.classes))), pa.array([], pa.string()))
+        return _predict(self.model, self.manifest, paths, progress)
+
+    def decide(self, image_paths: Iterable["ImagePath"], devices: Iterable[str | None] | None = None) -> pa.Table:
+        """`logits`, `predicted_class`, `confidence`, `decision` and `reason`, a row an image.
+
+        `devices`, one an image, are matched against the release's `always_review`.
+        """
+        paths = _listed(image_paths, "image_paths")
+        if devices is None:
+            return self.policy.decide(self.predict(paths))
+        names = [(device or "").strip().lower() or "unknown" for device in _listed(devices, "devices")]
+        if len(names) != len(paths):
+            raise UsageError(f"There are {len(paths)} images and {len(names)} devices. Give one device an image.")
+        return self.policy.decide(self.predict(paths), pa.array(names, pa.string()))
+
+
+def load_release(folder: str | os.PathLike[str]) -> Release:
+    """The release in `folder`, if every file is as it was written."""
+    release = Release(Path(folder).expanduser().absolute())
+    for name, digest in release.manifest.files.items():
+        if not (path := release.folder / name).is_file():
+            raise ReviewdeskError(f"{path} is missing. {RESTORE}")
+        if sha256(path) != digest:
+            raise ReviewdeskError(f"{path} was changed after the release was made. {RESTORE}")
+    return release
+
+
+def write_release(releases: Path, manifest: Manifest, model: Path | None = None) -> Release:
+    """Package a release in a new folder of `releases`, which appears whole or not at all. Hold the project's lock."""
+    draft = releases / ".draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        if model is not None:
+            _add_model(draft, manifest, model)
+        files = {
+            path.relative_to(draft).as_posix(): sha256(path) for path in sorted(draft.rglob("*")) if path.is_file()
+        }
+        folder = releases / write_manifest(draft, replace(manifest, files=files))
+        for path in (*draft.rglob("*"), draft):
+            sync(path)
+        draft.rename(folder)
+        sync(releases)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return Release(folder)
+
+
+def _add_model(folder: Path, manifest: Manifest, source: Path) -> None:
+    from reviewdesk.scoring import fixed_batch
+
+    if not source.is_file():
+        raise UsageError(
+            f"{source} is not a file. Give --model a torch.export archive, such as `reviewdesk train` writes."
+        )
+    shutil.copyfile(source, folder / MODEL_FILE)
+    decisions = fixed_batch.record(folder, partial(_decide, _load_model(folder, manifest, str(source)), manifest))
+    if decisions["logits"].null_count == len(decisions):
+        raise UsageError(f"{source} gives NaN or infinite logits for every test image. Check its weights, and [model].")
+
+
+def _load_model(folder: Path, manifest: Manifest, name: str | None = None) -> "Model":
+    from reviewdesk.scoring.images import Preprocessing
+    from reviewdesk.scoring.model import load_model
+
+    return load_model(folder / MODEL_FILE, Preprocessing(**manifest.preprocessing), len(manifest.classes), name)
+
+
+def _predict(model: "Model", manifest: Manifest, paths: Iterable["ImagePath"], progress: Progress | None) -> pa.Table:
+    from reviewdesk.scoring.engine import score
+
+    logits, fallbacks = score(model, list(paths), manifest.decoding == "scaled", progress)
+    return manifest.policy.predict(logits, pa.array(fallbacks, pa.string()))
+
+
+def _decide(model: "Model", manifest: Manifest, paths: Iterable["ImagePath"]) -> pa.Table:
+    return manifest.policy.decide(_predict(model, manifest, paths, None))
+
+
+def _listed(values: Iterable[Any], name: str) -> list[Any]:
+    if isinstance(values, str | os.PathLike):
+        raise UsageError(f"{name} must be a list. Write [{os.fspath(values)!r}].")
+    return values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else list(values)
