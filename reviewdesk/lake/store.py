@@ -48,6 +48,14 @@ class Lake:
     def path(self, dataset: str, name: str) -> Path:
         return self.root / dataset / f"{name}.parquet"
 
+    def files(self, dataset: str, names: Iterable[str]) -> list[Path]:
+        """The paths of committed files, all of which must be there."""
+        paths = [self.path(dataset, name) for name in names]
+        for path in paths:
+            if not path.is_file():
+                raise ReviewdeskError(f"{path} is missing from the lake. Restore it from a backup.")
+        return paths
+
     def write(self, dataset: str, name: str, schema: "pa.Schema", parts: Iterable["pa.Table"]) -> None:
         """Write one Parquet file, a part at a time. If `parts` raises, no file is left."""
         import pyarrow.parquet as pq

@@ -1,0 +1,74 @@
+"""DuckDB connections for the job's own work, and the quoting that keeps users' text out of SQL."""
+
+import glob
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from reviewdesk import sql
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Database = duckdb.DuckDBPyConnection
+
+
+@contextmanager
+def scratch(folder: Path) -> Iterator[Database]:
+    """An in-memory database with our macros. Past its memory limit it spills into `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="spill-", dir=folder) as spill, duckdb.connect() as db:
+        db.execute(f"""
+            set autoinstall_known_extensions = false;
+            set enable_progress_bar = false;
+            set memory_limit = '1GB';
+            set preserve_insertion_order = false;
+            set temp_directory = {literal(spill)};
+        """)
+        db.execute(sql.text("macros/inputs"))
+        yield db
+
+
+def literal(value: object) -> str:
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def parquet(paths: Iterable[Path]) -> str:
+    """SQL that reads exactly these files, whatever brackets or `=` their paths hold."""
+    names = ", ".join(literal(glob.escape(str(path))) for path in paths)
+    return f"read_parquet([{names}], hive_partitioning = false)"
+
+
+def create(db: Database, name: str, rows: "pa.Table | pa.RecordBatchReader") -> None:
+    """Copy Arrow rows into a table."""
+    db.register("arrow_rows", rows)
+    db.execute(f"create or replace table {name} as from arrow_rows")
+    db.unregister("arrow_rows")
+
+
+def one(db: Database, query: str) -> Any:
+    """The first value of a query's first row."""
+    return db.execute(query).fetchall()[0][0]
+
+
+def records(db: Database, query: str) -> list[dict[str, Any]]:
+    rows = db.execute(query).fetchall()
+    names = [column[0] for column in db.description]
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+def parts(db: Database, query: str, rows: int = 250_000) -> Iterator["pa.Table"]:
+    """A query's result in parts, through a cursor of its own, so that `db` stays free for other statements."""
+    import pyarrow as pa
+
+    with db.cursor() as cursor:
+        for batch in cursor.execute(query).to_arrow_reader(rows):
+            yield pa.Table.from_batches([batch])

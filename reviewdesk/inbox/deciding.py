@@ -1,0 +1,114 @@
+"""Give each of a batch's cases its decision: the one it already has, the one in its log, or the active release's."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from tqdm import tqdm
+
+from reviewdesk.database import Database, literal, one, parts, records
+from reviewdesk.errors import Refused
+from reviewdesk.lake.datasets import DECISION, DECISIONS
+from reviewdesk.project import Project
+from reviewdesk.scoring.policy import Policy
+from reviewdesk.scoring.release import Release
+
+UNDECIDED = "new_cases where logged_decision is null"
+NUMBERS_A_PART = 2_000_000
+IMAGES_A_PART = 10_000
+
+
+def decide(db: Database, project: Project, release: Release | None, kind: str) -> None:
+    """Make the table `decided` from `good` and `earlier`."""
+    db.register("no_rows", DECISIONS.schema.empty_table())
+    db.execute(f"""
+        create or replace table decided as from no_rows;
+        insert into decided by name
+        select good.* exclude (logits, top_probability, fallback), {", ".join(f"earlier.{name}" for name in DECISION)}
+        from good join earlier on good.case_id = earlier.case_id and same_case(good, earlier)
+        qualify row_number() over (partition by good.line order by earlier.sequence, earlier.line) = 1;
+
+        create or replace table inherited as select line from decided;
+        create or replace view new_cases as from good anti join inherited using (line);
+    """)
+    now = literal(datetime.now(UTC))
+    for part, made_by in _decisions(db, project, release, kind):
+        db.register("part", part)
+        db.execute(
+            f"insert into decided by name select *, ? as release, {now} as decided_at, false as audited from part",
+            [made_by],
+        )
+
+
+def _decisions(db: Database, project: Project, release: Release | None, kind: str) -> Iterator[tuple[pa.Table, str | None]]:
+    """Parts of `new_cases` with their decisions, each with the id of the release that made them."""
+    classes = tuple(project.settings.classes)
+    rows = max(NUMBERS_A_PART // len(classes) // 4, 1)
+    if undecided := one(db, f"select count(*) from {UNDECIDED}"):
+        release = _able_release(db, release, kind)
+        if kind == "receipts":
+            with tqdm(total=undecided, desc="Scoring", unit="image", disable=None) as progress:
+                for part in parts(db, f"from {UNDECIDED}", IMAGES_A_PART):
+                    paths = [path and project.root / path for path in part["image"].to_pylist()]
+                    yield _decided(part, release.predict(paths, progress.update), release.policy), release.id
+        else:
+            for part in parts(db, f"from {UNDECIDED}", rows):
+                yield _decided(part, _predict(part, release.policy), release.policy), release.id
+
+    # No release made a logged decision, so no release's temperature is applied to its scores.
+    as_logged = Policy(classes, threshold=0, selection_score=bool(release and release.policy.selection_score))
+    for part in parts(db, "from new_cases where logged_decision is not null", rows):
+        decided = _decided(part, _predict(part, as_logged), as_logged).drop_columns(["decision", "reason"])
+        decided = decided.append_column("decision", part["logged_decision"])
+        yield decided.append_column("reason", pa.repeat("logged", len(part))), None
+
+
+def _able_release(db: Database, release: Release | None, kind: str) -> Release:
+    """The active release, if it is one that can decide these cases."""
+    adopt = f"reviewdesk release adopt --threshold X{' --model FILE' if kind == 'receipts' else ''}"
+    if release is None:
+        raise Refused(f"there is no active release to decide its cases. Run `{adopt}`, and run again.")
+    if kind == "receipts":
+        if not release.has_model:
+            raise Refused(f"the active release, {release.id}, has no model for images. Run `{adopt}`, and run again.")
+        return release
+    if release.policy.selection_score and one(db, f"select count(logits) from {UNDECIDED}"):
+        raise Refused(
+            f"the threshold of the active release, {release.id}, is on your own selection score. "
+            "Add the columns predicted_class and confidence, or adopt a release without --selection-score."
+        )
+    if release.model_revision is not None:
+        other = f"from {UNDECIDED} and model_revision != {literal(release.model_revision)} order by line limit 1"
+        for row in records(db, f"select line, model_revision {other}"):
+            raise Refused(
+                f'line {row["line"]} was scored by model revision "{row["model_revision"]}", and the active release is '
+                f'for "{release.model_revision}". Run `{adopt} --revision R` for the new model, and run again.'
+            )
+    return release
+
+
+def _predict(part: pa.Table, policy: Policy) -> pa.Table:
+    """What `Policy.predict` gives, for cases that came with their scores."""
+    fallback = part["fallback"].combine_chunks()
+    if part["logits"].null_count == len(part):
+        given = [part["logits"], part["logged_class"], part["logged_confidence"], fallback]
+        return pa.table(given, ["logits", "predicted_class", "confidence", "fallback"])
+    logits = np.zeros((len(part), len(policy.classes)))
+    logits[part["logits"].is_valid().to_numpy()] = pc.list_flatten(part["logits"]).to_numpy().reshape(-1, logits.shape[1])
+    predictions = policy.predict(logits, fallback)
+    if policy.temperature != 1:
+        return predictions
+    # A probability of exactly the threshold must not slip under it on a trip through its logarithm.
+    confidence = pc.coalesce(part["top_probability"], predictions["confidence"])
+    return predictions.drop_columns("confidence").append_column("confidence", confidence)
+
+
+def _decided(part: pa.Table, predictions: pa.Table, policy: Policy) -> pa.Table:
+    decisions = policy.decide(predictions, part["device"])
+    supplied = part["logged_confidence"]
+    no_probability = pc.or_(pc.or_(pc.less(supplied, 0), pc.greater(supplied, 1.001)), policy.selection_score)
+    part = part.drop_columns(["logits", "top_probability", "fallback"])
+    part = part.append_column("selection_score", pc.fill_null(no_probability, False))
+    return pa.table(part.columns + decisions.columns, part.column_names + decisions.column_names)

@@ -1,0 +1,47 @@
+"""The file of labelled cases that `split` takes. A release rests on it, so one bad row stops the whole file."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from reviewdesk.database import records, scratch
+from reviewdesk.errors import Refused, UsageError
+from reviewdesk.inbox.layouts import Context, read_image
+from reviewdesk.inbox.parser import Parser, text_of
+from reviewdesk.inbox.reading import read_file
+from reviewdesk.inbox.scores import FORMS, read_scores
+from reviewdesk.project import Project
+
+BOX = ("defect_left", "defect_top", "defect_right", "defect_bottom")
+
+
+def read_labelled(project: Project, path: Path) -> pa.Table:
+    """The file's cases in its own order. `logits` is NULL where the scores are missing or not finite."""
+    if not path.is_file():
+        raise UsageError(f"{path} is not a file. Name a CSV, Parquet or JSON Lines file of labelled cases.")
+    with scratch(project.work) as db:
+        try:
+            read_file(db, Context(project, path.resolve()), _labelled, None)
+            bad = records(db, "select line, fault.*, count(*) over () as n from parsed where fault not null order by 1")
+            if bad:
+                line, reason, column, count = bad[0].values()
+                place = f" in {column}" if column else ""
+                raise Refused(f"line {line} is bad ({reason}{place}). Mend or remove its bad rows ({count:,} in all).")
+        except Refused as refusal:
+            raise Refused(f"{path} was refused: {refusal}") from None
+        return db.sql("select * exclude (fault, fallback) from parsed order by line").to_arrow_table()
+
+
+def _labelled(parser: Parser, context: Context) -> None:
+    parser.text("case_id", required=True, if_empty="missing_id")
+    parser.text("receipt_id", required=True, if_empty="missing_receipt_id")
+    parser.word("device", "unknown", required=True)
+    parser.class_name("label", parser.find("label", required=True))
+    parser.fault("label is null", "missing_label", "label")
+    parser.text("model_revision")
+    parser.values["population"] = f"lower({text_of(parser.find('population'))})"
+    for side in BOX:
+        parser.number(side)
+    read_image(parser, context, required=False)
+    if not read_scores(parser, None, required=False) and not parser.find("image"):
+        parser.lacks(f"image or scores ({FORMS})")

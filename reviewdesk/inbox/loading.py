@@ -1,0 +1,128 @@
+"""Commit each new input file to the lake as a batch, or refuse it whole."""
+
+import logging
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from reviewdesk.database import Database, literal, one, parts, records, scratch
+from reviewdesk.errors import Refused
+from reviewdesk.inbox.deciding import decide
+from reviewdesk.inbox.discovery import InputFile
+from reviewdesk.inbox.history import History
+from reviewdesk.inbox.layouts import LAYOUTS, Context
+from reviewdesk.inbox.reading import read_file
+from reviewdesk.lake import Lake
+from reviewdesk.lake.batches import Batch, Refusal, read_batches
+from reviewdesk.lake.datasets import BY_KIND, DECISIONS, QUARANTINE, Dataset
+from reviewdesk.lake.releases import active_release
+from reviewdesk.project import Project
+from reviewdesk.scoring.policy import FALLBACKS
+from reviewdesk.scoring.release import Release
+
+FEWEST_BAD_ROWS_TO_REFUSE = 20
+
+log = logging.getLogger(__name__)
+
+
+def load_files(project: Project, files: list[InputFile]) -> list[Refusal]:
+    """Store the files that the lake has not seen, and return those that were refused."""
+    lake = Lake(project.lake)
+    release = active_release(project) if any(BY_KIND[file.kind] is DECISIONS for file in files) else None
+    with scratch(project.work) as db:
+        return list(_load_each(project, History(db, lake, read_batches(lake)), release, files))
+
+
+def _load_each(project: Project, history: History, release: Release | None, files: list[InputFile]) -> Iterator[Refusal]:
+    stored = {batch.batch for batch in history.batches}
+    for file in files:
+        if file.batch in stored:
+            continue
+        name = project.relative(file.path)
+        log.info("Reading %s", name)
+        try:
+            history.commit(_write(project, history, release, file))
+            stored.add(file.batch)
+        except Refused as refusal:
+            yield Refusal(file.batch, file.kind, name, f"{name} was refused: {refusal}")
+
+
+def _write(project: Project, history: History, release: Release | None, file: InputFile) -> Batch:
+    """Write a file's rows to the lake, and return the record that will commit them."""
+    db, dataset = history.db, BY_KIND[file.kind]
+    context = Context(project, file.path, release.policy if release else None)
+    source = read_file(db, context, LAYOUTS[file.kind], file.kind)
+    db.execute("""
+        create or replace view good as select * exclude (fault) from parsed where fault is null;
+        create or replace view bad as select line, fault.* from parsed where fault.reason != 'unanswered';
+    """)
+    related = history.look_up(dataset)
+    counts = records(db, """
+        select
+            count(*) filter (fault is null) as rows,
+            (select count(*) from repeats) as repeats,
+            (select count(*) from bad) as bad_rows,
+            count(*) filter (fault.reason = 'unanswered') as unanswered
+        from parsed
+    """)[0]  # fmt: skip
+
+    failures = "from bad"
+    if dataset is DECISIONS:
+        _refuse_if_mostly_bad(db, failures, counts["rows"] + counts["bad_rows"])  # before any time is spent on scoring
+        decide(db, project, release, file.kind)
+        failures += f" union all by name select line, reason from decided where reason in {FALLBACKS}"
+        failures += " and line not in (from inherited)"
+    _refuse_if_mostly_bad(db, failures, counts["rows"] + counts["bad_rows"])
+
+    as_typed = source.as_typed() if counts["repeats"] or counts["bad_rows"] else "select 0 as line, '' as raw"
+    db.execute(f"""
+        create or replace table raws as
+        from ({as_typed}) where line in (select line from repeats union all select line from bad)
+    """)
+    if file.has_changed():
+        raise Refused("it changed while it was being read. The next run will take it.")
+
+    batch = Batch(
+        batch=file.batch,
+        sequence=len(history.batches) + 1,
+        kind=file.kind,
+        file=project.relative(file.path),
+        stored_at=datetime.now(UTC).isoformat(),
+        related=related,
+        **counts,
+    )
+    _write_rows(history, batch, dataset, "decided" if dataset is DECISIONS else "good")
+    if batch.bad_rows:
+        _write_rows(history, batch, QUARANTINE, "bad")
+    return batch
+
+
+def _write_rows(history: History, batch: Batch, dataset: Dataset, table: str) -> None:
+    query = f"""
+        select {literal(batch.batch)} as batch, {batch.sequence} as sequence, line, {", ".join(dataset.columns)}, raws.raw
+        from {table} left join raws using (line)
+    """
+    history.lake.write(dataset.name, batch.batch, dataset.schema, parts(history.db, query))
+
+
+def _refuse_if_mostly_bad(db: Database, failures: str, rows_read: int) -> None:
+    """So many failures mean a wrong setting or a missing mount, and storing them would make that permanent."""
+    failed = one(db, f"select count(*) from ({failures})")
+    if failed < FEWEST_BAD_ROWS_TO_REFUSE or failed <= rows_read / 2:
+        return
+    reason, column, line = db.execute(
+        f"select reason, column_name, min(line) as line from ({failures}) group by all order by count(*) desc, line"
+    ).fetchall()[0]
+    raise Refused(
+        f"{failed:,} of its {rows_read:,} rows are bad or cannot be scored. The commonest reason is {reason}"
+        f"{f' in {column}' if column else ''}, first on line {line}. {_REMEDIES.get(reason, 'Mend them')}, and run again."
+    )
+
+
+_REMEDIES = {
+    "missing_image": "Paths are absolute or relative to the file: mend them or mount the images",
+    "unknown_class": "Add those spellings under [aliases] in reviewdesk.toml",
+    "unreadable_time": "Write times like 2026-03-04 09:30:00",
+    "malformed_row": "Give each row as many cells as the header has",
+    "invalid_probabilities": "Give probabilities that sum to 1, or adopt with --selection-score for a score of your own",
+    "wrong_logit_count": "Give one logit for each of the `classes` in reviewdesk.toml",
+}

@@ -1,0 +1,58 @@
+"""The ledgers of batches and retractions."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from reviewdesk.errors import UsageError
+from reviewdesk.lake.store import Lake
+from reviewdesk.project import Project
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One version of one input file. Its record in the `batches` ledger is what commits it."""
+
+    batch: str  # the start of the file's SHA-256
+    sequence: int  # its place in the ledger: of two rows with one key, the earlier stands
+    kind: str
+    file: str
+    stored_at: str
+    rows: int  # good rows, all of which are in the lake
+    repeats: int  # of those, how many had a key that had come before
+    bad_rows: int
+    unanswered: int  # review rows with no label yet, which are not read
+    related: list[int]  # the earlier batches that share a case with this one
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """A file that was not taken. Nothing of it is in the lake, so the next run tries it again."""
+
+    batch: str
+    kind: str
+    file: str
+    message: str
+
+
+def read_batches(lake: Lake) -> list[Batch]:
+    return [Batch(**record) for record in lake.records("batches")]
+
+
+def read_retracted(lake: Lake) -> set[str]:
+    return {record["batch"] for record in lake.records("retractions")}
+
+
+def retract(project: Project, batch_id: str) -> Batch:
+    """Withdraw a batch from the next run on. The start of its id is enough; doing it twice changes nothing."""
+    with project.lock():
+        lake = Lake(project.lake)
+        wanted = batch_id.strip().lower()
+        found = [batch for batch in read_batches(lake) if batch.batch.startswith(wanted)]
+        if len(found) != 1 or len(wanted) < 6:
+            raise UsageError(
+                f'"{batch_id}" is not the id of a stored batch. '
+                'List them with: reviewdesk query "select batch, file, status from batches"'
+            )
+        if found[0].batch not in read_retracted(lake):
+            lake.append("retractions", {"batch": found[0].batch, "at": datetime.now(UTC).isoformat()})
+        return found[0]

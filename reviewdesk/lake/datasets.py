@@ -1,0 +1,81 @@
+"""The lake's Parquet datasets. Each batch has one file in its dataset, and one in `quarantine` if it has bad rows.
+
+A batch's file holds all of its good rows, even those that repeat an earlier key. Which row stands is worked out when
+the warehouse is built, so a retraction lets the next one take its place. Only repeats can be found to conflict, so only
+they keep `raw`, the row as typed.
+"""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+TEXT, NUMBER, FLAG, TIME = pa.string(), pa.float64(), pa.bool_(), pa.timestamp("us", "UTC")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    key: tuple[str, ...]
+    columns: dict[str, pa.DataType]
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema({"batch": TEXT, "sequence": pa.int32(), "line": pa.int64(), **self.columns, "raw": TEXT})
+
+
+# What is settled when a case is decided, and what a later row with the same values inherits.
+DECISION = {
+    "logits": pa.list_(NUMBER),
+    "release": TEXT,
+    "decided_at": TIME,
+    "predicted_class": TEXT,
+    "confidence": NUMBER,
+    "selection_score": FLAG,
+    "decision": TEXT,
+    "reason": TEXT,
+    "audited": FLAG,
+    "audit_probability": NUMBER,
+}
+DECISIONS = Dataset(
+    "decisions",
+    ("case_id",),
+    {
+        "case_id": TEXT,
+        "receipt_id": TEXT,
+        "received_at": TIME,
+        "device": TEXT,
+        "urgent": FLAG,
+        "slices": pa.map_(TEXT, TEXT),
+        "label": TEXT,
+        "from_image": FLAG,
+        "image": TEXT,
+        "model_revision": TEXT,
+        "logged_class": TEXT,
+        "logged_confidence": NUMBER,
+        "logged_decision": TEXT,
+        **DECISION,
+    },
+)
+REVIEWS = Dataset(
+    "reviews",
+    ("case_id", "reviewer", "finished_at"),
+    {
+        "case_id": TEXT,
+        "reviewer": TEXT,
+        "label": TEXT,
+        "started_at": TIME,
+        "finished_at": TIME,
+        "prediction_shown": FLAG,
+    },
+)
+OUTCOMES = Dataset(
+    "outcomes",
+    ("case_id", "source", "observed_at"),
+    {"case_id": TEXT, "observed_at": TIME, "source": TEXT, "label": TEXT, "result": TEXT, "audit_probability": NUMBER},
+)
+ROSTER = Dataset(
+    "roster", (), {"starts_at": TIME, "ends_at": TIME, "reviewers": NUMBER, "cases_per_reviewer_hour": NUMBER}
+)
+QUARANTINE = Dataset("quarantine", (), {"reason": TEXT, "column_name": TEXT})
+
+BY_KIND = {"receipts": DECISIONS, "scores": DECISIONS, "reviews": REVIEWS, "outcomes": OUTCOMES, "roster": ROSTER}

@@ -1,0 +1,87 @@
+-- Reading values as people write them. Each takes trimmed text, and gives NULL for what it cannot read.
+
+-- What data frames, R and databases write in an empty cell.
+create macro is_blank(text) as text is null or lower(text) in ('na', 'n/a', '#n/a', 'null', 'none', '<na>', 'nat', '\n');
+
+-- 0.95, 0,95 or 95%.
+create macro read_number(text) as coalesce(
+    try_cast(text as double),
+    case
+        when text like '%\%' escape '\' then try_cast(replace(rtrim(text, '% '), ',', '.') || 'e-2' as double)
+        else try_cast(replace(replace(text, ',', '.'), '−', '-') as double)
+    end
+);
+
+create macro read_flag(text) as case
+    when lower(text) in ('true', 't', 'yes', 'y', '1', '1.0') then true
+    when lower(text) in ('false', 'f', 'no', 'n', '0', '0.0') then false
+end;
+
+create macro read_decision(text) as case
+    when lower(text) in ('accept', 'accepted') then 'accept'
+    when lower(text) in ('review', 'refer', 'referred', 'reject', 'rejected') then 'review'
+end;
+
+-- The size of the number tells its unit. Eight or fourteen digits are a date with its hyphens left out.
+create macro read_epoch(text, number) as case
+    when regexp_full_match(text, '20\d{6}|20\d{12}') then try_strptime(text, ['%Y%m%d', '%Y%m%d%H%M%S'])::timestamptz
+    when number = 0 then to_timestamp(0)
+    when number between 1e8 and 1e11 then to_timestamp(number)
+    when number between 1e11 and 1e14 then to_timestamp(number / 1e3)
+    when number between 1e14 and 1e17 then to_timestamp(number / 1e6)
+    when number between 1e17 and 1e19 then to_timestamp(number / 1e9)
+end;
+
+create macro time_parts(text) as regexp_extract(
+    lower(text),
+    '^(.*?)(?:[ ,t]+(\d\d?):(\d\d)(:\d\d(?:\.\d+)?)? ?([ap]m)? ?(?:z|utc|gmt)?([+-]\d\d(?::?\d\d)?)?)?$',
+    ['date', 'hour', 'minute', 'second', 'half', 'offset']
+);
+
+create macro read_written_time(text, part, date_formats) as try_cast(
+    try_strptime(regexp_replace(part.date, '[-/., ]+', '-', 'g'), date_formats)::date::varchar || case
+        when part.hour = '' then ''
+        else ' ' || case part.half
+            when '' then part.hour::int
+            when 'am' then part.hour::int % 12
+            else part.hour::int % 12 + 12
+        end || ':' || part.minute || if(part.second = '', ':00', part.second)
+        || if(part.offset = '' and regexp_matches(lower(text), '(z|utc|gmt)$'), '+00', part.offset)
+    end as timestamptz
+);
+
+-- A time without an offset is in the connection's zone. The cast alone would read 01-02-26 as the year 1.
+create macro read_time(text, date_formats) as coalesce(
+    case when text glob '[0-9][0-9][0-9][0-9]-*' then try_cast(text as timestamptz) end,
+    read_epoch(text, try_cast(text as double)),
+    read_written_time(text, time_parts(text), date_formats)
+);
+
+-- Whether two rows with one case_id say the same. Scores may differ by what a trip through a text file rounds away.
+-- A label is no part of the case, and neither is a slice that only one of the rows was asked for.
+create macro same_case(this, that) as
+    this.received_at = that.received_at
+    and this.device = that.device
+    and this.urgent = that.urgent
+    and this.from_image = that.from_image
+    and this.receipt_id is not distinct from that.receipt_id
+    and this.image is not distinct from that.image
+    and this.model_revision is not distinct from that.model_revision
+    and this.logged_decision is not distinct from that.logged_decision
+    and this.logged_class is not distinct from that.logged_class
+    and coalesce(
+        abs(this.logged_confidence - that.logged_confidence) <= 1e-6 * abs(this.logged_confidence),
+        this.logged_confidence is not distinct from that.logged_confidence
+    )
+    and case
+        when this.from_image then true
+        when len(this.logits) = len(that.logits) then list_distance(this.logits, that.logits) < 1e-5 * len(this.logits)
+        else this.logits is null and that.logits is null
+    end
+    and not list_contains(
+        [
+            this.slices[name] is distinct from that.slices[name]
+            for name in map_keys(this.slices) if map_contains(that.slices, name)
+        ],
+        true
+    );
