@@ -1,7 +1,7 @@
 """Image files to logits, on every core.
 
-Each thread takes a small batch from its files to its logits. On a CPU the pixels stay in that core's cache; with a GPU,
-the other threads decode while one waits for the model.
+Each thread takes a small batch from its files to its logits, so no core waits for another. With a GPU, the other
+threads decode while one waits for the model.
 """
 
 import math

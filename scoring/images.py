@@ -26,6 +26,8 @@ ImagePath = str | os.PathLike[str] | None
 # Pillow has only a process-wide limit, and its default refuses a 200-megapixel phone photo.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+# Reusing up to 16 freed blocks of 16 MB saves the page faults that are a fifth of a full decoding.
+Image.core.set_blocks_max(max(Image.core.get_blocks_max(), 16))
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
@@ -41,6 +43,10 @@ class Preprocessing:
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.height, self.width, self.channels
+
+    @property
+    def mode(self) -> str:
+        return "L" if self.channels == 1 else "RGB"
 
     def fitted(self, width: int, height: int) -> tuple[int, int]:
         """The width and height that an upright image has inside the model's input."""
@@ -74,7 +80,7 @@ def load_image(path: ImagePath, preprocessing: Preprocessing, scaled: bool = Fal
         if "out of memory" in str(error):
             raise MemoryError(f"No memory was left to decode {path}.") from error
         raise BadImage("unreadable_image") from error
-    return np.asarray(_fit(image, preprocessing)).reshape(preprocessing.shape)
+    return np.asarray(_fit(image, preprocessing).convert(preprocessing.mode)).reshape(preprocessing.shape)
 
 
 def _read(path: ImagePath) -> bytes:
@@ -105,17 +111,16 @@ def _heic() -> tuple[str, ...]:
 
 
 def _decode(content: bytes, formats: tuple[str, ...], preprocessing: Preprocessing, scaled: bool) -> Image.Image:
-    mode = "L" if preprocessing.channels == 1 else "RGB"
     image = Image.open(io.BytesIO(content), formats=formats)
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(f"more than {MAX_PIXELS:,} pixels")
     if scaled and image.format in ("JPEG", "MPO"):
-        image.draft(mode, _needed(image, preprocessing))
+        image.draft(preprocessing.mode, _needed(image, preprocessing))
     image.load()
     # Pillow turns the pixels before it rewrites the EXIF, which fails on the odd tags of some cameras.
     with suppress(SyntaxError, TypeError, ValueError, AttributeError, ZeroDivisionError, struct.error):
         ImageOps.exif_transpose(image, in_place=True)
-    return _flatten(image, mode)
+    return _flatten(image, preprocessing.mode)
 
 
 def _needed(image: Image.Image, preprocessing: Preprocessing) -> tuple[int, int]:
@@ -127,7 +132,7 @@ def _needed(image: Image.Image, preprocessing: Preprocessing) -> tuple[int, int]
 
 
 def _flatten(image: Image.Image, mode: str) -> Image.Image:
-    """Eight bits a channel, with white behind whatever is transparent."""
+    """Eight bits a channel, with white behind whatever is transparent. Grey stays grey, which resizes faster."""
     if image.mode in ("I", "F"):
         raise ValueError("32-bit samples have no agreed white")
     if image.mode.startswith("I;16"):
@@ -140,7 +145,7 @@ def _flatten(image: Image.Image, mode: str) -> Image.Image:
         layer = image.convert("RGBA")
         image = Image.new("RGB", image.size, "white")
         image.paste(layer, mask=layer)
-    return image if image.mode == mode else image.convert(mode)
+    return image if image.mode in (mode, "L") else image.convert(mode)
 
 
 def _fit(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:

@@ -111,4 +111,6 @@ def load_model(path: Path, preprocessing: Preprocessing, classes: int, name: str
 
 
 def _agree(first: NDArray[np.float32], second: NDArray[np.float32]) -> bool:
-    return np.allclose(first, second, rtol=1e-3, atol=1e-4, equal_nan=True)
+    """Equal up to rounding, which grows with the largest logit."""
+    largest = float(np.abs(second[np.isfinite(second)]).max(initial=1))
+    return np.allclose(first, second, rtol=0, atol=1e-4 * largest, equal_nan=True)

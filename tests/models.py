@@ -38,7 +38,7 @@ def convolutional(channels=1, classes=3):
 def export(path, module=None, shape=(1, 256, 160), batch=DYNAMIC):
     """Save `module` (default `Brightness`) for inputs of `shape`. `batch` is a fixed size or a `Dim`."""
     fixed = isinstance(batch, int)
-    example = torch.zeros(batch if fixed else max(2, batch.min), *shape)
+    example = torch.zeros(batch if fixed else max(2, int(batch.min)), *shape)
     module = Brightness() if module is None else module
     torch.export.save(torch.export.export(module, (example,), dynamic_shapes=None if fixed else ({0: batch},)), path)
     return path

@@ -40,12 +40,12 @@ def adopt(root: Path, as_json: bool, **policy: Any) -> None:
     from reviewdesk.release.registry import describe
 
     adopted = adopt(Project(root), **policy)
+    inputs = "images and scored logs" if adopted.has_model else "scored logs only"
     show(
         as_json,
         describe(adopted, active=True),
         f"Release {adopted.id} is active, uncertified: threshold {adopted.policy.threshold:g}, temperature "
-        f"{adopted.policy.temperature:g}, for {'images and scored logs' if adopted.has_model else 'scored logs only'}.\n"
-        "Next: reviewdesk run",
+        f"{adopted.policy.temperature:g}, for {inputs}.\nNext: reviewdesk run",
     )
 
 

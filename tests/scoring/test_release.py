@@ -1,0 +1,163 @@
+import json
+import math
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pyarrow as pa
+import pytest
+import torch
+from models import Brightness, export
+from PIL import Image
+
+import reviewdesk
+from reviewdesk.errors import ReviewdeskError, UsageError
+from reviewdesk.scoring import engine, model
+from reviewdesk.scoring.manifest import Manifest
+from reviewdesk.scoring.release import write_release
+
+MANIFEST = Manifest(
+    classes=["white", "grey", "black"],
+    threshold=0.9,
+    temperature=2.0,
+    always_review=["kiosk"],
+    preprocessing={"height": 8, "width": 6, "channels": 1, "mean": [0.5], "std": [0.5], "resize": "stretch"},
+)
+
+
+class LogBrightness(Brightness):
+    """NaN for a dark image."""
+
+    def forward(self, batch):
+        return super().forward(batch.mean(dim=(2, 3), keepdim=True).log())
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    return export(tmp_path_factory.mktemp("model") / "model.pt2", shape=(1, 8, 6))
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory, archive):
+    return write_release(tmp_path_factory.mktemp("releases"), MANIFEST, archive)
+
+
+@pytest.fixture
+def folder(tmp_path, original):
+    return shutil.copytree(original.folder, tmp_path / "copy")
+
+
+@pytest.fixture
+def plain(tmp_path):
+    def image(value):
+        Image.new("L", (20, 30), value).save(path := tmp_path / f"{value}.png")
+        return path
+
+    return image
+
+
+def test_a_moved_release_decides_as_calculated_by_hand(folder, original, plain):
+    release = reviewdesk.load_release(str(folder))
+    decisions = release.decide([plain(255), plain(153), str(plain(0)), None, __file__]).to_pydict()
+    sure, unsure = 1 / (1 + math.exp(-5) + math.exp(-10)), 1 / (1 + math.exp(-1) + math.exp(-2))
+    assert release.id == original.id
+    assert list(decisions) == ["logits", "predicted_class", "confidence", "decision", "reason"]
+    assert decisions["logits"][1] == pytest.approx([2, 0, -2], abs=1e-5)
+    assert decisions["predicted_class"] == ["white", "white", "black", None, None]
+    assert decisions["confidence"] == pytest.approx([sure, unsure, sure, None, None])
+    assert decisions["decision"] == ["accept", "review", "accept", "review", "review"]
+    assert decisions["reason"] == ["confident", "low_confidence", "confident", "missing_image", "unreadable_image"]
+
+
+def test_always_review_devices_are_referred_however_they_are_written(original, plain):
+    decisions = original.decide(pa.array([str(plain(255))] * 3), devices=[" Kiosk", "phone", None])
+    assert decisions["reason"].to_pylist() == ["always_review", "confident", "confident"]
+
+
+def test_nonfinite_logits_are_referred_and_their_neighbours_are_unharmed(tmp_path, plain):
+    release = write_release(tmp_path, MANIFEST, export(tmp_path / "m.pt2", LogBrightness(), (1, 8, 6)))
+    decisions = release.decide([plain(0), plain(255)]).to_pydict()
+    assert decisions["reason"] == ["nonfinite_logits", "low_confidence"]
+    assert decisions["confidence"] == pytest.approx([None, 1 / 3])
+
+
+def test_no_images_give_an_empty_table_of_the_same_shape(original, plain):
+    assert original.decide([]).num_rows == 0
+    assert original.decide([]).schema == original.decide([plain(0)]).schema == original.decide([None]).schema
+
+
+def test_misshapen_arguments_are_explained(original):
+    with pytest.raises(UsageError, match="must be a list"):
+        original.decide("a.jpg")
+    with pytest.raises(UsageError, match="2 images and 1 devices"):
+        original.decide(["a.jpg", "b.jpg"], ["kiosk"])
+
+
+def test_the_model_loads_once(folder, plain):
+    release = reviewdesk.load_release(folder)
+    release.predict([plain(0)])
+    (folder / "model.pt2").unlink()
+    assert release.predict([plain(255)])["predicted_class"].to_pylist() == ["white"]
+
+
+def test_loading_a_release_imports_neither_torch_nor_pillow(folder):
+    code = "import sys, reviewdesk; reviewdesk.load_release('.'); print({'torch', 'PIL'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("name", ["model.pt2", "release.json", "fixed_batch/0.jpg", "fixed_batch/decisions.json"])
+def test_a_changed_or_missing_file_is_named(folder, name):
+    (folder / name).write_bytes((folder / name).read_bytes()[:-5])
+    with pytest.raises(ReviewdeskError, match=f"{name} was changed"):
+        reviewdesk.load_release(folder)
+    (folder / name).unlink()
+    with pytest.raises(ReviewdeskError, match=f"{name} is missing"):
+        reviewdesk.load_release(folder)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"), [({"threshold": 0.5}, "was changed"), ({"format_version": 2}, "Upgrade reviewdesk")]
+)
+def test_an_edited_or_newer_manifest_is_refused(folder, edit, message):
+    path = folder / "release.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | edit))
+    with pytest.raises(ReviewdeskError, match=message):
+        reviewdesk.load_release(folder)
+
+
+def test_a_machine_that_does_not_repeat_the_fixed_batch_scores_nothing(folder, plain, monkeypatch):
+    logits = model.Model.logits
+    monkeypatch.setattr(model.Model, "logits", lambda self, batch: logits(self, batch) * 1.1)
+    with pytest.raises(ReviewdeskError, match="does not repeat the release's results"):
+        reviewdesk.load_release(folder).predict([plain(0)], progress=lambda count: pytest.fail("scored"))
+
+
+@pytest.mark.parametrize(("decoding", "scaled"), [("full", False), ("scaled", True)])
+def test_scaled_decoding_is_used_only_when_the_release_allows_it(tmp_path, archive, monkeypatch, decoding, scaled):
+    asked, load_image = set(), engine.load_image
+    monkeypatch.setattr(engine, "load_image", lambda *arguments: asked.add(arguments[2]) or load_image(*arguments))
+    write_release(tmp_path, replace(MANIFEST, decoding=decoding), archive).predict([None])
+    assert asked == {scaled}
+
+
+def test_a_release_without_a_model_says_how_to_add_one(tmp_path):
+    release = write_release(tmp_path, MANIFEST)
+    assert not release.has_model
+    with pytest.raises(UsageError, match="--model FILE"):
+        release.decide(["a.jpg"])
+
+
+def test_a_model_with_nan_weights_leaves_no_folder(tmp_path):
+    broken = Brightness()
+    broken.slopes[0] = torch.nan
+    with pytest.raises(UsageError, match="NaN"):
+        write_release(tmp_path / "releases", MANIFEST, export(tmp_path / "m.pt2", broken, (1, 8, 6)))
+    assert list((tmp_path / "releases").iterdir()) == []
+
+
+def test_what_a_dead_process_left_is_not_packaged(tmp_path):
+    (tmp_path / ".draft").mkdir()
+    (tmp_path / ".draft/model.pt2").write_text("half a model")
+    release = write_release(tmp_path, MANIFEST)
+    assert sorted(tmp_path.rglob("*")) == [release.folder, release.folder / "release.json"]
