@@ -65,10 +65,14 @@ def records(db: Database, query: str) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def parts(db: Database, query: str, rows: int = 250_000) -> Iterator["pa.Table"]:
+def parts(db: Database, query: str, rows: int = 250_000, *, at_least_one: bool = False) -> Iterator["pa.Table"]:
     """A query's result in parts, through a cursor of its own, so that `db` stays free for other statements."""
     import pyarrow as pa
 
     with db.cursor() as cursor:
-        for batch in cursor.execute(query).to_arrow_reader(rows):
+        reader = cursor.sql(query).to_arrow_reader(rows)
+        for batch in reader:
+            at_least_one = False
             yield pa.Table.from_batches([batch])
+        if at_least_one:
+            yield reader.schema.empty_table()

@@ -1,7 +1,13 @@
 """The command line. Each command is a thin call into the library."""
 
+import atexit
+import gc
+
 import click
 
+from reviewdesk.cli.model import split, train
+from reviewdesk.cli.nightly import init, retract, run, status
+from reviewdesk.cli.query import query
 from reviewdesk.cli.release import release
 
 
@@ -12,6 +18,13 @@ def main() -> None:
 
     Start with `reviewdesk demo`, or with `reviewdesk init` for your own data.
     """
+    # The libraries make millions of objects that live to the end. Looking through them for garbage costs a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
+for command in (init, run, status, query, retract):
+    main.add_command(command)
 main.add_command(release)
+main.add_command(split)
+main.add_command(train)

@@ -17,9 +17,8 @@ def date_formats(db: Database, columns: list[str], date_order: str | None, secti
 
 def _order(db: Database, columns: list[str], setting: str | None, section: str | None) -> str | None:
     texts = " union all ".join(f"select line, {column} as text from source" for column in columns)
-    examples = {
-        reading: example
-        for reading, example in db.execute(rf"""
+    examples = dict(
+        db.execute(rf"""
             with dates as (
                 select line, text, regexp_extract(text, '(\d+)\D(\d+)', ['first', 'second']) as part
                 from ({texts})
@@ -33,7 +32,7 @@ def _order(db: Database, columns: list[str], setting: str | None, section: str |
             where first != second and least(first, second) between 1 and 12 and greatest(first, second) <= 31
             group by all
         """).fetchall()
-    }
+    )
     shown = {"dmy", "mdy"} & set(examples)
     if len(shown) == 1:
         return shown.pop()

@@ -42,7 +42,9 @@ def decide(db: Database, project: Project, release: Release | None, kind: str) -
         )
 
 
-def _decisions(db: Database, project: Project, release: Release | None, kind: str) -> Iterator[tuple[pa.Table, str | None]]:
+def _decisions(
+    db: Database, project: Project, release: Release | None, kind: str
+) -> Iterator[tuple[pa.Table, str | None]]:
     """Parts of `new_cases` with their decisions, each with the id of the release that made them."""
     classes = tuple(project.settings.classes)
     rows = max(NUMBERS_A_PART // len(classes) // 4, 1)
@@ -96,7 +98,9 @@ def _predict(part: pa.Table, policy: Policy) -> pa.Table:
         given = [part["logits"], part["logged_class"], part["logged_confidence"], fallback]
         return pa.table(given, ["logits", "predicted_class", "confidence", "fallback"])
     logits = np.zeros((len(part), len(policy.classes)))
-    logits[part["logits"].is_valid().to_numpy()] = pc.list_flatten(part["logits"]).to_numpy().reshape(-1, logits.shape[1])
+    logits[part["logits"].is_valid().to_numpy()] = (
+        pc.list_flatten(part["logits"]).to_numpy().reshape(-1, logits.shape[1])
+    )
     predictions = policy.predict(logits, fallback)
     if policy.temperature != 1:
         return predictions

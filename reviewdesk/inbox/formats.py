@@ -31,9 +31,10 @@ def _open_parquet(db: Database, path: Path) -> Source:
     described = db.execute(f"describe from {file}").fetchall()
     columns = [Column(name, f"column_{index}", kind) for index, (name, kind, *_) in enumerate(described)]
     renamed = ", ".join(f"{identifier(column.name)} as {column.sql}" for column in columns)
-    db.execute(
-        f"create or replace view source as select file_row_number + 1 as line, false as malformed, {renamed} from {file}"
-    )
+    db.execute(f"""
+        create or replace view source as
+        select file_row_number + 1 as line, false as malformed, {renamed} from {file}
+    """)
     fields = ", ".join(f"{literal(column.name)}, {column.sql}" for column in columns)
     return Source(columns, lambda: f"select line, json_object({fields})::varchar as raw from source")
 
@@ -42,7 +43,9 @@ def _open_json_lines(db: Database, path: Path) -> Source:
     with open_text(path) as file:
         create(db, "lines", numbered((line, text.rstrip("\n")) for line, text in enumerate(file, 1) if text.strip()))
     is_object = "coalesce(try(json_type(raw)) = 'OBJECT', false)"
-    keys = one(db, f"select list(distinct key) from (select unnest(json_keys(raw)) as key from lines where {is_object})")
+    keys = one(
+        db, f"select list(distinct key) from (select unnest(json_keys(raw)) as key from lines where {is_object})"
+    )
     if not keys:
         raise Refused("no line of it is a JSON object. Write one object a line, or remove the file.")
     if len(keys) > MAX_JSON_KEYS:

@@ -54,7 +54,10 @@ def scores(parser: Parser, context: Context) -> None:
     read_image(parser, context, required=False)
     parser.text("model_revision")
     parser.read(
-        "logged_decision", parser.find("decision"), lambda column: f"read_decision({text_of(column)})", "unknown_decision"
+        "logged_decision",
+        parser.find("decision"),
+        lambda column: f"read_decision({text_of(column)})",
+        "unknown_decision",
     )
     read_scores(parser, context.policy)
     parser.outputs["from_image"] = "false"

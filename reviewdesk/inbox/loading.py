@@ -24,26 +24,26 @@ FEWEST_BAD_ROWS_TO_REFUSE = 20
 log = logging.getLogger(__name__)
 
 
-def load_files(project: Project, files: list[InputFile]) -> list[Refusal]:
-    """Store the files that the lake has not seen, and return those that were refused."""
+def load_files(project: Project, files: list[InputFile]) -> Iterator[Batch | Refusal]:
+    """Commit or refuse each of these new files. Of several with one content, the first that is taken stands for all."""
     lake = Lake(project.lake)
     release = active_release(project) if any(BY_KIND[file.kind] is DECISIONS for file in files) else None
     with scratch(project.work) as db:
-        return list(_load_each(project, History(db, lake, read_batches(lake)), release, files))
-
-
-def _load_each(project: Project, history: History, release: Release | None, files: list[InputFile]) -> Iterator[Refusal]:
-    stored = {batch.batch for batch in history.batches}
-    for file in files:
-        if file.batch in stored:
-            continue
-        name = project.relative(file.path)
-        log.info("Reading %s", name)
-        try:
-            history.commit(_write(project, history, release, file))
-            stored.add(file.batch)
-        except Refused as refusal:
-            yield Refusal(file.batch, file.kind, name, f"{name} was refused: {refusal}")
+        history = History(db, lake, read_batches(lake))
+        stored = {batch.batch for batch in history.batches}
+        for file in files:
+            if file.batch in stored:
+                continue
+            name = project.relative(file.path)
+            log.info("Reading %s", name)
+            try:
+                batch = _write(project, history, release, file)
+            except Refused as refusal:
+                yield Refusal(file.batch, file.kind, name, f"{name} was refused: {refusal}")
+            else:
+                history.commit(batch)
+                stored.add(file.batch)
+                yield batch
 
 
 def _write(project: Project, history: History, release: Release | None, file: InputFile) -> Batch:
@@ -98,7 +98,8 @@ def _write(project: Project, history: History, release: Release | None, file: In
 
 def _write_rows(history: History, batch: Batch, dataset: Dataset, table: str) -> None:
     query = f"""
-        select {literal(batch.batch)} as batch, {batch.sequence} as sequence, line, {", ".join(dataset.columns)}, raws.raw
+        select {literal(batch.batch)} as batch, {batch.sequence} as sequence, line,
+            {", ".join(dataset.columns)}, raws.raw
         from {table} left join raws using (line)
     """
     history.lake.write(dataset.name, batch.batch, dataset.schema, parts(history.db, query))
@@ -114,7 +115,8 @@ def _refuse_if_mostly_bad(db: Database, failures: str, rows_read: int) -> None:
     ).fetchall()[0]
     raise Refused(
         f"{failed:,} of its {rows_read:,} rows are bad or cannot be scored. The commonest reason is {reason}"
-        f"{f' in {column}' if column else ''}, first on line {line}. {_REMEDIES.get(reason, 'Mend them')}, and run again."
+        f"{f' in {column}' if column else ''}, first on line {line}. "
+        f"{_REMEDIES.get(reason, 'Mend them')}, and run again."
     )
 
 
@@ -123,6 +125,6 @@ _REMEDIES = {
     "unknown_class": "Add those spellings under [aliases] in reviewdesk.toml",
     "unreadable_time": "Write times like 2026-03-04 09:30:00",
     "malformed_row": "Give each row as many cells as the header has",
-    "invalid_probabilities": "Give probabilities that sum to 1, or adopt with --selection-score for a score of your own",
+    "invalid_probabilities": "Give probabilities that sum to 1, or adopt with --selection-score",
     "wrong_logit_count": "Give one logit for each of the `classes` in reviewdesk.toml",
 }

@@ -87,7 +87,9 @@ def _read_list(parser: Parser, column: Column) -> str:
         return f"[try_cast(cell as double) for cell in {cells}]"
 
     parser.read("_numbers", column, cast, "unreadable_scores")
-    parser.fault(f"len(_numbers) > 1 and len(_numbers) != {len(parser.settings.classes)}", "wrong_logit_count", column.name)
+    parser.fault(
+        f"len(_numbers) > 1 and len(_numbers) != {len(parser.settings.classes)}", "wrong_logit_count", column.name
+    )
     parser.fault("len(_numbers) = 1 and _numbers[1] is not null", "wrong_logit_count", column.name)
     return "_numbers"
 

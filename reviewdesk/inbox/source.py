@@ -19,7 +19,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Source:
-    """A file opened as the relation `source`, which has `line`, `malformed` and the file's columns, none of them cast."""
+    """A file opened as the relation `source`, which has `line`, `malformed` and the file's columns, not yet cast."""
 
     columns: list[Column]
     as_typed: Callable[[], str]  # gives a query for `line` and `raw`, the row as typed; costs a second pass

@@ -133,7 +133,9 @@ class Alerts(Section):
 class Input(Section):
     path: Folder | None = Field(None, description="The folder to read. Unset: `inbox/<input>`.")
     columns: dict[str, str] = Field({}, description='Your names for our columns, such as `{ received_at = "ts" }`.')
-    timezone: Zone | None = Field(None, description="The zone of times written without an offset. Unset: the project's.")
+    timezone: Zone | None = Field(
+        None, description="The zone of times written without an offset. Unset: the project's."
+    )
     date_order: Literal["dmy", "mdy"] | None = Field(
         None, description="`dmy` or `mdy`, for files whose dates could be read both ways."
     )

@@ -1,0 +1,23 @@
+from reviewdesk.contracts.columns import BATCH, Contract, count, text, time
+
+CONTRACT = Contract(
+    "One row per batch, and per file that the last run refused. `rows_read` = `stored` + `duplicates` + `quarantined`.",
+    key=["stored_at", "batch", "file", "kind"],
+    replaced_by="batch",
+    columns={
+        "batch": BATCH,
+        "kind": text("The input that it came from.", one_of=("receipts", "scores", "reviews", "outcomes", "roster")),
+        "file": text("The file's path when it was first seen."),
+        "status": text(
+            "`stored`, `refused` or `retracted`. Only stored batches count in other tables.",
+            one_of=("stored", "refused", "retracted"),
+        ),
+        "rows_read": count("Rows in the file, without blank ones and `unanswered`. 0 for a refused file."),
+        "stored": count("Rows that stand; for a retracted batch, that stood when it came."),
+        "duplicates": count("Rows that repeat an earlier one. A label that such a row adds to its case is kept."),
+        "quarantined": count("Rows that are bad, or reuse an earlier key with other values."),
+        "message": text("Why the file was refused, and the way out.", nullable=True),
+        "unanswered": count("Review rows whose label is still empty. They are passed over."),
+        "stored_at": time("When the batch was committed to the lake.", nullable=True),
+    },
+)

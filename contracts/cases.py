@@ -1,0 +1,49 @@
+from reviewdesk.contracts.columns import DEVICE, Contract, count, date, flag, number, numbers, share, text, time
+
+CONTRACT = Contract(
+    "One row per case: one capture of a receipt, its decision, and what is known of its true class.",
+    key=["case_id"],
+    replaced_by="day",
+    columns={
+        "case_id": text("The case's id, as text."),
+        "receipt_id": text("The physical receipt, which several cases can share.", nullable=True),
+        "received_at": time("When the case was received."),
+        "day": date("The local day of `received_at`."),
+        "device": DEVICE,
+        "urgent": flag("Whether the desk should serve it first, if it is referred."),
+        "batch": text("The batch whose row stands for this case."),
+        "release": text("The release that decided it. NULL for a decision taken from a log.", nullable=True),
+        "decided_at": time("When reviewdesk stored the decision."),
+        "arrived_at": time("When it reached the desk. NULL if it was not sent there.", nullable=True),
+        "logits": numbers("In class order, before temperature; the logarithms of supplied probabilities."),
+        "predicted_class": text("The model's class. NULL for a case that could not be scored.", nullable=True),
+        "confidence": number("The top probability after temperature scaling, or the confidence that was supplied."),
+        "decision": text("`accept` or `review`.", one_of=("accept", "review")),
+        "reason": text(
+            "`confident`, `low_confidence`, `always_review`, `logged`, or a fallback: "
+            "`missing_image`, `unreadable_image`, `nonfinite_logits`, `missing_scores`."
+        ),
+        "audited": flag("Whether it was accepted, and drawn at random for the desk anyway."),
+        "audit_probability": share("The chance that it had of being drawn for audit. NULL if it had none."),
+        "true_class": text(
+            "Its latest adjudication, else its latest other labelled outcome, else its reviewers' majority.",
+            nullable=True,
+        ),
+        "label_source": text(
+            "Where `true_class` is from: an outcome's source, `label` (beside the case) or `review`.", nullable=True
+        ),
+        "is_error": flag(
+            "Whether the prediction differs from `true_class`. Its mean is not the risk: labels favour mistakes.",
+            nullable=True,
+        ),
+        "image": text("The image's path: from the project's folder if inside it, else absolute.", nullable=True),
+        "selection_score": flag("Whether `confidence` is on the user's own scale, and so no probability."),
+        "reviewers": count("How many reviewers have answered."),
+        "review_class": text("The reviewers' majority. A tie goes to the earliest answer.", nullable=True),
+        "first_reviewed_at": time("When its first review was finished.", nullable=True),
+        "last_reviewed_at": time("When its latest review was finished.", nullable=True),
+        "has_outcome": flag("Whether it has an outcome, with a label or only a result."),
+        "outcome_class": text("`true_class` if that is from an outcome or a label beside the case.", nullable=True),
+        "labelled_unprompted": flag("Whether it has a label from something other than a complaint."),
+    },
+)

@@ -1,0 +1,66 @@
+"""The words in which contracts are written."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pyarrow as pa
+from pandera.pyarrow import Check, Column, DataFrameSchema
+
+
+@dataclass(frozen=True)
+class Contract:
+    description: str
+    key: list[str]
+    columns: dict[str, Column]
+    # A run replaces the rows whose value in this column it touched, and keeps the rest. None: it replaces all.
+    replaced_by: Literal["day", "batch", "case_id"] | None = None
+    # For a table macro: its parameters, each with SQL for the value at which the macro is checked.
+    parameters: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def schema(self) -> DataFrameSchema:
+        return DataFrameSchema(self.columns, unique=self.key, strict=True, ordered=True, description=self.description)
+
+
+def text(description: str, *, nullable: bool = False, one_of: tuple[str, ...] = ()) -> Column:
+    return Column(pa.string(), Check.isin(one_of) if one_of else None, nullable=nullable, description=description)
+
+
+def count(description: str, *, nullable: bool = False) -> Column:
+    return Column(pa.int64(), Check.ge(0), nullable=nullable, description=description)
+
+
+def number(description: str, *, nullable: bool = True) -> Column:
+    finite = Check.in_range(-float("inf"), float("inf"), include_min=False, include_max=False)
+    return Column(pa.float64(), finite, nullable=nullable, description=description)
+
+
+def amount(description: str, *, nullable: bool = True) -> Column:
+    return Column(
+        pa.float64(), Check.in_range(0, float("inf"), include_max=False), nullable=nullable, description=description
+    )
+
+
+def share(description: str, *, nullable: bool = True) -> Column:
+    return Column(pa.float64(), Check.in_range(0, 1), nullable=nullable, description=description)
+
+
+def numbers(description: str) -> Column:
+    return Column(pa.list_(pa.float64()), nullable=True, description=description)
+
+
+def flag(description: str, *, nullable: bool = False) -> Column:
+    return Column(pa.bool_(), nullable=nullable, description=description)
+
+
+def time(description: str, *, nullable: bool = False) -> Column:
+    return Column(pa.timestamp("us", "UTC"), nullable=nullable, description=description)
+
+
+def date(description: str, *, nullable: bool = False) -> Column:
+    return Column(pa.date32(), nullable=nullable, description=description)
+
+
+DAY = date("The local day on which the cases were received.")
+DEVICE = text("The capturing device, trimmed and in lower case; `unknown` if none was given.")
+BATCH = text("The batch's id: the start of its file's SHA-256.")

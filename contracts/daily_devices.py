@@ -1,0 +1,16 @@
+from reviewdesk.contracts.columns import DAY, DEVICE, Contract, count, share
+
+CONTRACT = Contract(
+    "One row per local day and device that had a case on it.",
+    key=["day", "device"],
+    replaced_by="day",
+    columns={
+        "day": DAY,
+        "device": DEVICE,
+        "cases": count("Cases received."),
+        "share": share("The device's share of the day's cases.", nullable=False),
+        "accepted": count("Cases accepted."),
+        "coverage": share("`accepted` / `cases`.", nullable=False),
+        "fallbacks": count("Cases referred because they could not be scored."),
+    },
+)

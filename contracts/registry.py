@@ -1,0 +1,42 @@
+"""Find a table's contract, and check rows against it."""
+
+from dataclasses import replace
+from importlib import import_module
+
+import pyarrow as pa
+from pandera.errors import SchemaErrors
+
+from reviewdesk.contracts.columns import Contract, text
+from reviewdesk.errors import UsageError
+
+
+def contract_of(table: str, slices: list[str] | None = None) -> Contract:
+    contract: Contract = import_module(f"reviewdesk.contracts.{table}").CONTRACT
+    if table != "cases" or not slices:
+        return contract
+    for name in slices:
+        if name.lower() in contract.columns:
+            raise UsageError(
+                f'reviewdesk.toml: the slice "{name}" is already a column of `cases`. Remove it from slices, '
+                f'or give it another name and map that under [inputs.*]: columns = {{ my_{name} = "{name}" }}.'
+            )
+    extra = {name: text("A slice: the input column of this name.", nullable=True) for name in slices}
+    return replace(contract, columns=contract.columns | extra)
+
+
+def breaches(contract: Contract, rows: pa.Table) -> list[str]:
+    """What is wrong with `rows`, if anything."""
+    # DuckDB labels instants with the connection's zone, which changes no value.
+    zoned = [pa.types.is_timestamp(field.type) and field.type.tz for field in rows.schema]
+    fields = [f.with_type(pa.timestamp("us", "UTC")) if z else f for f, z in zip(rows.schema, zoned, strict=True)]
+    try:
+        contract.schema.validate(rows.cast(pa.schema(fields)), lazy=True)
+    except SchemaErrors as errors:
+        return [_describe(error) for error in errors.schema_errors]
+    return []
+
+
+def _describe(error: Exception) -> str:
+    column = getattr(getattr(error, "schema", None), "name", None)
+    cause = str(error).splitlines()[0].rstrip(":.")
+    return f"{column}: {cause}" if column else cause

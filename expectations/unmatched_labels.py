@@ -1,0 +1,9 @@
+from reviewdesk.expectations.rules import Fact, Suite, rows
+
+ROWS = "select line from changed"
+
+
+def suite(fact: Fact) -> Suite:
+    labels = "select case_id from reviews union all select case_id from outcomes"
+    waiting = fact(f"select count(*) from ({labels}) anti join cases using (case_id)")
+    return [rows(waiting, "every label without a case is listed")]

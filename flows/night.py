@@ -1,0 +1,34 @@
+"""The night's steps, in order. `nightly` runs each as a Prefect task, and `launch` as a plain call."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from reviewdesk.inbox.intake import new_files, take_files
+from reviewdesk.project import Project
+from reviewdesk.warehouse.journal import recorded_run, summary
+from reviewdesk.warehouse.planning import plan_build
+from reviewdesk.warehouse.preloading import preload_checks
+
+T = TypeVar("T")
+
+
+class Step(Protocol):
+    def __call__(self, name: str, work: Callable[[], T], /, retry: bool = False) -> T: ...
+
+
+def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dict[str, Any]:
+    with project.lock():
+        with recorded_run(project, as_of) as run:
+            if files := step("find new files", lambda: new_files(project), retry=True):
+                if all(file.kind != "receipts" for file in files):  # scoring leaves no core free
+                    preload_checks()
+                step("score, decide and store", lambda: take_files(project, files, run), retry=True)
+            if plan := step("plan", lambda: plan_build(project, run, rebuild)):
+                from reviewdesk.warehouse.building import drafting  # a quiet night needs none of its libraries
+
+                preload_checks()
+                with drafting(project, plan, run) as draft:
+                    step("build tables", draft.build)
+                    step("check tables", draft.check)
+                    step("publish", draft.publish)
+        return summary(project, run)

@@ -1,0 +1,103 @@
+"""The `query` command."""
+
+import json
+import math
+import sys
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from reviewdesk.cli.common import Command, json_option, project_option, table
+from reviewdesk.errors import UsageError
+
+if TYPE_CHECKING:
+    from reviewdesk.database import Database
+
+TABLE_ROWS = 1_000
+
+
+@click.command(cls=Command, epilog='Example: reviewdesk query "select * from daily_coverage" --format csv')
+@click.argument("sql")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "json", "parquet"]),
+    default="table",
+    help=f"How the rows are written to standard output. A table stops at {TABLE_ROWS:,} rows.",
+)
+@project_option
+@json_option
+def query(sql: str, form: str, root: Path, as_json: bool) -> None:
+    """Run one read-only SQL query on the warehouse."""
+    import duckdb
+
+    from reviewdesk.warehouse.access import connect, require_reading
+
+    write = {"table": _table, "csv": _csv, "json": _json, "parquet": _parquet}["json" if as_json else form]
+    with connect(root) as db:
+        try:
+            require_reading(db, sql)
+            write(db, sql)
+        except duckdb.Error as error:
+            moved = (
+                "\n`cases` needs the project's folder; run `reviewdesk run` there."
+                if ".reviewdesk" in str(error)
+                else ""
+            )
+            raise UsageError(f"The query failed. {error}{moved}") from None
+
+
+def _table(db: "Database", sql: str) -> None:
+    found = db.execute(sql).fetchmany(TABLE_ROWS + 1)
+    click.echo(table([column[0] for column in db.description], found[:TABLE_ROWS]))
+    if len(found) > TABLE_ROWS:
+        click.echo(f"These are the first {TABLE_ROWS:,} rows. For all of them, add --format csv.", err=True)
+
+
+def _csv(db: "Database", sql: str) -> None:
+    import shutil
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        db.sql(sql).write_csv(str(path := Path(folder) / "rows.csv"))
+        with path.open("rb") as file:
+            shutil.copyfileobj(file, sys.stdout.buffer)
+
+
+def _json(db: "Database", sql: str) -> None:
+    """A list of objects, written as it is fetched."""
+    names = [column[0] for column in db.execute(sql).description]
+    if len(set(names)) < len(names):
+        raise UsageError("Two columns of the result have one name, which JSON cannot hold. Rename one with AS.")
+    separator = "["
+    while found := db.fetchmany(10_000):
+        objects = (json.dumps(dict(zip(names, map(_plain, row), strict=True))) for row in found)
+        sys.stdout.write(separator + ",\n".join(objects))
+        separator = ",\n"
+    sys.stdout.write("[]\n" if separator == "[" else "]\n")
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case None | str() | int():
+            return value
+        case float() | Decimal():
+            return float(value) if math.isfinite(value) else None  # JSON has no NaN
+        case list() | tuple():
+            return list(map(_plain, value))
+        case dict():
+            return {str(key): _plain(item) for key, item in value.items()}
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def _parquet(db: "Database", sql: str) -> None:
+    import pyarrow.parquet as pq
+
+    if sys.stdout.isatty():
+        raise UsageError("Parquet is not for a terminal. Send it to a file: add > rows.parquet")
+    reader = db.sql(sql).to_arrow_reader(250_000)
+    with pq.ParquetWriter(sys.stdout.buffer, reader.schema) as writer:
+        for batch in reader:
+            writer.write_batch(batch)

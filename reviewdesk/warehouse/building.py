@@ -1,0 +1,161 @@
+"""Build a new version of the warehouse, check it, and publish it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from datetime import date
+
+import duckdb
+import pyarrow as pa
+
+from reviewdesk import sql
+from reviewdesk.contracts.registry import breaches, contract_of
+from reviewdesk.database import Database, create, identifier, literal, parquet, parts, scratch
+from reviewdesk.errors import ReviewdeskError
+from reviewdesk.lake import Lake
+from reviewdesk.lake.runs import Check, Run, read_runs
+from reviewdesk.project import Project
+from reviewdesk.warehouse import inputs
+from reviewdesk.warehouse.order import build_order
+from reviewdesk.warehouse.planning import Plan
+from reviewdesk.warehouse.publishing import write_file
+from reviewdesk.warehouse.versions import Version
+
+# Steps that may be as large as the lake, and are cheap to work out again.
+VIEWS = ("reviews", "outcomes")
+CHECK_RESULTS = pa.schema(
+    {"run": pa.int64()}
+    | dict.fromkeys(["table_name", "tool", "check_name", "observed"], pa.string())
+    | {"passed": pa.bool_()}
+)
+
+
+@contextmanager
+def drafting(project: Project, plan: Plan, run: Run) -> Iterator["Draft"]:
+    """A version that no analyst sees. Unless it is published within the block, it is thrown away."""
+    version = Version.draft(project.root)
+    try:
+        with scratch(project.work) as db:
+            yield Draft(db, project, plan, run, version)
+    finally:
+        if Version.published(project.root) != version:
+            version.discard()
+
+
+class Draft:
+    """In `db`, `new_<table>` holds the rows that this run built, and `<table>` those with the ones that it kept.
+
+    `cases` is the exception: it holds the touched days only, so no query can read more of the history by mistake.
+    """
+
+    def __init__(self, db: Database, project: Project, plan: Plan, run: Run, version: Version) -> None:
+        self.db, self.project, self.plan, self.run, self.version = db, project, plan, run, version
+        self.contracts = {table: contract_of(table, project.settings.slices) for table in sql.names()}
+        self.case_files = dict(plan.manifest.case_files)
+        self.checks: list[Check] = []
+        self.earlier_runs = read_runs(Lake(project.lake))
+
+    def build(self) -> None:
+        """Run the SQL. Each table must meet its contract before another reads it."""
+        db, settings, plan, lake = self.db, self.project.settings, self.plan, Lake(self.project.lake)
+        with _naming("the lake"):
+            if plan.base:
+                db.execute(f"attach {literal(plan.base.twin)} as base (read_only)")
+            db.execute(sql.text("macros/risk"))
+            inputs.add_settings(db, settings)
+            inputs.add_lake(db, lake, plan)
+            days = [day for (day,) in db.execute("from touched_day order by day").fetchall()]
+            self.run.status, self.run.days_rebuilt = "published", len(days)
+            inputs.add_schedule(db, settings, days)
+            inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
+            inputs.add_ledgers(db, plan, [*self.earlier_runs, self.run])
+
+        for file in build_order(db):
+            name = file.removeprefix("steps/")
+            with _naming(f"sql/{file}.sql"):
+                if name == "cases":
+                    self._build_cases(days)
+                elif name != file:
+                    db.execute(f"create {'view' if name in VIEWS else 'table'} {name} as {sql.text(file)}")
+                elif name != "checks":
+                    self._build_table(name)
+
+    def check(self) -> None:
+        """Run every table's suite, and then build and check the table of those results."""
+        from reviewdesk.expectations.runner import Runner
+
+        runner = Runner()
+
+        def run_suites(tables: list[str]) -> None:
+            for table in tables:
+                with _naming(f"expectations/{table}.py"):
+                    for result in runner.check(self.db, table, f"new_{table}"):
+                        self.checks.append(Check(self.run.run, table, "great_expectations", *result))
+            self._stop_if_failed()
+
+        run_suites([table for table in self.contracts if table != "checks"])
+        results = [check for run in self.earlier_runs for check in run.failed_checks] + list(map(asdict, self.checks))
+        create(self.db, "check_results", pa.Table.from_pylist(results, CHECK_RESULTS))
+        with _naming("sql/checks.sql"):
+            self._build_table("checks")
+        run_suites(["checks"])
+
+    def publish(self) -> None:
+        files = [file for _, files in sorted(self.case_files.items()) for file in files]
+        write_file(self.db, self.version, self.contracts, files)
+        self.version.publish(replace(self.plan.manifest, case_files=self.case_files))
+
+    def _build_table(self, name: str) -> None:
+        contract, query = self.contracts[name], sql.text(name)
+        if contract.parameters:
+            self.db.execute(f"create macro {name}({', '.join(contract.parameters)}) as table {query}")
+            query = f"from {name}({', '.join(contract.parameters.values())})"
+        self.db.execute(f"create table new_{name} as {query}")
+        self._meet_contract(name)
+        if not contract.parameters:
+            column = contract.replaced_by if self.plan.base else None
+            kept = f"union all from base.{name} anti join touched_{column} using ({column})" if column else ""
+            self.db.execute(f"create view {name} as from new_{name} {kept}")
+
+    def _build_cases(self, days: list[date]) -> None:
+        """Write the touched days anew: their touched cases from the lake, and their others as they were."""
+        root, db = self.project.root, self.db
+        slices = "".join(f", slices[{literal(name)}] as {identifier(name)}" for name in self.project.settings.slices)
+        query = f"select * exclude (slices) {slices} from ({sql.text('cases')})"
+        if old := [root / file for day in days for file in self.case_files.pop(str(day), [])]:
+            query += f" union all from {parquet(old)} anti join touched_case_id using (case_id)"
+        options = "format parquet, partition_by day, write_partition_columns, return_files"
+        written = db.execute(f"copy ({query}) to {literal(self.version.cases)} ({options})").fetchall()[0][1]
+        paths = sorted(root / path for path in written)
+        for path in paths:
+            self.case_files.setdefault(path.parent.name.removeprefix("day="), []).append(self.project.relative(path))
+        rows = parquet(paths) if paths else f"({query}) limit 0"
+        db.execute(f"create view cases as from {rows}; create view new_cases as from cases")
+        self._meet_contract("cases")
+
+    def _meet_contract(self, name: str) -> None:
+        """The rows go in parts, to bound memory. A key repeated across parts is caught by the suite's totals."""
+        found = []
+        for rows in parts(self.db, f"from new_{name}", 1_000_000, at_least_one=True):
+            if found := breaches(self.contracts[name], rows):
+                break
+        promise = "columns, types, ranges and key are as declared"
+        self.checks.append(Check(self.run.run, name, "pandera", promise, not found, "; ".join(found) or None))
+        self._stop_if_failed()
+
+    def _stop_if_failed(self) -> None:
+        if failed := [check for check in self.checks if not check.passed]:
+            self.run.failed_checks = list(map(asdict, failed))
+            lines = [f"  {c.table_name} ({c.tool}): {c.check_name}. Found: {c.observed}." for c in failed]
+            raise ReviewdeskError("\n".join(["The new tables failed their checks:", *lines, _WAY_OUT]))
+
+
+_WAY_OUT = "Nothing was published, and the lake has lost nothing. Try `reviewdesk run --rebuild`."
+
+
+@contextmanager
+def _naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise ReviewdeskError(f"The warehouse could not be built from {place}: {error}\n{_WAY_OUT}") from error

@@ -1,0 +1,116 @@
+"""Put before the SQL what it starts from: the lake's rows for the touched cases, the ledgers and the settings."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+from cronsim import CronSim
+
+from reviewdesk.database import Database, create, parquet
+from reviewdesk.lake import Lake
+from reviewdesk.lake.batches import Batch
+from reviewdesk.lake.datasets import BY_KIND, DECISIONS, OUTCOMES, QUARANTINE, REVIEWS, ROSTER, TIME, Dataset
+from reviewdesk.lake.runs import Run
+from reviewdesk.scoring.policy import FALLBACKS
+from reviewdesk.settings import Settings
+from reviewdesk.settings.schema import WEEKDAYS
+from reviewdesk.stats.queue import Hour, plan_queue
+from reviewdesk.warehouse.planning import Plan
+
+TEXT, COUNT = pa.string(), pa.int64()
+
+
+def rows_of(db: Database, lake: Lake, dataset: Dataset, batches: Iterable[Batch]) -> str:
+    """SQL for the rows that these batches have in a dataset."""
+    names = [b.batch for b in batches if (b.bad_rows if dataset is QUARANTINE else BY_KIND[b.kind] is dataset)]
+    if names:
+        return parquet(lake.files(dataset.name, names))
+    create(db, f"no_{dataset.name}", dataset.schema.empty_table())
+    return f"no_{dataset.name}"
+
+
+def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
+    """`lake_<dataset>`, `touched_case_id` and `touched_day`."""
+    by_case = (DECISIONS, REVIEWS, OUTCOMES)
+    if plan.base:
+        ids = " union ".join(f"select case_id from {rows_of(db, lake, dataset, plan.changed)}" for dataset in by_case)
+        db.execute(f"create table touched_case_id as {ids}")
+    for dataset in by_case:
+        rows = rows_of(db, lake, dataset, plan.needed)
+        if plan.base:
+            db.execute(f"create table lake_{dataset.name} as from {rows} semi join touched_case_id using (case_id)")
+        else:
+            db.execute(f"create view lake_{dataset.name} as from {rows}")
+
+    withdrawn = [batch for batch in plan.changed if plan.base and batch.batch in plan.retracted]
+    db.execute(f"""
+        create view lake_quarantine as from {rows_of(db, lake, QUARANTINE, plan.changed)};
+        create table touched_day as
+        select received_at::date as day from lake_decisions
+        union
+        select received_at::date from {rows_of(db, lake, DECISIONS, withdrawn)};
+    """)
+
+
+def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
+    """`ledger_batches`, for the batches touched and the files refused, and `ledger_runs`."""
+    counts = dict.fromkeys(["rows", "repeats", "bad_rows", "unanswered"], COUNT)
+    batches = [asdict(batch) | {"status": plan.manifest.batches[batch.batch][0]} for batch in plan.changed]
+    batches += [refusal | dict.fromkeys(counts, 0) | {"status": "refused"} for refusal in runs[-1].refused]
+    texts = dict.fromkeys(["batch", "kind", "file", "status", "stored_at", "message"], TEXT)
+    create(db, "ledger_batches", pa.Table.from_pylist(batches, pa.schema(texts | counts)))
+    db.execute("create table touched_batch as select batch from ledger_batches")
+    if plan.base:
+        db.execute("insert into touched_batch select batch from base.batches where status = 'refused'")
+
+    texts = dict.fromkeys(["started_at", "as_of", "timezone", "status", "release", "message"], TEXT)
+    counts = dict.fromkeys(["run", "batches_stored", "files_refused", "days_rebuilt"], COUNT)
+    rows = [asdict(run) | {"files_refused": len(run.refused)} for run in runs]
+    create(db, "ledger_runs", pa.Table.from_pylist(rows, pa.schema(texts | counts | {"seconds": pa.float64()})))
+
+
+def add_settings(db: Database, settings: Settings) -> None:
+    for name, value in {
+        "timezone": settings.timezone,
+        "variable fallbacks": list(FALLBACKS),
+        "variable arrival": settings.desk.arrival,
+    }.items():
+        db.execute(f"set {name} = ?", [value])
+
+
+def add_desk(db: Database, lake: Lake, settings: Settings, batches: list[Batch]) -> None:
+    """`shifts`, `lake_roster` from the batches in force, and the function `plan_queue`."""
+    desk = settings.desk
+    db.execute("set variable cases_per_reviewer_hour = ?::double", [desk.cases_per_reviewer_hour])
+    db.execute(f"""
+        create table lake_roster as from {rows_of(db, lake, ROSTER, batches)};
+        create table shifts (weekdays int[], starts time, ends time, reviewers double, since date, until date);
+    """)
+    for shift in desk.shifts:
+        weekdays = [WEEKDAYS.index(day) + 1 for day in shift.days]
+        row = [weekdays, shift.start, shift.end, shift.reviewers, shift.since, shift.until]
+        db.execute("insert into shifts values (?, ?, ?, ?, ?, ?)", row)
+
+    def planned(arrivals: list[float], urgent: list[float], capacity: list[float | None]) -> list[dict | None]:
+        return [hour and hour._asdict() for hour in plan_queue(arrivals, urgent, capacity, desk.max_backlog)]
+
+    numbers = db.list_type(db.sqltype("double"))
+    hours = db.list_type(db.struct_type(dict.fromkeys(Hour._fields, db.sqltype("double"))))
+    db.create_function("plan_queue", planned, [numbers] * 3, hours)
+
+
+def add_schedule(db: Database, settings: Settings, days: list[date]) -> None:
+    """`scheduled_runs`: for each day, the times of the runs that can be the next for a case received on it."""
+    zone = ZoneInfo(settings.timezone)
+    times: list[list[datetime]] = []
+    for day in days:
+        times.append([])
+        for run_at in CronSim(settings.schedule, datetime.combine(day, time(), zone) - timedelta(seconds=1)):
+            times[-1].append(run_at)
+            if run_at.date() > day:
+                break
+    create(
+        db, "scheduled_runs", pa.table([days, times], schema=pa.schema({"day": pa.date32(), "times": pa.list_(TIME)}))
+    )

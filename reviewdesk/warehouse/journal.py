@@ -1,0 +1,59 @@
+"""A run's record in the lake, and the summary that its caller gets."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from reviewdesk.database import literal, records
+from reviewdesk.errors import UsageError
+from reviewdesk.lake import Lake
+from reviewdesk.lake.runs import Run, last_run
+from reviewdesk.project import Project
+from reviewdesk.warehouse.access import connect
+from reviewdesk.warehouse.status import last_night
+
+
+@contextmanager
+def recorded_run(project: Project, as_of: str | None) -> Iterator[Run]:
+    lake, zone, start = Lake(project.lake), project.settings.timezone, time.monotonic()
+    previous, activation = last_run(lake), lake.latest("activations")
+    run = Run(
+        run=previous.run + 1 if previous else 1,
+        started_at=datetime.now(UTC).isoformat(),
+        as_of=_local_time(as_of, ZoneInfo(zone)).isoformat(),
+        timezone=zone,
+        release=activation["release"] if activation else None,
+    )
+    try:
+        yield run
+    except BaseException as error:
+        run.status, run.message = "failed", str(error) or type(error).__name__
+        raise
+    finally:
+        run.seconds = round(time.monotonic() - start, 3)
+        lake.append("runs", asdict(run))
+
+
+def _local_time(text: str | None, zone: ZoneInfo) -> datetime:
+    try:
+        moment = datetime.now(zone).replace(microsecond=0) if text is None else datetime.fromisoformat(text.strip())
+        return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+    except (ValueError, OverflowError):
+        raise UsageError(f'--as-of "{text}" is not a time. Write 2026-03-04, or 2026-03-04T02:00.') from None
+
+
+def summary(project: Project, run: Run) -> dict[str, Any]:
+    """The run's record, with the batches that it stored and the last night's figures."""
+    with connect(project.root) as db:
+        batches = f"""
+            select batch, kind, file, rows_read, stored, duplicates, quarantined from batches
+            where stored_at >= {literal(run.started_at)} order by stored_at
+        """
+        return asdict(run) | {
+            "batches": records(db, batches),
+            "last_night": last_night(db, datetime.fromisoformat(run.as_of)),
+        }

@@ -1,0 +1,105 @@
+"""The published warehouse and the versions before it.
+
+`warehouse.duckdb` is a link to the newest version's file, and publishing swaps the link. Analysts with the old file
+open keep a whole old warehouse, and no lock or log of theirs touches the new one. Beside each file lies a twin that no
+analyst opens, which the next run starts from.
+
+    .reviewdesk/versions/<n>/   warehouse.duckdb, twin.duckdb, manifest.json
+    .reviewdesk/cases/<n>/      Parquet files of the days of `cases` that version n rebuilt
+"""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from reviewdesk.files import replacing, sync
+
+LINK = "warehouse.duckdb"
+WORK = ".reviewdesk"
+VERSIONS_KEPT = 3
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What a version was built from."""
+
+    logic: str  # a hash of the code and settings that shape past days: if it changes, all are rebuilt
+    inputs: str  # a hash of all else that the tables depend on: if it and `batches` stay, there is nothing to publish
+    batches: dict[str, list[str]]  # each batch's status and when it was stored
+    case_files: dict[str, list[str]]  # by day, from the project's folder
+
+
+@dataclass(frozen=True)
+class Version:
+    root: Path
+    number: int
+
+    @classmethod
+    def published(cls, root: Path) -> "Version | None":
+        link = root / LINK
+        name = link.readlink().parent.name if link.is_symlink() else ""
+        return cls(root, int(name)) if name.isdigit() else None
+
+    @classmethod
+    def draft(cls, root: Path) -> "Version":
+        """A new, empty version. Its number was never used, so no analyst can have its file open."""
+        version = cls(root, max((version.number for version in _all(root)), default=0) + 1)
+        shutil.rmtree(version.cases, ignore_errors=True)
+        version.folder.mkdir(parents=True)
+        version.cases.mkdir(parents=True)
+        return version
+
+    @property
+    def folder(self) -> Path:
+        return self.root / WORK / "versions" / str(self.number)
+
+    @property
+    def cases(self) -> Path:
+        return self.root / WORK / "cases" / str(self.number)
+
+    @property
+    def twin(self) -> Path:
+        return self.folder / "twin.duckdb"
+
+    def manifest(self) -> Manifest | None:
+        """None unless all of the version's files are there. They are derived, so losing one costs only a rebuild."""
+        try:
+            manifest = Manifest(**json.loads((self.folder / "manifest.json").read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+        files = [self.root / file for files in manifest.case_files.values() for file in files]
+        return manifest if all(path.exists() for path in [self.twin, self.folder / LINK, *files]) else None
+
+    def publish(self, manifest: Manifest) -> None:
+        """Make this version, whose twin is written, the one that analysts open."""
+        shutil.copyfile(self.twin, self.folder / LINK)
+        (self.folder / "manifest.json").write_text(json.dumps(asdict(manifest)))
+        for path in [*self.cases.rglob("*"), self.cases, *self.folder.iterdir(), self.folder, self.folder.parent]:
+            sync(path)
+        with replacing(self.root / LINK) as draft:
+            draft.symlink_to((self.folder / LINK).relative_to(self.root))
+        self._remove_old()
+
+    def discard(self) -> None:
+        shutil.rmtree(self.cases, ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _remove_old(self) -> None:
+        versions = _all(self.root)
+        manifests = {version: manifest for version in versions if (manifest := version.manifest())}
+        kept = list(manifests)[-VERSIONS_KEPT:]
+        for version in set(versions) - set(kept):
+            shutil.rmtree(version.folder, ignore_errors=True)
+        used = {
+            self.root / file for version in kept for files in manifests[version].case_files.values() for file in files
+        }
+        folders = {folder for file in used for folder in file.parents[:2]}
+        for folder in [*self.cases.parent.glob("*/*"), *self.cases.parent.glob("*")]:
+            if folder not in folders:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _all(root: Path) -> list[Version]:
+    names = [folder.name for folder in (root / WORK / "versions").glob("*")]
+    return [Version(root, number) for number in sorted(int(name) for name in names if name.isdigit())]

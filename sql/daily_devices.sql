@@ -1,0 +1,11 @@
+-- One row per local day and device that had a case on it.
+select
+    day,
+    device,
+    count(*) as cases,
+    count(*) / sum(count(*)) over (partition by day) as share,
+    count(*) filter (decision = 'accept') as accepted,
+    accepted / count(*) as coverage,
+    count(*) filter (list_contains(getvariable('fallbacks'), reason)) as fallbacks
+from cases
+group by day, device

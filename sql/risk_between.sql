@@ -1,0 +1,37 @@
+-- One row per device and predicted class from first_day to last_day, with '(all)' for the totals over either or both.
+with sums as (
+    select
+        if(grouping(device) = 1, '(all)', device) as device,
+        if(grouping(predicted_class) = 1, '(all)', predicted_class) as predicted_class,
+        coalesce(sum(cases), 0)::bigint as cases,
+        coalesce(sum(accepted), 0)::bigint as accepted,
+        coalesce(sum(labelled), 0)::bigint as labelled,
+        coalesce(sum(errors), 0)::bigint as errors,
+        coalesce(sum(sampled), 0)::bigint as sampled,
+        coalesce(sum(disputed), 0)::bigint as disputed,
+        coalesce(sum(audits_open), 0)::bigint as audits_open,
+        sum(represented * accepted) / sum(accepted) as represented,
+        case
+            when bool_and(accepted = 0 or expected_risk is not null) then sum(expected_risk * accepted) / sum(accepted)
+        end as expected_risk
+    from selective_risk
+    where day between first_day::date and last_day::date
+    group by cube (device, predicted_class)
+)
+
+select
+    device,
+    predicted_class,
+    cases,
+    accepted,
+    labelled,
+    errors,
+    sampled,
+    disputed,
+    audits_open,
+    represented,
+    unnest(risk_of(accepted, labelled, errors, sampled)),
+    expected_risk,
+    accepted / nullif(cases, 0) as coverage
+from sums
+order by device, predicted_class

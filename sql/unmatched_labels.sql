@@ -1,0 +1,8 @@
+-- One row per review or outcome whose case has not come. It leaves this table on the night that the case does.
+with labels as (
+    select batch, line, 'reviews' as kind, case_id, label, finished_at as given_at from reviews
+    union all
+    select batch, line, 'outcomes' as kind, case_id, label, observed_at as given_at from outcomes
+)
+
+from labels anti join lake_decisions using (case_id)
