@@ -5,7 +5,9 @@ from typing import Any
 
 # Each call is imported on first use, so that it costs only what it needs.
 _HOMES = {
+    "certify": "reviewdesk.stats.certification",
     "connect": "reviewdesk.warehouse.access",
+    "fit_temperature": "reviewdesk.stats.calibration",
     "load_release": "reviewdesk.scoring.release",
     "measure": "reviewdesk.stats.selective",
     "run": "reviewdesk.flows.launch",

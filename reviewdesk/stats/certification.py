@@ -1,0 +1,211 @@
+"""The lowest threshold whose risk is within a target, with a finite-sample guarantee.
+
+Cutoffs are tested from strict to lax. Each start brings a part of the allowed chance of being wrong; a cutoff that
+passes hands what it holds to the next, and one that fails loses it. So the parts are spent once, and all the certified
+cutoffs hold together.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from reviewdesk.errors import UsageError
+from reviewdesk.stats.bounds import Floats, within
+from reviewdesk.stats.labelled import LabelledCases, check_limits, labelled_cases
+from reviewdesk.stats.remedies import best_within_reach
+
+SMALLEST_PILOT = 50  # scored cases; fewer would make too coarse a grid
+SMOOTHING = 0.075  # of the grid, on each side
+SECOND_START = 0.1
+BLIND_STARTS = 4
+BLIND_COVERAGE = (0.05, 0.8)
+
+Starts = list[tuple[float, float]]  # coverage, and its part of the allowed chance
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The cutoffs considered, lowest first. Coverage and risk are for the traffic's device mix."""
+
+    cutoff: Floats
+    accepted: NDArray[np.intp]  # labelled cases
+    coverage: Floats
+    risk: Floats  # observed; NaN where nothing is accepted
+    bound: Floats  # for that cutoff alone. Picking a cutoff by its bound forfeits the guarantee
+    certified: NDArray[np.bool_]  # the guarantee holds for all of these at once, so any may be picked
+    eligible: NDArray[np.bool_]  # certified (or, if empirical, observed to meet the target), with `min_coverage`
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """The lowest eligible cutoff and its figures, all None when there is none, and the evidence."""
+
+    threshold: float | None
+    coverage: float | None
+    risk: float | None
+    bound: float | None
+    guarantee: Literal["exact", "approximate", "none"]
+    cases: int  # labelled, without those of always-reviewed devices
+    receipts: int
+    unlabelled: dict[str, float]  # devices whose lack of labels stops any certificate, with their shares of the traffic
+    stray: dict[str, float]  # rare devices that the guarantee does not reach, with their shares
+    grid: Grid
+
+
+def certify(
+    confidence: ArrayLike,
+    errors: ArrayLike,
+    max_risk: float,
+    assurance: float = 0.95,
+    pilot: tuple[ArrayLike, ...] | None = None,
+    groups: ArrayLike | None = None,
+    *,
+    devices: ArrayLike | None = None,
+    mix: Mapping[str, float] | None = None,
+    always_review: Collection[str] = (),
+    min_coverage: float = 0.0,
+    empirical: bool = False,
+) -> Certificate:
+    """The lowest threshold whose risk, per case, is at most `max_risk` with probability `assurance`.
+
+    `confidence` is on any scale, and NaN counts as referred. `errors` is 1 where the predicted class is wrong.
+    `groups` holds receipt ids. `mix` gives each of the `devices` its cases in the traffic, or its share. Cases of
+    `always_review` devices are no evidence, and count against coverage. `empirical` uses the observed risk in place of
+    a test, and guarantees nothing.
+
+    `pilot` is `(confidence, errors)` of other receipts, optionally followed by their `groups` and `devices`. It says
+    where to look: a misleading pilot costs coverage, never the guarantee.
+
+    Assumption: the receipts are independent, drawn like each device's traffic, and played no part in fitting the
+    model or its temperature.
+
+    Guarantee: `exact` when all receipts weigh the same and the captures of each agree. Without a pilot the cutoffs are
+    these cases' own confidences, and exactness also needs errors not to grow rarer as confidence falls. Unequal or
+    differing captures, or a mix unlike the labels', make it `approximate`: checked by simulation, not proven.
+    """
+    cases = labelled_cases(confidence, errors, groups, devices, mix=mix, always_review=always_review)
+    guide = None
+    if pilot is not None:
+        if not isinstance(pilot, tuple | list) or not 2 <= len(pilot) <= 4:
+            raise UsageError("pilot must be (confidence, errors) of other cases, then optionally groups and devices.")
+        by_device = len(pilot) == 4
+        try:
+            guide = labelled_cases(
+                *pilot, mix=mix if by_device else None, always_review=always_review if by_device else ()
+            )
+        except UsageError as error:
+            raise UsageError(f"In the pilot, {error}") from None
+    return certify_cases(cases, max_risk, assurance, guide, min_coverage=min_coverage, empirical=empirical)
+
+
+def certify_cases(
+    cases: LabelledCases,
+    max_risk: float,
+    assurance: float = 0.95,
+    pilot: LabelledCases | None = None,
+    *,
+    min_coverage: float = 0.0,
+    empirical: bool = False,
+) -> Certificate:
+    """`certify`, for populations that are already prepared."""
+    check_limits(max_risk=max_risk, assurance=assurance, min_coverage=min_coverage)
+    if empirical or (pilot is not None and pilot.scored < SMALLEST_PILOT):
+        pilot = None
+
+    # The lowest confidence is always on the grid, so that "accept everything" is tested on every case.
+    cutoffs = np.unique(np.concatenate([(pilot or cases).cutoffs(), cases.cutoffs()[-1:]]))
+    if empirical and (best := best_within_reach(cases, min_coverage)):
+        cutoffs = np.union1d(cutoffs, [best.cutoff])
+    tally = cases.tally(cutoffs)
+
+    certified = np.zeros(len(cutoffs), bool)
+    if len(cutoffs) and not empirical and not cases.mix.unlabelled:
+        plan = _Plan(max_risk, 1 - assurance, min_coverage, float(cases.share(tally.heaviest)))
+        certified = _test_in_sequence(tally.p_value(max_risk), plan.chances(cutoffs, cases, pilot))
+
+    meets = within(tally.risk, max_risk) if empirical else certified
+    grid = Grid(
+        cutoff=cutoffs,
+        accepted=cases.accepted(cutoffs),
+        coverage=cases.share(tally.accepted),
+        risk=tally.risk,
+        bound=tally.upper(assurance),
+        certified=certified,
+        eligible=meets & cases.covers(tally, min_coverage),
+    )
+
+    def chosen(values: Floats) -> float | None:
+        return float(values[grid.eligible][0]) if grid.eligible.any() else None
+
+    return Certificate(
+        threshold=chosen(grid.cutoff),
+        coverage=chosen(grid.coverage),
+        risk=chosen(grid.risk),
+        bound=chosen(grid.bound),
+        guarantee="none" if empirical else "exact" if cases.exact else "approximate",
+        cases=len(cases.confidence),
+        receipts=cases.receipts,
+        unlabelled=cases.mix.unlabelled,
+        stray=cases.mix.stray,
+        grid=grid,
+    )
+
+
+def _test_in_sequence(p_values: Floats, chances: Floats) -> NDArray[np.bool_]:
+    passed = np.zeros(len(p_values), bool)
+    held = 0.0
+    for index in reversed(range(len(p_values))):
+        held += chances[index]
+        passed[index] = held > 0 and p_values[index] <= held
+        if not passed[index]:
+            held = 0.0
+    return passed
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """Where the tests start. It never looks at the errors of the cases under test."""
+
+    max_risk: float
+    chance: float  # 1 - assurance
+    min_coverage: float
+    receipt_share: float  # the coverage that the heaviest receipt stands for
+
+    def chances(self, cutoffs: Floats, cases: LabelledCases, pilot: LabelledCases | None) -> Floats:
+        """The chance of being wrong that enters the sequence at each cutoff."""
+        guide = pilot or cases
+        coverage = guide.share(guide.tally(cutoffs).accepted)
+        chances = np.zeros(len(cutoffs))
+        for start, part in self._blind_starts() if pilot is None else self._pilot_starts(pilot):
+            # The strictest cutoff with that coverage; but all of a pilot stands for all of the cases.
+            index = np.flatnonzero(coverage >= start - 1e-9)[-1] if start < coverage[0] - 1e-9 else 0
+            chances[index] += part * self.chance
+        return chances
+
+    def _least_coverage(self, part: float) -> float:
+        """Under this coverage, even a cutoff with no errors could not pass on `part` of the chance."""
+        return float(np.log(part * self.chance) / np.log1p(-self.max_risk)) * self.receipt_share
+
+    def _pilot_starts(self, pilot: LabelledCases) -> Starts:
+        """Where the pilot's evidence is strongest, and at half that coverage in case it is wrong or a device fails."""
+        tally = pilot.tally(pilot.cutoffs())
+        coverage = pilot.share(tally.accepted)
+        usable = coverage >= max(self._least_coverage(1), self.min_coverage)
+        if not usable.any():
+            return [(1.0, 1.0)]
+        # The single best p-value sits just before a run of errors, which is luck that will not repeat.
+        side = int(SMOOTHING * len(coverage))
+        log_p = np.pad(np.log(np.maximum(tally.p_value(self.max_risk), 1e-300)), side, mode="edge")
+        smoothed = np.convolve(log_p, np.ones(2 * side + 1), mode="valid")
+        best = float(coverage[usable][smoothed[usable].argmin()])
+        second = max(best / 2, self._least_coverage(SECOND_START), self.min_coverage)
+        return [(best, 1 - SECOND_START), (min(second, best), SECOND_START)]
+
+    def _blind_starts(self) -> Starts:
+        """Equal parts at geometric steps of coverage: one start more for each doubling of the receipts to spare."""
+        count = 1 + sum(self._least_coverage(1) * 2**doublings <= 1 for doublings in range(1, BLIND_STARTS))
+        first = max(self._least_coverage(1 / count), self.min_coverage, BLIND_COVERAGE[0])
+        return [(float(start), 1 / count) for start in np.geomspace(first, max(first, BLIND_COVERAGE[1]), count)]

@@ -1,0 +1,83 @@
+"""What a conflict says in numbers: the best risk within reach, and the labels that a certificate lacks."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from reviewdesk.stats.bounds import Floats, within
+from reviewdesk.stats.labelled import LabelledCases, check_limits
+from reviewdesk.stats.mix import FEW_RECEIPTS
+
+MOST_RECEIPTS = 10_000_000
+LEAST_GROWTH = 1.25
+
+
+@dataclass(frozen=True)
+class Reach:
+    cutoff: float
+    coverage: float
+    risk: float  # observed
+
+    def meets(self, max_risk: float) -> bool:
+        return bool(within(self.risk, max_risk))
+
+
+@dataclass(frozen=True)
+class LabelsNeeded:
+    """About how many more labelled receipts this population needs, and of which devices, the most wanted first."""
+
+    receipts: int
+    by_device: dict[str, int]
+
+
+def best_within_reach(cases: LabelledCases, min_coverage: float = 0.0) -> Reach | None:
+    """The lowest observed risk of any cutoff with `min_coverage`, at its widest; None when no cutoff covers so much."""
+    check_limits(min_coverage=min_coverage)
+    cutoffs = cases.cutoffs(None)[::-1]
+    tally = cases.tally(cutoffs)
+    risk = np.where(cases.covers(tally, min_coverage), tally.risk, np.inf)
+    if not np.isfinite(risk).any():
+        return None
+    best = np.argmax(within(risk, risk.min()))
+    return Reach(float(cutoffs[best]), float(cases.share(tally.accepted[best])), float(risk[best]))
+
+
+def labels_needed(
+    cases: LabelledCases, max_risk: float, assurance: float = 0.95, min_coverage: float = 0.0
+) -> LabelsNeeded | None:
+    """For cases that certified nothing: how many more receipts would, if they were like these. An estimate.
+
+    New labels go first to the devices that are scarcest beside their traffic. None when labels are not the remedy:
+    the observed risk misses the target at `min_coverage`, or is too close to it for any practical number.
+    """
+    check_limits(max_risk=max_risk, assurance=assurance)
+    best = best_within_reach(cases, min_coverage)
+    if best is None:
+        return None
+    cutoffs = np.append(cases.cutoffs(), best.cutoff)
+    have = np.array(list(cases.devices.values()))
+    shares = np.bincount(cases.device, cases.weight) / cases.weight.sum()
+    # Aim well past a bare pass: the best cutoff is picked in hindsight, and new labels will be less lucky there.
+    aim = (1 - assurance) ** (2 if cases.errors.any() else 1)
+
+    def wanted(size: float) -> Floats:
+        """Each device's receipts, once it has at least its share of `size`."""
+        return np.maximum(have, size * shares)
+
+    def enough(size: int) -> bool:
+        tally = cases.tally(cutoffs, growth=wanted(size) / have)
+        return bool(np.any((tally.p_value(max_risk) <= aim) & cases.covers(tally, min_coverage)))
+
+    if not enough(MOST_RECEIPTS):
+        return None
+    size = bisect_left(range(MOST_RECEIPTS), True, key=enough)
+    if size == 0 and not cases.mix.unlabelled:  # some cutoff would have passed alone, and the search missed it
+        size = ceil(LEAST_GROWTH * have.sum())
+
+    more = dict(zip(cases.devices, np.ceil(wanted(size) - have - 1e-6).astype(int).tolist(), strict=True))
+    for device, share in cases.mix.unlabelled.items():
+        more[device] = max(FEW_RECEIPTS, ceil(share / (1 - cases.mix.reviewed) * max(size, cases.receipts) - 1e-6))
+    by_device = {device: more[device] for device in sorted(more, key=lambda device: -more[device]) if more[device] > 0}
+    return LabelsNeeded(sum(by_device.values()), by_device)
