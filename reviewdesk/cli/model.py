@@ -1,0 +1,94 @@
+"""`split` and `train`: from labelled cases to a model."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from reviewdesk.cli.common import Command, json_option, project_option, show, table
+
+LISTED = 12  # classes, devices or thin slices in the text. `--json` has them all.
+
+
+def _numbers(ctx: click.Context, param: click.Parameter, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.replace("/", ",").split(",")]
+    except ValueError:
+        raise click.BadParameter("give numbers with commas between them, such as 40,15,25,20.") from None
+
+
+@click.command(cls=Command)
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--shares",
+    callback=_numbers,
+    metavar="A,B,C,D",
+    help="Parts for train, calibration, threshold and test. Default: the last split's, else 40,15,25,20.",
+)
+@project_option
+@json_option
+def split(file: Path, shares: list[float] | None, root: Path, as_json: bool) -> None:
+    """Freeze labelled cases into the train, calibration, threshold and test populations.
+
+    FILE has case_id, receipt_id, device and label, and an image or scores. A receipt, with every copy of its images,
+    goes to one population and never moves. A later file adds to the populations. Scores alone get no train share.
+
+    \b
+    Example:
+      reviewdesk split labelled.csv
+    """
+    from reviewdesk.project import Project
+    from reviewdesk.release import split as splitting
+
+    summary = splitting.split(Project(root), file, shares)
+    heading = f"{summary['file']}: {summary['stored']:,} cases added, {summary['duplicates']:,} already known."
+    paragraphs = [heading, _counts(summary["populations"]), *_thin(summary["thin"], splitting.THIN)]
+    show(as_json, summary, "\n\n".join(paragraphs))
+
+
+def _counts(populations: dict[str, Any]) -> str:
+    columns = list(populations.values())
+    rows = [[total, *(counts[total] for counts in columns)] for total in ("receipts", "cases")]
+    for by, key in (("class", "classes"), ("device", "devices")):
+        names = list(columns[0][key])
+        rows += [[f"{by} {name}", *(counts[key][name]["cases"] for counts in columns)] for name in names[:LISTED]]
+        if len(names) > LISTED:
+            rows.append([f"({len(names) - LISTED:,} more in --json)", *[""] * len(columns)])
+    return table(["", *populations], rows)
+
+
+def _thin(slices: list[dict[str, Any]], limit: int) -> list[str]:
+    places: dict[str, list[str]] = {}
+    for thin in sorted(slices, key=lambda thin: thin["receipts"]):
+        places.setdefault(f"{thin['by']} {thin['name']}", []).append(f"{thin['receipts']} in {thin['population']}")
+    lines = [f"  {name}: {', '.join(counts)}" for name, counts in places.items()]
+    if len(lines) > LISTED:
+        lines[LISTED:] = [f"  ({len(lines) - LISTED:,} more in --json)"]
+    heading = f"Too thin to judge, with under {limit} receipts. Label more of these, and split them in:"
+    return ["\n".join([heading, *lines])] if lines else []
+
+
+@click.command(cls=Command)
+@click.option("--steps", type=click.IntRange(1), help="Batches to learn from. Default: about a minute's worth.")
+@click.option("--seed", type=click.IntRange(0, 2**32), default=0, help="The same seed gives the same model.")
+@project_option
+@json_option
+def train(steps: int | None, seed: int, root: Path, as_json: bool) -> None:
+    """Train the small reference classifier on the train population, and write model.pt2.
+
+    It takes the preprocessing under [model], and opens no other population.
+
+    \b
+    Example:
+      reviewdesk train
+      reviewdesk release adopt --model model.pt2 --threshold 0.9
+    """
+    from reviewdesk.project import Project
+    from reviewdesk.release import train as training
+
+    summary = training.train(Project(root), steps, seed)
+    text = (
+        f"Wrote {summary['model']}, after {summary['steps']:,} steps on {summary['cases']:,} cases.\n"
+        f"It is right on {summary['train_accuracy']:.1%} of them, which is more than it will be on new receipts."
+    )
+    show(as_json, summary, text)

@@ -1,0 +1,64 @@
+"""The labelled cases that `split` froze. Each record in the `splits` ledger commits one Parquet file of them."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from reviewdesk.errors import ReviewdeskError
+from reviewdesk.lake.store import Lake
+
+POPULATIONS = ("train", "calibration", "threshold", "test")
+LEDGER, DATASET = "splits", "populations"
+SCHEMA = pa.schema(
+    {
+        "population": pa.string(),
+        "case_id": pa.string(),
+        "receipt_id": pa.string(),
+        "device": pa.string(),
+        "label": pa.string(),
+        "image": pa.string(),
+        "image_sha256": pa.string(),
+        "logits": pa.list_(pa.float64()),
+        "top_probability": pa.float64(),
+        "logged_class": pa.string(),
+        "logged_confidence": pa.float64(),
+        "model_revision": pa.string(),
+        "defect_left": pa.float64(),
+        "defect_top": pa.float64(),
+        "defect_right": pa.float64(),
+        "defect_bottom": pa.float64(),
+        "file": pa.string(),
+        "line": pa.int64(),
+    }
+)
+
+
+def read_population(lake: Lake, name: str) -> pa.Table:
+    """One population's cases, in order of `case_id`. It is empty before the first split."""
+    if name not in POPULATIONS:
+        raise ValueError(f"{name!r} is not one of {POPULATIONS}")
+    return _committed(lake).to_table(filter=ds.field("population") == name).sort_by("case_id")
+
+
+def read_frozen(lake: Lake) -> pa.Table:
+    """Every population's cases. This is for `split` alone: all else opens only the population that it needs."""
+    return _committed(lake).to_table()
+
+
+def freeze(lake: Lake, cases: pa.Table, record: dict[str, Any]) -> None:
+    """Add cases to their populations, with a row group for each, so that a reader of one skips the others."""
+    name = f"{len(lake.records(LEDGER)) + 1:08d}"
+    parts = (cases.filter(ds.field("population") == population) for population in POPULATIONS)
+    lake.write(DATASET, name, SCHEMA, parts)
+    lake.append(LEDGER, {"split": name, **record})
+
+
+def _committed(lake: Lake) -> ds.Dataset:
+    paths = lake.files(DATASET, (record["split"] for record in lake.records(LEDGER)))
+    for path in paths:
+        try:
+            ds.dataset(path)
+        except pa.ArrowInvalid:
+            raise ReviewdeskError(f"{path} is damaged. Restore it from a backup.") from None
+    return ds.dataset(paths, SCHEMA, "parquet")

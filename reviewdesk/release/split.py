@@ -1,0 +1,246 @@
+"""Freeze labelled cases into populations, so that none has seen another's receipts."""
+
+import logging
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from tqdm import tqdm
+
+from reviewdesk.database import Database, records, scratch
+from reviewdesk.errors import Refused, UsageError
+from reviewdesk.files import sha256
+from reviewdesk.inbox.labelled import read_labelled
+from reviewdesk.lake import Lake
+from reviewdesk.lake.populations import LEDGER, POPULATIONS, SCHEMA, freeze, read_frozen
+from reviewdesk.project import Project
+from reviewdesk.stats.allocation import FREE, Codes, allocate, linked_groups
+
+DEFAULT_SHARES = (40, 15, 25, 20)
+THIN = 30  # receipts. With fewer, even a faultless record leaves room for a risk of 10%.
+
+# A case that comes again must agree on these. Its image counts by content, wherever the file now lies.
+VALUES = [name for name in SCHEMA.names if name not in ("case_id", "population", "image", "file", "line")]
+
+log = logging.getLogger(__name__)
+
+
+def split(project: Project, path: Path, shares: Sequence[float] | None = None) -> dict[str, Any]:
+    """Add a file's cases to the populations, all of them or none, and count what each population then holds.
+
+    `shares` are parts for all four populations, or for the three after `train`. They default to the last split's.
+    """
+    asked = _four(shares) if shares is not None else None
+    name = project.relative(path.absolute())
+    incoming = _read(project, path, name)
+    with project.lock(), scratch(project.work) as db:
+        lake = Lake(project.lake)
+        last = lake.latest(LEDGER)
+        asked = asked or (last["asked_shares"] if last else list(DEFAULT_SHARES))
+        frozen = read_frozen(lake)
+        if last and last["classes"] != project.settings.classes and pc.count(frozen["logits"]).as_py():
+            raise UsageError(
+                f"The populations hold scores for the classes {last['classes']}, in that order, and the settings "
+                "now name others. Put `classes` back, or start a new project."
+            )
+        pictured = incoming["image"].null_count < len(incoming)
+        parts = np.array([asked[0] * pictured, *asked[1:]], float)
+        rows = pa.concat_tables([frozen, incoming])
+        cases = _placed(rows, _first_mentions(db, rows), len(frozen), parts, pictured)
+        added = cases.slice(len(frozen))
+        populations = _counts(cases, project.settings.classes)
+        summary = {
+            "file": name,
+            "rows_read": len(incoming),
+            "stored": len(added),
+            "duplicates": len(incoming) - len(added),
+            "shares": dict(zip(POPULATIONS, (parts / parts.sum()).tolist(), strict=True)),
+            "populations": populations,
+            "thin": _thin(populations, train_is_wanted=bool(parts[0])),
+        }
+        if len(added):
+            context = {"split_at": datetime.now(UTC), "classes": project.settings.classes, "asked_shares": asked}
+            freeze(lake, added, context | summary)
+            _warn_of_copies(cases)
+    return summary
+
+
+def _four(shares: Sequence[float]) -> list[float]:
+    if len(shares) not in (3, 4) or not all(0 <= share < math.inf for share in shares) or not any(shares[-3:]):
+        raise UsageError(
+            "--shares needs parts for train, calibration, threshold and test, such as 40,15,25,20, or for the last "
+            "three alone. None may be negative, and one of the last three must be over 0."
+        )
+    return [0, *shares][-4:]
+
+
+def _read(project: Project, path: Path, name: str) -> pa.Table:
+    """The file's rows, in the lake's form."""
+    rows = read_labelled(project, path)
+    if not len(rows):
+        raise Refused(f"{name} was refused: it has no rows. Give it one for each labelled case.")
+    rows = rows.append_column("file", pa.repeat(name, len(rows)))
+    unknown = rows.filter(pc.field("population").is_valid() & ~pc.field("population").isin(POPULATIONS))
+    if len(unknown):
+        row = _row(unknown, 0)
+        raise Refused(
+            f'{name} was refused: "{row["population"]}" on line {row["line"]} is not a population. '
+            f"Write one of {', '.join(POPULATIONS)}, or leave it empty."
+        )
+    blank = rows.filter(pc.field("image").is_null() & pc.field("logits").is_null() & pc.field("logged_class").is_null())
+    # In a set of scores, a case that could not be scored is evidence too: it counts as referred.
+    if len(blank) == len(rows) or (len(blank) and rows["image"].null_count < len(rows)):
+        raise Refused(
+            f"{name} was refused: line {blank['line'][0]} has neither an image nor scores "
+            f"({len(blank):,} of {len(rows):,} rows are so). Fill in or remove those rows, and split again."
+        )
+    return rows.append_column("image_sha256", _hashes(project, rows)).select(SCHEMA.names).cast(SCHEMA)
+
+
+def _hashes(project: Project, rows: pa.Table) -> pa.Array:
+    def content(image: str) -> str | None:
+        try:
+            return sha256(project.root / image) if (project.root / image).is_file() else None
+        except (OSError, ValueError):
+            return None
+
+    images = rows["image"].unique().drop_null()
+    with ThreadPoolExecutor() as pool:
+        found = pool.map(content, images.to_pylist())
+        hashes = list(tqdm(found, "Reading images", len(images), leave=False, unit="image", disable=None, delay=1))
+    column = pa.array(hashes, pa.string()).take(pc.index_in(rows["image"], images))
+    if len(missing := rows.filter(pc.and_(rows["image"].is_valid(), column.is_null()))):
+        row = _row(missing, 0)
+        raise Refused(
+            f"{row['file']} was refused: the image {row['image']} on line {row['line']} is missing or cannot be opened "
+            f"({len(missing):,} of {len(rows):,} rows are so). Paths are absolute, or relative to the file. "
+            "Mend or remove those rows, and split again."
+        )
+    return column
+
+
+def _placed(cases: pa.Table, first: np.ndarray, frozen: int, shares: np.ndarray, pictured: bool) -> pa.Table:
+    """Every case once, with its population. The first `frozen` rows are the lake's, and stay as they are."""
+    groups = linked_groups(_codes(cases["receipt_id"]), _codes(cases["image_sha256"]))
+    parts = _fixed_parts(cases, groups, frozen)
+    # Images and scores keep their shares apart, or new images would all go to fill the `train` that scores left empty.
+    dealt = first & ((np.arange(len(cases)) >= frozen) | (cases["image"].is_valid().to_numpy() == pictured))
+    labels, devices = _codes(cases["label"]), _codes(cases["device"])
+    parts[dealt] = allocate(groups[dealt], labels[dealt], devices[dealt], parts[dealt], shares.tolist())
+    return cases.filter(first).set_column(0, "population", pa.array(POPULATIONS).take(parts[first]))
+
+
+def _first_mentions(db: Database, cases: pa.Table) -> np.ndarray:
+    """Whether each row is the first with its `case_id`. A later one may only repeat it."""
+    ids = pc.index_in(cases["case_id"], cases["case_id"].unique()).to_numpy()
+    original = np.unique(ids, return_index=True)[1][ids]
+    first = original == np.arange(len(cases))
+    db.register("earlier", cases.take(original[~first]))
+    db.register("later", cases.filter(~first))
+    differ = " or ".join(f"earlier.{name} is distinct from later.{name}" for name in VALUES)
+    query = f"select earlier, later from earlier positional join later where {differ} order by later.line limit 1"
+    for pair in records(db, query):
+        old, new = pair["earlier"], pair["later"]
+        columns = " and ".join(name.removesuffix("_sha256") for name in VALUES if str(old[name]) != str(new[name]))
+        raise Refused(
+            f'{new["file"]} was refused: case "{new["case_id"]}" on line {new["line"]} differs in {columns} from the '
+            f"one first read on line {old['line']} of {old['file']}. A case has one set of values, and a frozen one "
+            "never changes. Remove the row, or give it a case_id of its own."
+        )
+    return first
+
+
+def _fixed_parts(cases: pa.Table, groups: Codes, frozen: int) -> Codes:
+    """The population that the lake or the file has given to each case's group, or `FREE`."""
+    named = pc.index_in(cases["population"], pa.array(POPULATIONS)).fill_null(FREE).to_numpy()
+    namers = np.flatnonzero(named != FREE)
+    leader = np.full(groups.max() + 1, len(cases))  # each group's first row that names a population
+    np.minimum.at(leader, groups[namers], namers)
+    parts = np.append(named, FREE)[leader[groups]]
+    for rival in namers[named[namers] != parts[namers]][:1]:
+        members = np.flatnonzero(groups == groups[rival])
+        raise Refused(_clash(cases, leader[groups[rival]], rival, members[members >= frozen], frozen))
+    return parts
+
+
+def _clash(cases: pa.Table, leader: int, rival: int, newcomers: Codes, frozen: int) -> str:
+    def claim(index: int) -> str:
+        row = _row(cases, index)
+        verb = "is frozen in" if index < frozen else f"is put by line {row['line']} in"
+        return f'receipt "{row["receipt_id"]}" {verb} {row["population"]}'
+
+    start = f"{cases['file'][-1]} was refused: {claim(leader)}, and {claim(rival)}."
+    if cases["receipt_id"][leader] == cases["receipt_id"][rival]:
+        return f"{start} A receipt has one population, and never moves. Mend that line's population, or empty it."
+    lines = cases["line"].take(newcomers).to_pylist()
+    listed = ", ".join(map(str, lines[:10])) + (", ..." if len(lines) > 10 else "")
+    return (
+        f"{start} Identical images tie them together (see line {listed}), and no image may be in two populations. "
+        "Remove the copy, or mend its receipt_id or population."
+    )
+
+
+def _counts(cases: pa.Table, classes: Sequence[str]) -> dict[str, Any]:
+    """Each population's cases and receipts: in all, by class and by device. What it lacks is listed with zeros."""
+    keys = cases.select(["population", "label", "device", "receipt_id"])
+
+    def tally(*by: str) -> dict[tuple[str, ...], dict[str, int]]:
+        totals = keys.group_by(by).aggregate([("receipt_id", "count"), ("receipt_id", "count_distinct")])
+        return {
+            tuple(row[key] for key in by): {
+                "cases": row["receipt_id_count"],
+                "receipts": row["receipt_id_count_distinct"],
+            }
+            for row in totals.to_pylist()
+        }
+
+    whole, by_class, by_device = tally("population"), tally("population", "label"), tally("population", "device")
+    labels = dict.fromkeys([*classes, *sorted(label for _, label in by_class)])
+    devices = sorted({device for _, device in by_device})
+    none = {"cases": 0, "receipts": 0}
+    return {
+        population: whole.get((population,), none)
+        | {
+            "classes": {label: by_class.get((population, label), none) for label in labels},
+            "devices": {device: by_device.get((population, device), none) for device in devices},
+        }
+        for population in POPULATIONS
+    }
+
+
+def _thin(populations: dict[str, Any], train_is_wanted: bool) -> list[dict[str, Any]]:
+    """The classes and devices of which a population has too few receipts to judge by."""
+    return [
+        {"population": population, "by": by, "name": name, "receipts": count["receipts"]}
+        for population, counts in populations.items()
+        if population != "train" or train_is_wanted or counts["cases"]
+        for by, key in (("class", "classes"), ("device", "devices"))
+        for name, count in counts[key].items()
+        if count["receipts"] < THIN
+    ]
+
+
+def _warn_of_copies(cases: pa.Table) -> None:
+    images = cases.select(["image_sha256", "image", "receipt_id", "label"]).drop_null().group_by("image_sha256")
+    counts = images.aggregate([("image", "min"), ("receipt_id", "count_distinct"), ("label", "count_distinct")])
+    for column, remark in (("receipt_id", "Their receipts are kept together."), ("label", "Check those labels.")):
+        if len(copies := counts.filter(pc.field(f"{column}_count_distinct") > 1)):
+            example = pc.min(copies["image_min"])
+            log.warning(
+                "Identical images with more than one %s: %d, such as %s. %s", column, len(copies), example, remark
+            )
+
+
+def _codes(column: pa.ChunkedArray) -> Codes:
+    """Each value's place among the sorted distinct ones, which no order of rows changes. NULL is -1."""
+    return pc.index_in(column, column.unique().drop_null().sort()).fill_null(-1).to_numpy()
+
+
+def _row(table: pa.Table, index: int) -> dict[str, Any]:
+    return table.slice(index, 1).to_pylist()[0]

@@ -1,0 +1,104 @@
+"""Train the reference classifier on the `train` population."""
+
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from reviewdesk.errors import ReviewdeskError, UsageError
+from reviewdesk.files import replacing, sha256
+from reviewdesk.lake import Lake
+from reviewdesk.lake.populations import LEDGER, read_population
+from reviewdesk.project import Project
+from reviewdesk.scoring import training
+from reviewdesk.scoring.engine import on_every_core
+from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
+
+MODEL_FILE = "model.pt2"
+MAX_CASES, MAX_PIXEL_BYTES = 10_000, 2**30  # the images are held in memory, so a larger population is sampled
+
+log = logging.getLogger(__name__)
+
+
+def train(project: Project, steps: int | None = None, seed: int = 0) -> dict[str, Any]:
+    """Write `model.pt2` in the project's folder, and say what it learnt from."""
+    classes, preprocessing = project.settings.classes, Preprocessing(**project.settings.model.model_dump())
+    most = min(MAX_CASES, MAX_PIXEL_BYTES // math.prod(preprocessing.shape))
+    cases = _sample(_cases(Lake(project.lake), classes), most, seed)
+    pixels, names = _load(project, cases, preprocessing)
+    if len(set(names)) < 2:
+        raise UsageError(
+            f"The train population has usable images of {'only the class ' + names[0] if names else 'no class'}, "
+            "and a classifier needs two. Add labelled images with `reviewdesk split FILE`."
+        )
+    if absent := [name for name in classes if name not in set(names)]:
+        log.warning("The train population has no image of %s, which the model cannot learn.", ", ".join(absent))
+    labels = pc.index_in(pa.array(names), pa.array(classes)).to_numpy().astype(np.int64)
+    steps = steps or training.default_steps(len(labels))
+    with tqdm(desc="Training", total=steps, leave=False, unit="step", disable=None) as bar:
+        network, accuracy = training.fit(pixels, labels, len(classes), preprocessing, steps, seed, bar.update)
+    with project.lock(), replacing(project.root / MODEL_FILE) as draft:
+        training.export(network, preprocessing, draft)
+    return {
+        "model": project.root / MODEL_FILE,
+        "cases": len(labels),
+        "unreadable": len(cases) - len(labels),
+        "steps": steps,
+        "seed": seed,
+        "train_accuracy": accuracy,
+    }
+
+
+def _cases(lake: Lake, classes: Sequence[str]) -> pa.Table:
+    if lake.latest(LEDGER) is None:
+        raise UsageError("There are no populations to train on. Run `reviewdesk split FILE` on labelled images first.")
+    cases = read_population(lake, "train").filter(pc.field("image").is_valid())
+    if not len(cases):
+        raise UsageError(
+            "The train population has no images. Run `reviewdesk split FILE` on a file with an image column, and "
+            "give train a share. A model that you already have needs no training: see `reviewdesk release --help`."
+        )
+    if unknown := sorted(set(cases["label"].unique().to_pylist()) - set(classes)):
+        raise UsageError(f"The train population has cases of {', '.join(unknown)}. Put that back in `classes`.")
+    return cases
+
+
+def _sample(cases: pa.Table, most: int, seed: int) -> pa.Table:
+    if len(cases) <= most:
+        return cases
+    log.info("Training on a random %d of the %d cases, which is what fits in memory.", most, len(cases))
+    return cases.take(np.random.default_rng(seed).choice(len(cases), most, replace=False))
+
+
+def _load(project: Project, cases: pa.Table, preprocessing: Preprocessing) -> tuple[NDArray[np.uint8], list[str]]:
+    """The pixels and labels of the cases whose images can be decoded."""
+
+    def load(case: dict[str, str]) -> NDArray[np.uint8] | None:
+        path = project.root / case["image"]
+        # Other content under the same name could be a test image.
+        if not path.is_file() or sha256(path) != case["image_sha256"]:
+            raise ReviewdeskError(
+                f'{path}, the image of case "{case["case_id"]}", is missing or has changed since it was split. '
+                "Put the original back."
+            )
+        try:
+            return load_image(path, preprocessing)
+        except BadImage:
+            log.warning("%s cannot be read as an image, and is left out.", path)
+            return None
+
+    rows = cases.select(["case_id", "image", "image_sha256", "label"]).to_pylist()
+    pixels = np.empty((len(rows), *preprocessing.shape), np.uint8)
+    labels: list[str] = []
+    images = tqdm(on_every_core(load, rows), "Reading images", len(rows), leave=False, unit="image", disable=None)
+    for image, row in zip(images, rows, strict=True):
+        if image is not None:
+            pixels[len(labels)] = image
+            labels.append(row["label"])
+    return pixels[: len(labels)], labels
