@@ -5,6 +5,7 @@ import gc
 
 import click
 
+from reviewdesk.cli.demo import demo
 from reviewdesk.cli.model import split, train
 from reviewdesk.cli.nightly import init, retract, run, status
 from reviewdesk.cli.query import query
@@ -28,3 +29,4 @@ for command in (init, run, status, query, retract):
 main.add_command(release)
 main.add_command(split)
 main.add_command(train)
+main.add_command(demo)

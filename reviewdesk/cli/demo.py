@@ -1,0 +1,79 @@
+"""`demo`: a whole example project."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from shutil import which
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from reviewdesk.cli.common import Command, json_option, project_option, show, table
+
+QUERIES = (
+    "select * from daily_coverage order by day desc limit 7",
+    "select hour, arrivals, capacity, backlog, completed from hourly_queue where arrivals + completed > 0 limit 12",
+    "select file, line, reason from quarantine",
+)
+
+
+@click.command(cls=Command)
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--photos",
+    type=click.Path(path_type=Path),
+    metavar="FOLDER",
+    help="Capture the real receipts in this folder. An index.csv there (image,receipt_id) ties photos of one receipt.",
+)
+@project_option
+@json_option
+def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) -> None:
+    """Build an example project in DIR (default: ./demo), and run four weeks of traffic through it.
+
+    It makes receipts and their captures on four simulated devices, then splits, trains, adopts and runs. Labels,
+    devices and reviewers are generated. It downloads nothing, takes about two minutes, and replaces an earlier demo.
+
+    \b
+    Examples:
+      reviewdesk demo
+      reviewdesk demo trial --photos ~/receipts
+    """
+    from reviewdesk.demo.build import build
+
+    named = click.get_current_context().get_parameter_source("root") is not ParameterSource.DEFAULT
+    folder = folder or (root if named else Path("demo"))
+    summary = build(folder, photos)
+    summary["next"] = _next(folder)
+    *generated, last = summary["generated"]
+    paragraphs = [
+        f"The demo is in {summary['project']}.\nIts {', '.join(generated)} and {last} are generated.",
+        f"Release {summary['release']} accepts a case at a confidence of {summary['threshold']}, and refers the rest.",
+        _figures(summary["checked_days"], "every accepted case was checked, so risk is known"),
+        _figures(summary["all_days"], "most accepted cases have no label"),
+        "\n  ".join(["Look next:", *summary["next"]]),
+    ]
+    show(as_json, summary, "\n\n".join(paragraphs))
+
+
+def _figures(period: dict[str, Any], remark: str) -> str:
+    def percent(share: float | None) -> str | None:
+        return None if share is None else f"{share:6.1%}"
+
+    shares = ("coverage", "risk", "risk_low", "risk_high")
+    rows = [
+        [row["device"], row["cases"], *(percent(row[name]) for name in shares), row["basis"]]
+        for row in period["devices"]
+    ]
+    heading = f"From {period['first_day']} to {period['last_day']}, {remark}:"
+    return f"{heading}\n{table(['device', 'cases', *shares, 'basis'], rows)}"
+
+
+def _next(folder: Path) -> list[str]:
+    """Commands that work as they are printed, even when the virtual environment is not active."""
+    script = Path(sys.executable).with_name("reviewdesk")
+    hidden = script.is_file() and which("reviewdesk") != str(script)
+    program = shlex.quote(min(str(script), os.path.relpath(script), key=len)) if hidden else "reviewdesk"
+    project = f"--project {shlex.quote(str(folder))}"
+    return [f"{program} status {project}", *(f'{program} query {project} "{query}"' for query in QUERIES)]

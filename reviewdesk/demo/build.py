@@ -1,0 +1,108 @@
+"""The demo from start to end, through the same calls as the commands."""
+
+import itertools
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from reviewdesk.database import records
+from reviewdesk.demo import folder, traffic
+from reviewdesk.demo.desk import Desk, roster
+from reviewdesk.demo.labelled import write_labelled
+from reviewdesk.demo.outcomes import outcomes
+from reviewdesk.demo.photos import read_photos
+from reviewdesk.demo.receipts import Receipt, made_up
+from reviewdesk.errors import ReviewdeskError
+from reviewdesk.flows.launch import run
+from reviewdesk.project import Project
+from reviewdesk.release.adopt import adopt
+from reviewdesk.release.split import split
+from reviewdesk.release.train import train
+from reviewdesk.warehouse.access import connect
+
+THRESHOLD = 0.99
+DAY = timedelta(days=1)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Size:
+    labelled_receipts: int = 2200
+    labelled_cases: int = 3000
+    training_steps: int | None = None
+    days: int = 28
+    cases_per_day: int = 200
+    nights: tuple[int, ...] = (21, 14, 7, 1, 0)  # the runs, in days before today; the first one's days are checked
+
+
+def build(root: Path, photos: Path | None = None, size: Size | None = None) -> dict[str, Any]:
+    """Make an example project in `root`, in place of any earlier demo, and run it through yesterday."""
+    root, size, today = root.expanduser().resolve(), size or Size(), datetime.now(UTC).date()
+    folder.check(root)
+    labelled, customers = _receipts(size, photos, root)
+    project = folder.start(root)
+
+    log.info("Capturing %d labelled receipts, and splitting them.", len(labelled))
+    populations = split(project, write_labelled(root, labelled, size.labelled_cases))["populations"]
+    log.info("Training the reference model on %d captures.", populations["train"]["cases"])
+    release = adopt(project, THRESHOLD, model=train(project, size.training_steps)["model"])
+
+    nights = [today - ago * DAY for ago in (size.days, *size.nights)]
+    periods = [[start + n * DAY for n in range((end - start).days)] for start, end in itertools.pairwise(nights)]
+    days = list(itertools.chain(*periods))
+    _operate(project, list(traffic.arrivals(days, size.cases_per_day, customers)), periods)
+    return {
+        "project": root,
+        "generated": [*([] if photos else ["receipts"]), "captures", "labels", "devices", "traffic", "reviewers"],
+        "release": release.id,
+        "threshold": THRESHOLD,
+        "runs": len(periods),
+        "all_days": _figures(project, days),
+        "checked_days": _figures(project, periods[0]),
+    }
+
+
+def _receipts(size: Size, photos: Path | None, root: Path) -> tuple[list[Receipt], list[Receipt]]:
+    """The receipts to label, and other ones for the traffic."""
+    if photos is None:
+        receipts, labelled = made_up(size.labelled_receipts + size.days * size.cases_per_day), size.labelled_receipts
+    else:
+        receipts = read_photos(photos.expanduser(), size.labelled_receipts * 4 // 3, skip=root)
+        labelled = len(receipts) * 3 // 4
+    return receipts[:labelled], receipts[labelled:]
+
+
+def _operate(project: Project, cases: Sequence[traffic.Case], periods: Sequence[Sequence[date]]) -> None:
+    """A run after each period. The desk and the customers act on its decisions, and later runs hear of that."""
+    truth = {case.shot.case_id: case.shot.label for case in cases}
+    desk = Desk(truth, project.settings.desk.cases_per_reviewer_hour)
+    reviews: list[folder.Row] = []
+    foreseen: list[folder.Row] = []
+    folder.deliver(project, "roster", "changes", roster(periods[-1][-1]))
+    for number, days in enumerate(periods, 1):
+        night = days[-1] + DAY
+        log.info("Run %d of %d: the traffic through %s.", number, len(periods), days[-1])
+        traffic.send(project, night, [case for case in cases if case.received_at.date() in days])
+        folder.deliver(project, "reviews", night, reviews)
+        folder.deliver(project, "outcomes", night, [row for row in foreseen if row["observed_at"].date() < night])
+        foreseen = [row for row in foreseen if row["observed_at"].date() >= night]
+        if refused := run(project.root, night)["refused"]:
+            raise ReviewdeskError(f"One of the demo's own files was refused. {refused[0]['message']}")
+        with connect(project.root) as warehouse:
+            reviews = desk.work(warehouse, last_day=night)
+            foreseen += outcomes(warehouse, truth, days[0], checked=periods[0])
+
+
+def _figures(project: Project, days: Sequence[date]) -> dict[str, Any]:
+    with connect(project.root) as warehouse:
+        query = f"""
+            select device, cases, accepted, coverage, basis, risk, risk_low, risk_high
+            from risk_between('{days[0]}', '{days[-1]}')
+            where predicted_class = '(all)'
+            order by device = '(all)', cases desc
+        """
+        return {"first_day": days[0], "last_day": days[-1], "devices": records(warehouse, query)}

@@ -1,0 +1,97 @@
+"""Real receipts from a folder of photos or scans, to capture in place of made-up ones."""
+
+import csv
+import logging
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from random import Random
+
+import numpy as np
+from PIL import Image, ImageFilter, ImageOps
+from tqdm import tqdm
+
+from reviewdesk.demo.captures import HEIGHT, WIDTH
+from reviewdesk.demo.receipts import Receipt
+from reviewdesk.errors import UsageError
+from reviewdesk.files import sha256
+from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif")
+FEWEST = 10  # two for each population, and two for the traffic
+PAGE = Preprocessing(height=1100, width=800, channels=1, mean=[0], std=[1], resize="pad")
+
+log = logging.getLogger(__name__)
+
+
+def read_photos(folder: Path, most: int, skip: Path) -> list[Receipt]:
+    """Up to `most` receipts, shuffled, from the images anywhere in `folder` but under `skip`."""
+    folder = folder.resolve()
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder. Give --photos a folder of receipt photos.")
+    photos = list(_by_receipt(folder, skip).items())
+    Random("photos").shuffle(photos)
+    with ThreadPoolExecutor(4) as pool:
+        read = pool.map(lambda item: Receipt(item[0], [view for view in map(_view, item[1]) if view]), photos[:most])
+        progress = tqdm(read, "Reading photos", len(photos[:most]), leave=False, unit="receipt", disable=None)
+        receipts = [receipt for receipt in progress if receipt.views]
+    if len(receipts) < FEWEST:
+        raise UsageError(
+            f"The demo needs photos of at least {FEWEST} different receipts, and {folder} has {len(receipts)}. "
+            "Add more (JPEG, PNG, WebP, TIFF or HEIC; some hundreds are best), or leave out --photos."
+        )
+    return receipts
+
+
+def _by_receipt(folder: Path, skip: Path) -> dict[str, list[Path]]:
+    """Each receipt's photos, with no copies. A photo that the index does not name is a receipt of its own."""
+    index = _index(folder / "index.csv")
+    paths = [
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in SUFFIXES
+        and path.is_file()
+        and not path.is_relative_to(skip)
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+    originals: dict[str, Path] = {}
+    for path in sorted(paths, key=lambda path: (path not in index, path)):
+        originals.setdefault(sha256(path), path)
+    receipts: dict[str, list[Path]] = {}
+    for path in originals.values():
+        receipts.setdefault(index.get(path, path.relative_to(folder).as_posix()), []).append(path)
+    return receipts
+
+
+def _index(path: Path) -> dict[Path, str]:
+    if not path.is_file():
+        return {}
+    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
+        rows = csv.DictReader(file, restval="")
+        if not {"image", "receipt_id"} <= set(rows.fieldnames or ()):
+            raise UsageError(f"{path} needs the columns image and receipt_id. Mend its first line, or remove it.")
+        named = {row["image"].strip(): row["receipt_id"].strip() for row in rows}
+    return {Path(os.path.normpath(path.parent / image)): receipt for image, receipt in named.items() if receipt}
+
+
+def _view(path: Path) -> Callable[[], Image.Image] | None:
+    try:
+        page = Image.fromarray(load_image(path, PAGE, scaled=True)[..., 0])
+    except BadImage:
+        log.warning("%s cannot be read as an image, and is left out.", path)
+        return None
+    return ImageOps.contain(_trimmed(page), (WIDTH * 5 // 4, HEIGHT * 5 // 4)).copy
+
+
+def _trimmed(page: Image.Image) -> Image.Image:
+    """The printed part with a margin, so that a small receipt on a large scan can be seen, and a cut loses print."""
+    page = page.crop(ImageOps.invert(page).getbbox())  # the white that `PAGE` pads with
+    small = page.reduce(2)
+    ink = np.asarray(small.filter(ImageFilter.BoxBlur(3)), np.int16) - np.asarray(small) > 12
+    if ink.sum() < 100:
+        return page
+    (top, bottom), (left, right) = (2 * np.quantile(places, (0.01, 0.99)) for places in np.nonzero(ink))
+    margin = 8 + 0.05 * (right - left)
+    right, bottom = min(right + margin, page.width), min(bottom + margin, page.height)
+    return page.crop((max(left - margin, 0), max(top - margin, 0), right, bottom))
