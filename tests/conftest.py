@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ SHARED = Path(os.environ.get("REVIEWDESK_SHARED", Path(__file__).parents[2] / "s
 for name in [name for name in os.environ if name.startswith(("REVIEWDESK_", "PREFECT_"))]:
     if name != "REVIEWDESK_SHARED":
         del os.environ[name]
+os.environ["PREFECT_HOME"] = str(Path(tempfile.gettempdir()) / "reviewdesk-tests-prefect")
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +19,11 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("the public data is absent; set REVIEWDESK_SHARED")
     return SHARED
+
+
+@pytest.fixture
+def box(tmp_path):
+    """An empty project, with audits off."""
+    from sandbox import Sandbox
+
+    return Sandbox(tmp_path / "project")

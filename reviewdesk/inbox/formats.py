@@ -26,8 +26,8 @@ def open_source(db: Database, path: Path, key_names: set[str]) -> Source:
 
 
 def _open_parquet(db: Database, path: Path) -> Source:
-    """A Parquet row's `line` is its number, from 1."""
-    file = f"read_parquet({literal(glob.escape(str(path)))}, hive_types_autocast = false)"
+    """A Parquet row's `line` is its number, from 1. Its statistics leave NaN out, so DuckDB must not trust them."""
+    file = f"read_parquet({literal(glob.escape(str(path)))}, hive_types_autocast = false, can_have_nan = true)"
     described = db.execute(f"describe from {file}").fetchall()
     columns = [Column(name, f"column_{index}", kind) for index, (name, kind, *_) in enumerate(described)]
     renamed = ", ".join(f"{identifier(column.name)} as {column.sql}" for column in columns)

@@ -1,5 +1,6 @@
 """Every setting, with its default, its limits and its description."""
 
+import json
 import re
 from datetime import UTC, date, datetime, time
 from functools import cached_property
@@ -8,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic_settings import NoDecode
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 TOTAL = "(all)"
@@ -41,7 +43,10 @@ def _local(path: str) -> str:
 
 
 def _listed(value: Any) -> Any:
-    return value.split() if isinstance(value, str) else value
+    """From the environment, a list is JSON, or words with spaces between them."""
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if value.startswith("[") else value.split()
 
 
 def _clock(value: Any) -> Any:
@@ -127,7 +132,7 @@ class Desk(Section):
 
 
 class Alerts(Section):
-    notify: Annotated[list[SecretStr], BeforeValidator(_listed)] = Field([], description="Apprise URLs.")
+    notify: Annotated[list[SecretStr], NoDecode, BeforeValidator(_listed)] = Field([], description="Apprise URLs.")
 
 
 class Input(Section):

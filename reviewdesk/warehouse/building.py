@@ -102,7 +102,8 @@ class Draft:
 
     def publish(self) -> None:
         files = [file for _, files in sorted(self.case_files.items()) for file in files]
-        write_file(self.db, self.version, self.contracts, files)
+        with _naming("its files"):
+            write_file(self.db, self.version, self.contracts, files)
         self.version.publish(replace(self.plan.manifest, case_files=self.case_files))
 
     def _build_table(self, name: str) -> None:

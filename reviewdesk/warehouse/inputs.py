@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -108,7 +108,7 @@ def add_schedule(db: Database, settings: Settings, days: list[date]) -> None:
     for day in days:
         times.append([])
         for run_at in CronSim(settings.schedule, datetime.combine(day, time(), zone) - timedelta(seconds=1)):
-            times[-1].append(run_at)
+            times[-1].append(run_at.astimezone(UTC))  # importing pandera makes pyarrow ignore offsets
             if run_at.date() > day:
                 break
     create(

@@ -1,8 +1,7 @@
 -- Wilson's 95% interval for a share seen in `size` independent cases. `side` is -1 for its lower end, 1 for its upper.
-create macro wilson_bound(share, size, side) as case
+create macro wilson_bound(share, size, side, z := 1.959963984540054) as case
     when share = (1 + side) / 2 then share
-    else (share + 1.920729 / size + side * sqrt(3.841459 * share * (1 - share) / size + 3.689202 / size ^ 2))
-        / (1 + 3.841459 / size)
+    else (share * size + z * z / 2 + side * z * sqrt(share * (1 - share) * size + z * z / 4)) / (size + z * z)
 end;
 
 -- A group's risk, from its sums. Labels that were not drawn at random give only the bounds that they prove.

@@ -1,0 +1,23 @@
+import pytest
+
+from reviewdesk.database import scratch
+from reviewdesk.inbox.layouts import LAYOUTS, Context
+from reviewdesk.inbox.reading import read_file
+from reviewdesk.project import Project
+from reviewdesk.scoring.policy import Policy
+
+
+@pytest.fixture
+def read(box):
+    """Read one file as `run` does, and give columns of its rows. Times are shown in UTC."""
+
+    def read(name, content, columns):
+        path, project = box.write(name, content), Project(box.root)
+        kind = name.partition("/")[0]
+        with scratch(project.work) as db:
+            source = read_file(db, Context(project, path, Policy(("a", "b"), 0.9)), LAYOUTS[kind], kind)
+            db.execute("set timezone = 'UTC'")
+            query = f"select {columns} from parsed join ({source.as_typed()}) using (line) order by line"
+            return [row if len(row) > 1 else row[0] for row in db.execute(query).fetchall()]
+
+    return read
