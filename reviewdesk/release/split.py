@@ -37,7 +37,7 @@ def split(project: Project, path: Path, shares: Sequence[float] | None = None) -
     `shares` are parts for all four populations, or for the three after `train`. They default to the last split's.
     """
     asked = _four(shares) if shares is not None else None
-    name = project.relative(path.absolute())
+    name = project.relative(path.resolve())
     incoming = _read(project, path, name)
     with project.lock(), scratch(project.work) as db:
         lake = Lake(project.lake)
