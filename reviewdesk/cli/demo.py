@@ -59,7 +59,7 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
 
 def _figures(period: dict[str, Any], remark: str) -> str:
     def percent(share: float | None) -> str | None:
-        return None if share is None else f"{share:6.1%}"
+        return None if share is None else f"{share:.1%}"
 
     shares = ("coverage", "risk", "risk_low", "risk_high")
     rows = [

@@ -23,7 +23,7 @@ from reviewdesk.release.split import split
 from reviewdesk.release.train import train
 from reviewdesk.warehouse.access import connect
 
-THRESHOLD = 0.99
+THRESHOLD = 0.95
 DAY = timedelta(days=1)
 
 log = logging.getLogger(__name__)

@@ -78,8 +78,8 @@ def capture(paper: Image.Image, device: Device, label: str, rng: Random) -> tupl
         paper = _without(paper, edge, rng.triangular(0.12, 0.45, 0.25))
     scale = min(WIDTH / paper.width, HEIGHT / paper.height) * rng.uniform(0.74, 0.96)
     paper = paper.resize((math.ceil(paper.width * scale), math.ceil(paper.height * scale)), Image.Resampling.BILINEAR)
-    x = WIDTH / 2 + rng.uniform(-0.5, 0.5) * (WIDTH - paper.width)
-    y = HEIGHT / 2 + rng.uniform(-0.5, 0.5) * (HEIGHT - paper.height)
+    x = WIDTH / 2 + rng.uniform(-0.45, 0.45) * (WIDTH - paper.width)
+    y = HEIGHT / 2 + rng.uniform(-0.45, 0.45) * (HEIGHT - paper.height)
     angle = rng.triangular(-device.tilt, device.tilt)
     defect = None
     if edge:
@@ -126,7 +126,7 @@ def _on_table(paper: Image.Image, x: float, y: float, angle: float, level: float
 
 def _shaken(image: Image.Image, rng: Random) -> Image.Image:
     """The whole image out of focus, or smeared along one direction."""
-    radius = rng.triangular(0.6, 3.2, 1.3)
+    radius = rng.triangular(0.8, 3.2, 1.5)
     radii = rng.choice([(radius, radius), (radius, radius), (1.6 * radius, 0.6), (0.6, 1.6 * radius)])
     return image.filter(ImageFilter.GaussianBlur(radii))
 
@@ -140,7 +140,7 @@ def _smudged(image: Image.Image, paper: Image.Image, x: float, y: float, rng: Ra
     band = (x - paper.width / 2, top, x + paper.width / 2, top + 2 * half)
     mask = Image.new("L", image.size)
     ImageDraw.Draw(mask).rounded_rectangle(band, half // 2, 255)
-    blurred = image.filter(ImageFilter.GaussianBlur(rng.triangular(0.8, 4.0, 2.0)))
+    blurred = image.filter(ImageFilter.GaussianBlur(rng.triangular(1.2, 4.0, 2.4)))
     return Image.composite(blurred, image, mask.filter(ImageFilter.BoxBlur(3))), _box(*band)
 
 

@@ -5,7 +5,6 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -77,8 +76,9 @@ def start(root: Path) -> Project:
             shutil.rmtree(path)
         elif path.name != MARKER:
             path.unlink()
-    (root / SETTINGS_FILE).write_bytes(files(__package__).joinpath(SETTINGS_FILE).read_bytes())
-    (root / MARKER).write_text(sha256(root / SETTINGS_FILE))
+    settings = Path(__file__).with_name(SETTINGS_FILE)
+    (root / MARKER).write_text(sha256(settings))
+    shutil.copyfile(settings, root / SETTINGS_FILE)
     init(root)
     return Project(root)
 
@@ -90,7 +90,7 @@ def deliver(project: Project, kind: str, name: object, rows: Sequence[Row]) -> N
 
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
         writer.writeheader()
         writer.writerows(rows)

@@ -8,7 +8,7 @@ from reviewdesk.database import Database
 from reviewdesk.demo.folder import Row
 
 COMPLAINING = 0.4  # of accepted cases that the model got wrong
-ADJUDICATED = 0.1  # of referred cases
+ADJUDICATED = 0.25  # of referred cases
 
 
 def outcomes(warehouse: Database, truth: Mapping[str, str], first_day: date, checked: Collection[date]) -> list[Row]:

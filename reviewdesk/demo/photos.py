@@ -81,7 +81,13 @@ def _view(path: Path) -> Callable[[], Image.Image] | None:
     except BadImage:
         log.warning("%s cannot be read as an image, and is left out.", path)
         return None
-    return ImageOps.contain(_trimmed(page), (WIDTH * 5 // 4, HEIGHT * 5 // 4)).copy
+    paper = _trimmed(page)
+    if min(paper.size) < 32:
+        log.warning("%s is too narrow to be a receipt, and is left out.", path)
+        return None
+    paper = ImageOps.contain(paper, (WIDTH * 5 // 4, HEIGHT * 5 // 4))
+    # A capture with no defect is labelled readable, so faded print is first brought up to full contrast.
+    return ImageOps.autocontrast(paper, cutoff=(0.5, 0)).copy
 
 
 def _trimmed(page: Image.Image) -> Image.Image:

@@ -37,7 +37,7 @@ def made_up(count: int) -> list[Receipt]:
 def draw(seed: int) -> Image.Image:
     """A receipt with its own shop, goods, type, paper and wear. The same seed gives the same one."""
     rng = Random(seed)
-    columns = rng.randint(26, 38)
+    columns = rng.randint(26, 46)
     glyphs = _glyphs(rng.choice((13, 14, 15)), bold=rng.random() < 0.4)
     name = f"{rng.choice(OWNERS)} {rng.choice(SHOPS)}".upper()
     body = _body(rng, columns)
@@ -64,7 +64,7 @@ def _body(rng: Random, columns: int) -> list[str]:
         rule,
     ]
     total = 0
-    for goods in rng.sample(GOODS, rng.randint(3, 14)):
+    for goods in rng.sample(GOODS, rng.randint(2, 20)):
         count, each = rng.choice((1, 1, 1, 2, 3)), rng.randint(45, 1500)
         total += count * each
         lines.append(priced(f"{goods} {rng.choice(SIZES)}", count * each))
@@ -88,7 +88,7 @@ def _glyphs(size: int, bold: bool) -> Ink:
     for character in string.ascii_letters + string.digits + string.punctuation:
         cell = Image.new("L", (max(width * 3, round(font.getlength(character)) + 2), height * 3))
         ImageDraw.Draw(cell).text((cell.width / 2, cell.height / 2), character, 255, font, "mm", stroke_width=int(bold))
-        glyphs[ord(character)] = cell.resize((width, height), Image.Resampling.LANCZOS)
+        glyphs[ord(character)] = np.asarray(cell.resize((width, height), Image.Resampling.LANCZOS))
     return glyphs
 
 
