@@ -3,31 +3,22 @@
 import argparse
 import csv
 import itertools
-import os
 import shutil
 import statistics
-import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from processes import HERE, SHARED, WORK, python
 from resnet import MEAN, SIZE, STD, resnet18
 
 import reviewdesk
 from reviewdesk.cli.common import table
 
-HERE = Path(__file__).resolve().parent
-WORK = HERE / ".work" / "scoring"
-SCANS = Path(os.environ.get("REVIEWDESK_SHARED", HERE.parents[1] / "shared")).resolve() / "data/receipts/scans"
-ENVIRONMENT = {
-    name: value
-    for name, value in os.environ.items()
-    if name != "PYTHONDONTWRITEBYTECODE" and not name.startswith(("REVIEWDESK_", "PREFECT_"))
-}
+SCANS = SHARED / "data/receipts/scans"
 SETTINGS = f"""
 classes = ["readable", "blurred", "cut_off"]
 model = {{ height = {SIZE}, width = {SIZE}, channels = 3, mean = {MEAN}, std = {STD} }}
@@ -35,15 +26,6 @@ model = {{ height = {SIZE}, width = {SIZE}, channels = 3, mean = {MEAN}, std = {
 BASELINE = "DataLoader"
 
 Trial = tuple[float, np.ndarray]  # seconds, and logits in the order of the cases
-
-
-def python(*arguments: object) -> float:
-    """Run a Python process to its end, and return its seconds."""
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *map(str, arguments)], env=ENVIRONMENT, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{done.args} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
-    return time.perf_counter() - start
 
 
 def write_receipts(count: int) -> Path:
@@ -56,19 +38,19 @@ def write_receipts(count: int) -> Path:
 
 
 def with_dataloader(receipts: Path) -> Trial:
-    seconds = python(HERE / "scoring_with_dataloader.py", receipts, WORK / "logits.npy")
+    seconds = python(HERE / "scoring_with_dataloader.py", receipts, WORK / "logits.npy").seconds
     return seconds, np.load(WORK / "logits.npy")
 
 
 def with_reviewdesk(receipts: Path, options: list[str]) -> Trial:
-    project = WORK / "project"
+    project = WORK / "scoring"
     shutil.rmtree(project, ignore_errors=True)
     (project / "inbox/receipts").mkdir(parents=True)
     (project / "reviewdesk.toml").write_text(SETTINGS)
     shutil.copy(receipts, project / "inbox/receipts")
     adopt = ("release", "adopt", "--threshold", 0.9, "--model", WORK / "resnet18.pt2", *options)
     python("-m", "reviewdesk", *adopt, "--project", project)
-    seconds = python("-m", "reviewdesk", "run", "--project", project)
+    seconds = python("-m", "reviewdesk", "run", "--project", project).seconds
     with reviewdesk.connect(project) as warehouse:
         rows = warehouse.execute("select logits from cases order by case_id").fetchall()
     return seconds, np.array([logits for (logits,) in rows])

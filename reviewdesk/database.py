@@ -24,6 +24,7 @@ def scratch(folder: Path) -> Iterator[Database]:
     with tempfile.TemporaryDirectory(prefix="spill-", dir=folder) as spill, duckdb.connect() as db:
         db.execute(f"""
             set autoinstall_known_extensions = false;
+            set checkpoint_threshold = '1TB';  -- a checkpoint would compress tables that are read once
             set enable_progress_bar = false;
             set memory_limit = '1GB';
             set preserve_insertion_order = false;

@@ -37,10 +37,11 @@ class Command(click.Command):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except (ReviewdeskError, OSError) as error:
-            click.echo(printable(str(error)), err=True)
+        except (ReviewdeskError, OSError, MemoryError) as error:
+            message = str(error) or "The machine ran out of memory. Free some, and try again."
+            click.echo(printable(message), err=True)
             if ctx.params.get("as_json"):
-                click.echo(json.dumps({"status": "failed", "message": str(error)}))
+                click.echo(json.dumps({"status": "failed", "message": message}))
             ctx.exit(getattr(error, "exit_status", 1))
 
 

@@ -73,11 +73,10 @@ def _write(project: Project, history: History, release: Release | None, file: In
         failures += " and line not in (from inherited)"
     _refuse_if_mostly_bad(db, failures, counts["rows"] + counts["bad_rows"])
 
-    as_typed = source.as_typed() if counts["repeats"] or counts["bad_rows"] else "select 0 as line, '' as raw"
-    db.execute(f"""
-        create or replace table raws as
-        from ({as_typed}) where line in (select line from repeats union all select line from bad)
-    """)
+    db.execute("create or replace table raws (line bigint, raw varchar)")
+    if counts["repeats"] or counts["bad_rows"]:
+        wanted = "select line from repeats union all select line from bad"
+        db.execute(f"insert into raws from ({source.as_typed()}) where line in ({wanted})")
     if file.has_changed():
         raise Refused("it changed while it was being read. The next run will take it.")
 

@@ -60,7 +60,8 @@ class Lake:
         """Write one Parquet file, a part at a time. If `parts` raises, no file is left."""
         import pyarrow.parquet as pq
 
-        with replacing(self.path(dataset, name)) as draft, pq.ParquetWriter(draft, schema) as writer:
+        options = {"dictionary_pagesize_limit": 1 << 14}  # gives up early on ids and scores, which never repeat
+        with replacing(self.path(dataset, name)) as draft, pq.ParquetWriter(draft, schema, **options) as writer:
             for part in parts:
                 writer.write_table(part.select(schema.names).cast(schema))
 

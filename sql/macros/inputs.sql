@@ -51,10 +51,11 @@ create macro read_written_time(text, part, date_formats) as try_cast(
 );
 
 -- A time without an offset is in the connection's zone. The cast alone would read 01-02-26 as the year 1.
+-- The list of one keeps DuckDB from working out the parts, which is slow, for rows that do not need them.
 create macro read_time(text, date_formats) as coalesce(
     case when text glob '[0-9][0-9][0-9][0-9]-*' then try_cast(text as timestamptz) end,
     read_epoch(text, try_cast(text as double)),
-    read_written_time(text, time_parts(text), date_formats)
+    [read_written_time(text, part, date_formats) for part in [time_parts(text)]][1]
 );
 
 -- Whether two rows with one case_id say the same. Scores may differ by what a trip through a text file rounds away.

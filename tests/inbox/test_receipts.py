@@ -1,0 +1,51 @@
+import pytest
+from models import export
+from PIL import Image
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """White is surely readable, black surely cut off, and mid-grey a toss-up."""
+    return export(tmp_path_factory.mktemp("model") / "model.pt2")
+
+
+def receipts(box, names):
+    rows = [{"case_id": name, "received_at": "2026-03-02 10:00", "image": f"photos/{name}.jpg"} for name in names]
+    box.write("receipts/day.csv", rows)
+    (folder := box.root / "inbox/receipts/photos").mkdir(exist_ok=True)
+    return folder
+
+
+def test_photos_are_scored_and_what_cannot_be_scored_goes_to_the_desk_at_the_next_run(box, model):
+    box.adopt(0.9, "--model", model)
+    photos = receipts(box, ["black", "cut", "gone", "grey", "white"])
+    for name, shade in {"black": 0, "grey": 128, "white": 255}.items():
+        Image.new("L", (300, 500), shade).save(photos / f"{name}.jpg")
+    (photos / "cut.jpg").write_bytes((photos / "white.jpg").read_bytes()[:700])
+    box.run()
+
+    assert box.rows("select case_id, predicted_class, reason, arrived_at::varchar from cases order by 1") == [
+        ("black", "cut_off", "confident", None),
+        ("cut", None, "unreadable_image", "2026-03-03 02:00:00+00"),
+        ("gone", None, "missing_image", "2026-03-03 02:00:00+00"),
+        ("grey", "readable", "low_confidence", "2026-03-03 02:00:00+00"),
+        ("white", "readable", "confident", None),
+    ]
+    assert box.value("select logits from cases where case_id = 'white'") == pytest.approx([10, 0, -10])
+
+    (photos / "white.jpg").unlink()
+    receipts(box, ["white"])
+    assert box.run()["batches"][0]["duplicates"] == 1
+
+
+def test_a_missing_mount_refuses_the_night_and_does_not_send_it_to_the_desk(box, model):
+    photos = receipts(box, range(20))
+    box.adopt()
+    assert "has no model" in box.run(exits=3)["refused"][0]["message"]
+    box.adopt(0.9, "--model", model)
+    assert "missing_image, first on line 2" in box.run(exits=3)["refused"][0]["message"]
+
+    for number in range(20):
+        Image.new("L", (30, 50), 255).save(photos / f"{number}.jpg")
+    box.run()
+    assert box.row("select cases, accepted from daily_coverage") == (20, 20)
