@@ -100,7 +100,9 @@ class Policy(Section):
 class Audit(Section):
     rate: float = Field(0.02, ge=0, le=1, description="Share of accepted cases drawn for audit; 0 turns audits off.")
     min_per_device_day: int = Field(10, ge=0, description="Audits a day that a small device should get.")
-    confirm: bool = Field(True, description="An audit that contradicts the model needs a second reviewer.")
+    confirm: bool = Field(
+        True, description="An audit that contradicts the model needs a second reviewer. False for a desk of one."
+    )
 
 
 class Shift(Section):
@@ -123,6 +125,12 @@ class Desk(Section):
     max_wait_hours: float = Field(72, gt=0, description="The longest that a case should wait, in clock hours.")
     expire_days: int = Field(14, ge=1, description="Older cases are not drawn for audit and leave the worklist.")
     max_backlog: int | None = Field(None, ge=0, description="The planned queue's limit. Unset: every case waits.")
+    second_review_rate: float = Field(
+        0.05, ge=0, le=1, description="Share of the desk's cases drawn for a second review, if `audit.confirm`."
+    )
+    show_prediction_rate: float = Field(
+        0, ge=0, le=1, description="Share of new referrals whose prediction the worklist shows, to measure anchoring."
+    )
     arrival: Literal["auto", "scheduled", "received"] = Field(
         "auto",
         description="When a case reaches the desk: at the next `scheduled` run, or when `received`. "
