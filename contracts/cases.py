@@ -1,4 +1,18 @@
+import pyarrow as pa
+from pandera.pyarrow import Column
+
 from reviewdesk.contracts.columns import DEVICE, Contract, count, date, flag, number, numbers, share, text, time
+
+TIME = pa.timestamp("us", "UTC")
+REVIEW = pa.struct(
+    {
+        "finished_at": TIME,
+        "reviewer": pa.string(),
+        "label": pa.string(),
+        "started_at": TIME,
+        "prediction_shown": pa.bool_(),
+    }
+)
 
 CONTRACT = Contract(
     "One row per case: one capture of a receipt, its decision, and what is known of its true class.",
@@ -42,8 +56,16 @@ CONTRACT = Contract(
         "review_class": text("The reviewers' majority. A tie goes to the earliest answer.", nullable=True),
         "first_reviewed_at": time("When its first review was finished.", nullable=True),
         "last_reviewed_at": time("When its latest review was finished.", nullable=True),
+        "reviews": Column(pa.list_(REVIEW), nullable=True, description="Its reviews, earliest first."),
+        "tied": flag("Whether no class has more reviewers than every other."),
+        "second_review": flag("Whether it was drawn at random for a second review."),
+        "show_prediction": flag("Its arm of the anchoring experiment. NULL if it is in none.", nullable=True),
         "has_outcome": flag("Whether it has an outcome, with a label or only a result."),
         "outcome_class": text("`true_class` if that is from an outcome or a label beside the case.", nullable=True),
         "labelled_unprompted": flag("Whether it has a label from something other than a complaint."),
+        "result": text("Its latest outcome's `result`, in lower case.", nullable=True),
+        "audit_outcome_at": time("When its first labelled outcome of source `audit` was observed.", nullable=True),
+        "own_audit_probability": share("The `audit_probability` that came with that outcome."),
+        "disputed": flag("Whether it is an audit where only one reviewer says the model is wrong, or reviewers tie."),
     },
 )

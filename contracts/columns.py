@@ -1,5 +1,6 @@
 """The words in which contracts are written."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -61,6 +62,20 @@ def date(description: str, *, nullable: bool = False) -> Column:
     return Column(pa.date32(), nullable=nullable, description=description)
 
 
+def interval(name: str, description: str, kind: Callable[[str], Column] = share) -> dict[str, Column]:
+    """An estimate, and the two ends of its interval."""
+    return {name: kind(description), **ends(name, f"`{name}`", kind)}
+
+
+def ends(name: str, of: str, kind: Callable[[str], Column] = number) -> dict[str, Column]:
+    return {
+        f"{name}_low": kind(f"The lower end of the 95% interval of {of}."),
+        f"{name}_high": kind("Its upper end."),
+    }
+
+
+PERIOD = text("`all` days, or the `recent` 28. Choose one: they overlap.", one_of=("all", "recent"))
+RELEASE = text("The release that decided the cases, or `(logged)`.")
 DAY = date("The local day on which the cases were received.")
 DEVICE = text("The capturing device, trimmed and in lower case; `unknown` if none was given.")
 BATCH = text("The batch's id: the start of its file's SHA-256.")

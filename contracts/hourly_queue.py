@@ -15,6 +15,6 @@ CONTRACT = Contract(
         "urgent_backlog": amount("Planned: the urgent ones among them. They are served first and overflow last."),
         "overflow": amount("Planned: the excess over `max_backlog`. It leaves the plan, but is still to be reviewed."),
         "completed": count("Observed: referred cases and audits that got their first review."),
-        "open_cases": count("Observed: those that had arrived and had no review by the end of the hour."),
+        "open_cases": count("Observed: those that had arrived and had no answer by the end of the hour."),
     },
 )

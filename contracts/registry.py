@@ -25,12 +25,9 @@ def contract_of(table: str, slices: list[str] | None = None) -> Contract:
 
 
 def breaches(contract: Contract, rows: pa.Table) -> list[str]:
-    """What is wrong with `rows`, if anything."""
-    # DuckDB labels instants with the connection's zone, which changes no value.
-    zoned = [pa.types.is_timestamp(field.type) and field.type.tz for field in rows.schema]
-    fields = [f.with_type(pa.timestamp("us", "UTC")) if z else f for f, z in zip(rows.schema, zoned, strict=True)]
+    """What is wrong with `rows`, if anything. Their times must be labelled UTC."""
     try:
-        contract.schema.validate(rows.cast(pa.schema(fields)), lazy=True)
+        contract.schema.validate(rows, lazy=True)
     except SchemaErrors as errors:
         return [_describe(error) for error in errors.schema_errors]
     return []

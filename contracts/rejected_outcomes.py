@@ -16,5 +16,6 @@ CONTRACT = Contract(
         "reviewer_wrong": count("Those where an outcome's label contradicts the reviewers' majority."),
         "median_turnaround_minutes": amount("From arrival at the desk to the first review. Leaves out pending cases."),
         "p90_turnaround_minutes": amount("The 90th percentile of the same."),
+        "reviewer_checked": count("Those with both a review and an outcome's label: what `reviewer_wrong` is out of."),
     },
 )

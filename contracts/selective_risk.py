@@ -1,19 +1,19 @@
-from reviewdesk.contracts.columns import DAY, DEVICE, Contract, count, share, text
+from reviewdesk.contracts.columns import DAY, DEVICE, Contract, amount, count, share, text
 
 RISK = {
     "cases": count("Cases received."),
     "accepted": count("Cases accepted. The columns that follow are of these alone."),
     "labelled": count("Those with a true class, from any source."),
     "errors": count("Those known to be wrong. `errors` / `labelled` is not the risk: complaints favour mistakes."),
-    "sampled": count("Those on whole days: days whose accepted cases all have a label other than a complaint."),
-    "disputed": count("Audits on which the reviewers have not yet settled."),
-    "audits_open": count("Audits with no answer yet."),
+    "sampled": count("Those that the risk rests on: answered random audits, and all on whole days."),
+    "disputed": count("Audits not yet settled. They count as errors in `risk` and `risk_high`, and not in `risk_low`."),
+    "audits_open": count("Audits with no answer yet. They count neither as right nor as wrong."),
     "represented": share("The share of them that lie on days with a sample."),
     "basis": text(
-        "What the risk rests on: `census` (whole days only) or `bounds` (only what the labels prove). "
-        "NULL when none was accepted.",
+        "What the risk rests on: `census` (whole days only), `sample` (weighted), or `bounds` (only what the labels "
+        "prove). NULL when none was accepted.",
         nullable=True,
-        one_of=("census", "bounds"),
+        one_of=("census", "sample", "bounds"),
     ),
     "risk": share("Errors among accepted cases over accepted cases. NULL, never 0, when there is no basis for it."),
     "risk_low": share("The lower end of the 95% interval; for `bounds`, the risk if every unlabelled case is right."),
@@ -22,6 +22,8 @@ RISK = {
         "The mean of 1 - confidence. It needs no labels, and is blind to confident mistakes. NULL for selection scores."
     ),
 }
+
+ESTIMATE = {name: RISK[name] for name in ("basis", "risk", "risk_low", "risk_high")}
 
 CONTRACT = Contract(
     "One row per local day, device and predicted class. Do not average its risks: use `risk_between`.",
@@ -32,5 +34,12 @@ CONTRACT = Contract(
         "device": DEVICE,
         "predicted_class": text("The model's class. NULL for cases that could not be scored.", nullable=True),
         **RISK,
+        "on_whole_days": count("Those on days whose accepted cases all have a label other than a complaint."),
+        "weight": amount("The sum of the sampled cases' weights. This and the sums after it are for `risk_between`."),
+        "weight_squared": amount("The sum of the squared weights."),
+        "error_weight": amount("`weight`, over errors and disputed audits."),
+        "error_weight_squared": amount("`weight_squared`, over the same."),
+        "settled_error_weight": amount("`weight`, over errors that are not disputed."),
+        "settled_error_weight_squared": amount("`weight_squared`, over the same."),
     },
 )

@@ -3,6 +3,7 @@ from reviewdesk.expectations.rules import Fact, Suite, holds, rows, total, withi
 ROWS = """
     select
         referred,
+        audits,
         completed,
         epoch(hour) - epoch(lag(hour) over by_hour) as step,
         coalesce(lag(backlog) over by_hour, 0) + arrivals - served - backlog - overflow as unaccounted,
@@ -19,6 +20,7 @@ def suite(fact: Fact) -> Suite:
         rows(fact("select count(*) from hours"), "every hour is there"),
         total("referred", fact("select sum(referred) from daily_coverage"), "every referral arrives"),
         total("completed", fact("select sum(completed) from desk_events"), "every first review is counted"),
+        total("audits", fact("select sum(audits) from desk_events"), "every audit arrives"),
         within("step", 1, 3600, "hours run without gaps"),
         zero("unaccounted", "every arrival is served, waits or overflows"),
         holds("works_to_capacity", "the desk serves all that it can, and no more"),

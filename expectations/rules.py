@@ -28,3 +28,8 @@ def zero(column: str, promise: str) -> Expectation:
 
 def holds(column: str, promise: str) -> Expectation:
     return gx.ExpectColumnValuesToBeInSet(column=column, value_set=[True], description=promise)
+
+
+def inside(name: str) -> str:
+    """SQL for whether an estimate, if there is one, lies in its interval."""
+    return f"({name} is null or {name} between {name}_low - 1e-9 and {name}_high + 1e-9) is true"

@@ -7,12 +7,12 @@ from importlib import import_module
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 
 import great_expectations as gx
+from great_expectations.core import ExpectationValidationResult
 from great_expectations.data_context.types.base import (
     DataContextConfig,
     InMemoryStoreBackendDefaults,
     ProgressBarsConfig,
 )
-from great_expectations.core import ExpectationValidationResult
 
 from reviewdesk.database import Database, one
 

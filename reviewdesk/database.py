@@ -71,6 +71,7 @@ def parts(db: Database, query: str, rows: int = 250_000, *, at_least_one: bool =
     import pyarrow as pa
 
     with db.cursor() as cursor:
+        cursor.execute("set timezone = 'UTC'")  # which labels the times in the parts
         reader = cursor.sql(query).to_arrow_reader(rows)
         for batch in reader:
             at_least_one = False

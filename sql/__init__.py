@@ -1,4 +1,8 @@
-"""The SQL: `<table>.sql` for each published table, `steps/` for what they share, and `macros/`."""
+"""The SQL, one SELECT a file.
+
+`<table>.sql` is a published table. `steps/` are worked out anew by each run. `sums/` add up by day, and are kept from
+run to run so that a table over all days need not read their cases. `queries/` are for commands, and `macros/` for all.
+"""
 
 from pathlib import Path
 

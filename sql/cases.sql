@@ -50,10 +50,20 @@ select
     coalesce(reviewers, 0) as reviewers,
     review_class,
     first_reviewed_at,
-    last_reviewed_at,
+    reviews[-1].finished_at as last_reviewed_at,
+    reviews,
+    coalesce(tied, false) as tied,
+    second_review,
+    show_prediction,
     label is not null or case_outcomes.case_id is not null as has_outcome,
     coalesce(verdict.label, label) as outcome_class,
     label is not null or review_class is not null or coalesce(beyond_complaints, false) as labelled_unprompted,
+    result,
+    audit_outcome_at,
+    own_audit_probability,
+    coalesce(
+        audited and outcome_class is null and (tied or reviewers = 1 and is_error and getvariable('confirm')), false
+    ) as disputed,
     slices
 from standing
 left join case_reviews using (case_id)

@@ -5,6 +5,7 @@ with events as (
         sum(completed) as completed, sum(closed) as closed
     from desk_events
     asof join hours on quarter_hour >= hour
+    where quarter_hour < ends_at
     group by hour
 ),
 

@@ -1,9 +1,6 @@
 -- One row per local day and device: what became of its referred cases. Every count is of referred cases only.
 with referrals as (
-    select
-        *,
-        if(reviewers > 0, greatest(epoch_us(first_reviewed_at) - epoch_us(arrived_at), 0) / 60e6, null) as minutes
-    from cases
+    from weighted_cases
     where decision = 'review'
 )
 
@@ -17,8 +14,9 @@ select
     count(*) filter (is_error) as model_wrong,
     count(*) filter (has_outcome) as with_outcome,
     count(*) filter (review_class != outcome_class) as reviewer_wrong,
-    quantile_cont(minutes, 0.5) as median_turnaround_minutes,
-    quantile_cont(minutes, 0.9) as p90_turnaround_minutes
+    quantile_cont(wait_minutes, 0.5) as median_turnaround_minutes,
+    quantile_cont(wait_minutes, 0.9) as p90_turnaround_minutes,
+    count(review_class = outcome_class) as reviewer_checked
 from daily_devices
 semi join touched_day using (day)
 left join referrals using (day, device)

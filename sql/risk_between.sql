@@ -1,16 +1,17 @@
 -- One row per device and predicted class from first_day to last_day, with '(all)' for the totals over either or both.
-with sums as (
+with counts as (
     select
-        if(grouping(device) = 1, '(all)', device) as device,
-        if(grouping(predicted_class) = 1, '(all)', predicted_class) as predicted_class,
+        case when grouping(device) = 1 then '(all)' else device end as device,
+        case when grouping(predicted_class) = 1 then '(all)' else predicted_class end as predicted_class,
         coalesce(sum(cases), 0)::bigint as cases,
         coalesce(sum(accepted), 0)::bigint as accepted,
         coalesce(sum(labelled), 0)::bigint as labelled,
         coalesce(sum(errors), 0)::bigint as errors,
-        coalesce(sum(sampled), 0)::bigint as sampled,
         coalesce(sum(disputed), 0)::bigint as disputed,
         coalesce(sum(audits_open), 0)::bigint as audits_open,
+        sum(on_whole_days) as on_whole_days,
         sum(represented * accepted) / sum(accepted) as represented,
+        merged(selective_risk) as sums,
         case
             when bool_and(accepted = 0 or expected_risk is not null) then sum(expected_risk * accepted) / sum(accepted)
         end as expected_risk
@@ -26,12 +27,12 @@ select
     accepted,
     labelled,
     errors,
-    sampled,
+    sums.sampled,
     disputed,
     audits_open,
     represented,
-    unnest(risk_of(accepted, labelled, errors, sampled)),
+    unnest(risk_of(accepted, labelled, errors, on_whole_days, sums)),
     expected_risk,
     accepted / nullif(cases, 0) as coverage
-from sums
+from counts
 order by device, predicted_class

@@ -1,26 +1,24 @@
 -- One row per local day, device and predicted class. Fallbacks have no class, and stand in a row where it is NULL.
--- A day is whole only if all of its accepted cases are labelled: one complete small group is luck, not a census.
 with counts as (
     select
         day,
         device,
         predicted_class,
         count(*) as cases,
-        count(*) filter (decision = 'accept') as accepted,
-        count(is_error) filter (decision = 'accept') as labelled,
-        count(*) filter (decision = 'accept' and is_error) as errors,
-        count(is_error) filter (decision = 'accept' and labelled_unprompted) as unprompted,
+        count(*) filter (is_accepted) as accepted,
+        count(is_error) filter (is_accepted) as labelled,
+        count(*) filter (is_accepted and is_error) as errors,
+        count(*) filter (disputed) as disputed,
+        count(*) filter (audit_open) as audits_open,
+        count(*) filter (on_sampled_day) as on_sampled_days,
+        count(*) filter (on_whole_day) as on_whole_days,
+        evidence(weight, is_error, weighted_cases.disputed) as sums,
         case
-            when bool_and(confidence is not null and not selection_score) filter (decision = 'accept')
-            then favg(greatest(1 - confidence, 0)) filter (decision = 'accept')
+            when bool_and(confidence is not null and not selection_score) filter (is_accepted)
+            then round(avg(greatest(1 - confidence, 0)) filter (is_accepted), 12)
         end as expected_risk
-    from cases
+    from weighted_cases
     group by day, device, predicted_class
-),
-
-samples as (
-    select *, if(bool_and(unprompted = accepted) over (partition by day), accepted, 0) as sampled
-    from counts
 )
 
 select
@@ -31,10 +29,12 @@ select
     accepted,
     labelled,
     errors,
-    sampled,
-    0::bigint as disputed,
-    0::bigint as audits_open,
-    sampled / nullif(accepted, 0) as represented,
-    unnest(risk_of(accepted, labelled, errors, sampled)),
-    expected_risk
-from samples
+    sums.sampled,
+    disputed,
+    audits_open,
+    on_sampled_days / nullif(accepted, 0) as represented,
+    unnest(risk_of(accepted, labelled, errors, on_whole_days, sums)),
+    expected_risk,
+    on_whole_days,
+    sums.* exclude (sampled)
+from counts

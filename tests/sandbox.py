@@ -98,7 +98,7 @@ class Sandbox:
 
     def tables(self):
         """Every table that the lake and the settings determine, with floats rounded."""
-        names = [name for (name,) in self.rows("show tables") if name not in ("runs", "checks")]
+        names = [name for (name,) in self.rows("show tables") if name not in ("runs", "checks", "restatements")]
         return {name: rounded(self.rows(f"from {name} order by all")) for name in names}
 
 

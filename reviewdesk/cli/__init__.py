@@ -6,6 +6,7 @@ import gc
 import click
 
 from reviewdesk.cli.demo import demo
+from reviewdesk.cli.desk import worklist
 from reviewdesk.cli.model import split, train
 from reviewdesk.cli.nightly import init, retract, run, status
 from reviewdesk.cli.query import query
@@ -24,7 +25,7 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for command in (init, run, status, query, retract):
+for command in (init, run, status, query, retract, worklist):
     main.add_command(command)
 main.add_command(release)
 main.add_command(split)

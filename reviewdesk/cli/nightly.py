@@ -74,6 +74,8 @@ def status(root: Path, as_json: bool) -> None:
     lines.append(f"Cases in all: {state['cases']:,}")
     lines.append(f"Quarantined rows: {state['quarantined']:,}")
     lines.append(f"Unmatched labels: {state['unmatched_labels']:,}")
+    if state["reviews_before_arrival"]:
+        lines.append(f"Reviews that end before their case reached the desk: {state['reviews_before_arrival']:,}")
     lines.append(f"Refused files: {len(state['refused'])}")
     show(as_json, state, "\n".join(lines + [f"  {refusal['message']}" for refusal in state["refused"]]))
 
@@ -112,5 +114,6 @@ def _night(night: dict[str, Any] | None) -> list[str]:
         f"{night['accepted']:,} accepted, {night['referred']:,} referred ({night['fallbacks']:,} could not be scored)",
         f"  Coverage: {night['coverage']:.1%}",
         f"  Risk: {risk}",
+        f"  Sample: {night['sampled']:,} cases, {night['disputed']:,} disputed; {night['audits_open']:,} audits open",
         f"  Desk at the day's end: {night['open_cases']:,} open; planned backlog {backlog}",
     ]

@@ -16,6 +16,7 @@ from reviewdesk.scoring.policy import Policy
 from reviewdesk.scoring.release import Release
 
 UNDECIDED = "new_cases where logged_decision is null"
+UNDRAWN = "false as audited, false as second_review"
 NUMBERS_A_PART = 2_000_000
 IMAGES_A_PART = 10_000
 
@@ -37,7 +38,7 @@ def decide(db: Database, project: Project, release: Release | None, kind: str) -
     for part, made_by in _decisions(db, project, release, kind):
         db.register("part", part)
         db.execute(
-            f"insert into decided by name select *, ? as release, {now} as decided_at, false as audited from part",
+            f"insert into decided by name select *, ? as release, {now} as decided_at, {UNDRAWN} from part",
             [made_by],
         )
 

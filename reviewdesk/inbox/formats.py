@@ -1,12 +1,15 @@
 """Open an input file, whatever its format."""
 
 import glob
+import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from reviewdesk.database import Database, create, identifier, literal, one
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.delimited import open_delimited
 from reviewdesk.inbox.source import Column, Source, is_gzipped, numbered, open_text
+from reviewdesk.inbox.workbook import open_workbook
 
 MAX_JSON_KEYS = 5_000
 
@@ -21,8 +24,14 @@ def open_source(db: Database, path: Path, key_names: set[str]) -> Source:
         case ".csv" | ".tsv":
             return open_delimited(db, path, key_names)
         case ".jsonl" | ".ndjson":
-            return _open_json_lines(db, path)
-    raise Refused("its format cannot be read. Save it as CSV, Parquet or JSON Lines (.csv, .parquet, .jsonl).")
+            with open_text(path) as file:
+                lines = ((line, text.rstrip("\n")) for line, text in enumerate(file, 1) if text.strip())
+                return _open_objects(db, lines)
+        case ".json":
+            return _open_objects(db, _listed_objects(path))
+        case ".xlsx":
+            return open_workbook(db, path, key_names)
+    raise Refused("its format cannot be read. Save it as .csv, .xlsx, .parquet, .jsonl or .json.")
 
 
 def _open_parquet(db: Database, path: Path) -> Source:
@@ -39,15 +48,27 @@ def _open_parquet(db: Database, path: Path) -> Source:
     return Source(columns, lambda: f"select line, json_object({fields})::varchar as raw from source")
 
 
-def _open_json_lines(db: Database, path: Path) -> Source:
-    with open_text(path) as file:
-        create(db, "lines", numbered((line, text.rstrip("\n")) for line, text in enumerate(file, 1) if text.strip()))
+def _listed_objects(path: Path) -> list[tuple[int, str]]:
+    """The `line` of an object in a JSON list is its number, from 1."""
+    try:
+        with open_text(path) as file:
+            items = json.load(file)
+    except json.JSONDecodeError as error:
+        raise Refused(f"it is not JSON ({error}). Mend it; if it has one object a line, name it .jsonl.") from None
+    items = items if isinstance(items, list) else [items]
+    return [(number, json.dumps(item, ensure_ascii=False)) for number, item in enumerate(items, 1)]
+
+
+def _open_objects(db: Database, lines: Iterable[tuple[int, str]]) -> Source:
+    create(db, "lines", numbered(lines))
     is_object = "coalesce(try(json_type(raw)) = 'OBJECT', false)"
     keys = one(
         db, f"select list(distinct key) from (select unnest(json_keys(raw)) as key from lines where {is_object})"
     )
     if not keys:
-        raise Refused("no line of it is a JSON object. Write one object a line, or remove the file.")
+        raise Refused(
+            "it holds no JSON object. Write one object a line (.jsonl) or a list of them (.json), or remove it."
+        )
     if len(keys) > MAX_JSON_KEYS:
         raise Refused(f"it has over {MAX_JSON_KEYS:,} different keys. Use the same keys on every line.")
     keys.sort()

@@ -1,6 +1,7 @@
 """The night's first steps."""
 
 from dataclasses import asdict
+from datetime import datetime
 
 from reviewdesk.inbox.discovery import InputFile, find_files
 from reviewdesk.lake import Lake
@@ -20,7 +21,7 @@ def take_files(project: Project, files: list[InputFile], run: Run) -> None:
     from reviewdesk.inbox.loading import load_files  # a quiet night needs none of its libraries
 
     run.refused = []
-    for result in load_files(project, files):
+    for result in load_files(project, files, datetime.fromisoformat(run.as_of)):
         if isinstance(result, Refusal):
             run.refused.append(asdict(result))
         else:

@@ -9,6 +9,7 @@ from reviewdesk.inbox.parser import Parser, text_of
 from reviewdesk.inbox.scores import NO_SCORES, read_scores
 from reviewdesk.project import Project
 from reviewdesk.scoring.policy import Policy
+from reviewdesk.sheets import unguarded
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ def reviews(parser: Parser, context: Context) -> None:
     parser.fault("label is null", "unanswered", "label")
     parser.text("case_id", required=True, if_empty="missing_id")
     parser.text("reviewer", required=True, if_empty="missing_reviewer")
+    parser.outputs |= {"case_id": unguarded("case_id"), "reviewer": f"lower({unguarded('reviewer')})"}
     parser.time("finished_at", required=True)
     parser.time("started_at")
     parser.fault("finished_at < started_at", "ends_before_start", "finished_at")

@@ -8,6 +8,7 @@ from reviewdesk.database import Database, literal, one, parts, records, scratch
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.deciding import decide
 from reviewdesk.inbox.discovery import InputFile
+from reviewdesk.inbox.drawing import draw_lots
 from reviewdesk.inbox.history import History
 from reviewdesk.inbox.layouts import LAYOUTS, Context
 from reviewdesk.inbox.reading import read_file
@@ -24,7 +25,7 @@ FEWEST_BAD_ROWS_TO_REFUSE = 20
 log = logging.getLogger(__name__)
 
 
-def load_files(project: Project, files: list[InputFile]) -> Iterator[Batch | Refusal]:
+def load_files(project: Project, files: list[InputFile], as_of: datetime) -> Iterator[Batch | Refusal]:
     """Commit or refuse each of these new files. Of several with one content, the first that is taken stands for all."""
     lake = Lake(project.lake)
     release = active_release(project) if any(BY_KIND[file.kind] is DECISIONS for file in files) else None
@@ -37,7 +38,7 @@ def load_files(project: Project, files: list[InputFile]) -> Iterator[Batch | Ref
             name = project.relative(file.path)
             log.info("Reading %s", name)
             try:
-                batch = _write(project, history, release, file)
+                batch = _write(project, history, release, file, as_of)
             except Refused as refusal:
                 yield Refusal(file.batch, file.kind, name, f"{name} was refused: {refusal}")
             else:
@@ -46,7 +47,7 @@ def load_files(project: Project, files: list[InputFile]) -> Iterator[Batch | Ref
                 yield batch
 
 
-def _write(project: Project, history: History, release: Release | None, file: InputFile) -> Batch:
+def _write(project: Project, history: History, release: Release | None, file: InputFile, as_of: datetime) -> Batch:
     """Write a file's rows to the lake, and return the record that will commit them."""
     db, dataset = history.db, BY_KIND[file.kind]
     context = Context(project, file.path, release.policy if release else None)
@@ -65,10 +66,11 @@ def _write(project: Project, history: History, release: Release | None, file: In
         from parsed
     """)[0]  # fmt: skip
 
-    failures = "from bad"
+    failures, draws = "from bad", []
     if dataset is DECISIONS:
         _refuse_if_mostly_bad(db, failures, counts["rows"] + counts["bad_rows"])  # before any time is spent on scoring
         decide(db, project, release, file.kind)
+        draws = draw_lots(history, project.settings, as_of)
         failures += f" union all by name select line, reason from decided where reason in {FALLBACKS}"
         failures += " and line not in (from inherited)"
     _refuse_if_mostly_bad(db, failures, counts["rows"] + counts["bad_rows"])
@@ -87,6 +89,7 @@ def _write(project: Project, history: History, release: Release | None, file: In
         file=project.relative(file.path),
         stored_at=datetime.now(UTC).isoformat(),
         related=related,
+        draws=draws,
         **counts,
     )
     _write_rows(history, batch, dataset, "decided" if dataset is DECISIONS else "good")

@@ -2,10 +2,20 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from reviewdesk.errors import UsageError
 from reviewdesk.lake.store import Lake
 from reviewdesk.project import Project
+
+
+class Draw(NamedTuple):
+    """The audit draw on a batch's accepted cases of one local day and device."""
+
+    day: str
+    device: str
+    accepted: int
+    chance: float
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class Batch:
     bad_rows: int
     unanswered: int  # review rows with no label yet, which are not read
     related: list[int]  # the earlier batches that share a case with this one
+    draws: list[Draw]
 
 
 @dataclass(frozen=True)
@@ -35,7 +46,10 @@ class Refusal:
 
 
 def read_batches(lake: Lake) -> list[Batch]:
-    return [Batch(**record) for record in lake.records("batches")]
+    records = lake.records("batches")
+    for record in records:
+        record["draws"] = [Draw(*draw) for draw in record["draws"]]
+    return [Batch(**record) for record in records]
 
 
 def read_retracted(lake: Lake) -> set[str]:

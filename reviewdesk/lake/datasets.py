@@ -35,6 +35,8 @@ DECISION = {
     "reason": TEXT,
     "audited": FLAG,
     "audit_probability": NUMBER,
+    "second_review": FLAG,
+    "show_prediction": FLAG,
 }
 DECISIONS = Dataset(
     "decisions",

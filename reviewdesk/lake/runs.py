@@ -31,6 +31,10 @@ class Run:
     message: str | None = None
     refused: list[Record] = field(default_factory=list)
     failed_checks: list[Record] = field(default_factory=list)
+    figures: list[Record] = field(default_factory=list)  # of the days whose headline figures it changed
+
+    def brief(self) -> Record:
+        return {name: value for name, value in vars(self).items() if name != "figures"}
 
 
 def read_runs(lake: Lake) -> list[Run]:

@@ -31,6 +31,12 @@ class Lake:
                 "Upgrade reviewdesk."
             )
 
+    def key(self) -> str:
+        """The random text that keys this lake's lots. Asking for it starts the lake, if it is new."""
+        if not self._header.exists():
+            _write(self._header, {"format_version": FORMAT_VERSION, "key": secrets.token_hex(16)})
+        return _read(self._header)["key"]
+
     def records(self, ledger: str) -> list[Record]:
         """A ledger's records, oldest first."""
         return [_read(path) for path in self._record_files(ledger)]
@@ -40,8 +46,7 @@ class Lake:
         return _read(paths[-1]) if paths else None
 
     def append(self, ledger: str, record: Record) -> None:
-        if not self._header.exists():
-            _write(self._header, {"format_version": FORMAT_VERSION, "lake_id": secrets.token_hex(16)})
+        self.key()
         number = len(self._record_files(ledger)) + 1
         _write(self.root / "ledgers" / ledger / f"{number:08d}.json", record)
 

@@ -38,7 +38,7 @@ def connect(project: str | os.PathLike[str] = ".") -> Database:
 
 
 def require_reading(db: Database, query: str) -> None:
-    """Refuse all but one query that only reads. A read-only connection alone would still let `COPY` write over any file."""
+    """Refuse all but one query that only reads. A read-only connection would still let `COPY` write over any file."""
     statements = db.extract_statements(query)
     if len(statements) != 1 or statements[0].type not in READING:
         raise UsageError('`query` runs one SELECT, such as "select * from daily_coverage". "show tables" lists them.')

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from reviewdesk import sql
 from reviewdesk.contracts.registry import breaches, contract_of
-from reviewdesk.database import Database, create, identifier, literal, parquet, parts, scratch
+from reviewdesk.database import Database, create, identifier, literal, parquet, parts, records, scratch
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.runs import Check, Run, read_runs
@@ -22,7 +22,7 @@ from reviewdesk.warehouse.publishing import write_file
 from reviewdesk.warehouse.versions import Version
 
 # Steps that may be as large as the lake, and are cheap to work out again.
-VIEWS = ("reviews", "outcomes")
+VIEWS = ("reviews", "outcomes", "weighted_cases")
 CHECK_RESULTS = pa.schema(
     {"run": pa.int64()}
     | dict.fromkeys(["table_name", "tool", "check_name", "observed"], pa.string())
@@ -61,7 +61,7 @@ class Draft:
         with _naming("the lake"):
             if plan.base:
                 db.execute(f"attach {literal(plan.base.twin)} as base (read_only)")
-            db.execute(sql.text("macros/risk"))
+            db.execute(sql.text("macros/risk") + sql.text("macros/sums"))
             inputs.add_settings(db, settings)
             inputs.add_lake(db, lake, plan)
             days = [day for (day,) in db.execute("from touched_day order by day").fetchall()]
@@ -71,14 +71,18 @@ class Draft:
             inputs.add_ledgers(db, plan, [*self.earlier_runs, self.run])
 
         for file in build_order(db):
-            name = file.removeprefix("steps/")
+            folder, _, name = file.rpartition("/")
             with _naming(f"sql/{file}.sql"):
                 if name == "cases":
                     self._build_cases(days)
-                elif name != file:
+                elif folder == "sums":
+                    db.execute(f"create table new_{name} as {sql.text(file)}")
+                    self._join_kept(name, "day")
+                elif folder == "steps":
                     db.execute(f"create {'view' if name in VIEWS else 'table'} {name} as {sql.text(file)}")
                 elif name != "checks":
                     self._build_table(name)
+        self.run.figures = records(db, "select * replace (day::varchar as day) from new_figures order by day")
 
     def check(self) -> None:
         """Run every table's suite, and then build and check the table of those results."""
@@ -114,9 +118,11 @@ class Draft:
         self.db.execute(f"create table new_{name} as {query}")
         self._meet_contract(name)
         if not contract.parameters:
-            column = contract.replaced_by if self.plan.base else None
-            kept = f"union all from base.{name} anti join touched_{column} using ({column})" if column else ""
-            self.db.execute(f"create view {name} as from new_{name} {kept}")
+            self._join_kept(name, contract.replaced_by)
+
+    def _join_kept(self, name: str, replaced_by: str | None) -> None:
+        kept = f"union all from base.{name} anti join touched_{replaced_by} using ({replaced_by})"
+        self.db.execute(f"create view {name} as from new_{name} {kept if self.plan.base and replaced_by else ''}")
 
     def _build_cases(self, days: list[date]) -> None:
         """Write the touched days anew: their touched cases from the lake, and their others as they were."""

@@ -55,7 +55,7 @@ def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
 
 
 def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
-    """`ledger_batches`, for the batches touched and the files refused, and `ledger_runs`."""
+    """`ledger_batches`, for the batches touched and the files refused, `ledger_runs` and `ledger_figures`."""
     counts = dict.fromkeys(["rows", "repeats", "bad_rows", "unanswered"], COUNT)
     batches = [asdict(batch) | {"status": plan.manifest.batches[batch.batch][0]} for batch in plan.changed]
     batches += [refusal | dict.fromkeys(counts, 0) | {"status": "refused"} for refusal in runs[-1].refused]
@@ -67,8 +67,14 @@ def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
 
     texts = dict.fromkeys(["started_at", "as_of", "timezone", "status", "release", "message"], TEXT)
     counts = dict.fromkeys(["run", "batches_stored", "files_refused", "days_rebuilt"], COUNT)
-    rows = [asdict(run) | {"files_refused": len(run.refused)} for run in runs]
+    rows = [run.brief() | {"files_refused": len(run.refused)} for run in runs]
     create(db, "ledger_runs", pa.Table.from_pylist(rows, pa.schema(texts | counts | {"seconds": pa.float64()})))
+
+    counts = dict.fromkeys(["cases", "labelled", "errors", "pending"], COUNT)
+    risks = dict.fromkeys(["risk", "risk_low", "risk_high"], pa.float64())
+    rows = [day | {"run": run.run, "day": date.fromisoformat(day["day"])} for run in runs for day in run.figures]
+    schema = pa.schema({"run": COUNT, "day": pa.date32(), **counts, "basis": TEXT, **risks})
+    create(db, "ledger_figures", pa.Table.from_pylist(rows, schema))
 
 
 def add_settings(db: Database, settings: Settings) -> None:
@@ -76,6 +82,9 @@ def add_settings(db: Database, settings: Settings) -> None:
         "timezone": settings.timezone,
         "variable fallbacks": list(FALLBACKS),
         "variable arrival": settings.desk.arrival,
+        "variable confirm": settings.audit.confirm,
+        "variable audit_rate": float(settings.audit.rate),
+        "variable slices": ["device", *settings.slices],
     }.items():
         db.execute(f"set {name} = ?", [value])
 

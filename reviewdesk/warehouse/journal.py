@@ -31,7 +31,7 @@ def recorded_run(project: Project, as_of: str | None) -> Iterator[Run]:
     try:
         yield run
     except BaseException as error:
-        run.status, run.message = "failed", str(error) or type(error).__name__
+        run.status, run.message, run.figures = "failed", str(error) or type(error).__name__, []
         raise
     finally:
         run.seconds = round(time.monotonic() - start, 3)
@@ -53,7 +53,7 @@ def summary(project: Project, run: Run) -> dict[str, Any]:
             select batch, kind, file, rows_read, stored, duplicates, quarantined from batches
             where stored_at >= {literal(run.started_at)} order by stored_at
         """
-        return asdict(run) | {
+        return run.brief() | {
             "batches": records(db, batches),
             "last_night": last_night(db, datetime.fromisoformat(run.as_of)),
         }

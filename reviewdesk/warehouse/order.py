@@ -1,7 +1,6 @@
 """The order in which the SQL files run, read from the tables that each one selects from."""
 
 import json
-from collections.abc import Iterator
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -10,20 +9,25 @@ from reviewdesk.database import Database, literal, one
 
 
 def build_order(db: Database) -> list[str]:
-    """The names of all tables and steps (`steps/<name>`), each after those that it reads."""
-    files = {name: name for name in sql.names()} | {name: f"steps/{name}" for name in sql.names("steps")}
+    """The names of all tables, steps (`steps/<name>`) and sums (`sums/<name>`), each after those that it reads."""
+    files = {name: name for name in sql.names()}
+    files |= {name: f"{folder}/{name}" for folder in ("steps", "sums") for name in sql.names(folder)}
     reads = {}
     for name, file in files.items():
-        tree = json.loads(one(db, f"select json_serialize_sql({literal(sql.text(file))})"))
-        reads[file] = sorted(files[table] for table in _tables(tree) if table in files and table != name)
+        nodes = _nodes(one(db, f"select json_serialize_sql({literal(sql.text(file))})"))
+        tables = {node["table_name"] for node in nodes if node.get("type") == "BASE_TABLE"}
+        own = {cte["key"] for node in nodes for cte in node.get("cte_map", {}).get("map", [])}
+        reads[file] = sorted(files[table] for table in tables - own - {name} if table in files)
     return list(TopologicalSorter(reads).static_order())
 
 
-def _tables(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        if node.get("type") == "BASE_TABLE":
-            yield node["table_name"]
-        node = list(node.values())
-    if isinstance(node, list):
-        for child in node:
-            yield from _tables(child)
+def _nodes(tree: str) -> list[dict[str, Any]]:
+    """Every object of a JSON text, at any depth."""
+    nodes: list[dict[str, Any]] = []
+
+    def keep(node: dict[str, Any]) -> dict[str, Any]:
+        nodes.append(node)
+        return node
+
+    json.loads(tree, object_hook=keep)
+    return nodes

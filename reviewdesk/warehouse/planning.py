@@ -68,7 +68,9 @@ def _logic(project: Project) -> str:
     paths = [path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".sql")]
     code = sorted(path.read_text("utf-8") for path in paths)
     settings = project.settings
-    return _hash([code, settings.timezone, settings.slices, settings.schedule, settings.desk.arrival])
+    return _hash(
+        [code, settings.timezone, settings.slices, settings.schedule, settings.desk.arrival, settings.audit.confirm]
+    )
 
 
 def _inputs(project: Project, run: Run) -> str:

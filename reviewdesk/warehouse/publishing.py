@@ -1,6 +1,7 @@
-"""Write the file that analysts open."""
+"""Write the file that analysts open, and its twin."""
 
 import glob
+import shutil
 
 from reviewdesk import sql
 from reviewdesk.contracts.columns import Contract
@@ -9,8 +10,8 @@ from reviewdesk.warehouse.versions import Version
 
 
 def write_file(db: Database, version: Version, contracts: dict[str, Contract], case_files: list[str]) -> None:
-    """Copy the checked tables into the version's twin, in a storage format that DuckDB clients from 1.0 on can read."""
-    statements = [f"attach {literal(version.twin)} as published (storage_version 'v1.0.0')", "begin"]
+    """Copy the checked tables into the version's file, in a storage format that older DuckDB clients can read."""
+    statements = [f"attach {literal(version.file)} as published (storage_version 'v1.0.0')", "begin"]
     stored = {name: contract for name, contract in contracts.items() if name != "cases" and not contract.parameters}
     for name, contract in stored.items():
         statements.append(f"create table published.{name} as from {name} order by {', '.join(contract.key)}")
@@ -27,6 +28,10 @@ def write_file(db: Database, version: Version, contracts: dict[str, Contract], c
         for column_name, column in contract.columns.items():
             statements.append(f"comment on column {name}.{identifier(column_name)} is {literal(column.description)}")
     db.execute(";\n".join([*statements, "commit", "use memory", "detach published"]))
+
+    shutil.copyfile(version.file, version.twin)
+    sums = [f"create table twin.{name} as from {name}" for name in sql.names("sums")]
+    db.execute(";\n".join([f"attach {literal(version.twin)} as twin", "begin", *sums, "commit", "detach twin"]))
 
 
 def _cases_view(db: Database, version: Version, files: list[str]) -> str:

@@ -1,6 +1,5 @@
 """Where a project stands."""
 
-from dataclasses import asdict
 from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -18,12 +17,13 @@ def read_status(project: Project) -> dict[str, Any]:
     run, activation = last_run(lake), lake.latest("activations")
     status: dict[str, Any] = {
         "active_release": activation["release"] if activation else None,
-        "last_run": asdict(run) if run else None,
+        "last_run": run.brief() if run else None,
         "last_night": None,
         "refused": run.refused if run else [],
         "cases": 0,
         "quarantined": 0,
         "unmatched_labels": 0,
+        "reviews_before_arrival": 0,
     }
     if run and (project.root / LINK).exists():
         with connect(project.root) as db:
@@ -32,6 +32,7 @@ def read_status(project: Project) -> dict[str, Any]:
                 "cases": one(db, "select coalesce(sum(cases), 0) from daily_coverage"),
                 "quarantined": one(db, "select count(*) from quarantine"),
                 "unmatched_labels": one(db, "select count(*) from unmatched_labels"),
+                "reviews_before_arrival": one(db, "select coalesce(max(before_arrival), 0) from reviewer_quality"),
             }
     return status
 
@@ -45,7 +46,7 @@ def last_night(db: Database, as_of: datetime) -> dict[str, Any] | None:
     query = f"""
         select
             day, day <= {yesterday} as complete, days.cases, days.accepted, referred, fallbacks, days.coverage,
-            basis, risk, risk_low, risk_high, backlog, open_cases
+            basis, risk, risk_low, risk_high, sampled, disputed, audits_open, backlog, open_cases
         from daily_coverage as days, risk_between('{day}', '{day}'),
             (select backlog, open_cases from hourly_queue where day = '{day}' order by hour desc limit 1)
         where day = '{day}' and device = '(all)' and predicted_class = '(all)'

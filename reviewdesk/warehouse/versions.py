@@ -2,7 +2,7 @@
 
 `warehouse.duckdb` is a link to the newest version's file, and publishing swaps the link. Analysts with the old file
 open keep a whole old warehouse, and no lock or log of theirs touches the new one. Beside each file lies a twin that no
-analyst opens, which the next run starts from.
+analyst opens, which also holds the sums, and which the next run starts from.
 
     .reviewdesk/versions/<n>/   warehouse.duckdb, twin.duckdb, manifest.json
     .reviewdesk/cases/<n>/      Parquet files of the days of `cases` that version n rebuilt
@@ -59,6 +59,10 @@ class Version:
         return self.root / WORK / "cases" / str(self.number)
 
     @property
+    def file(self) -> Path:
+        return self.folder / LINK
+
+    @property
     def twin(self) -> Path:
         return self.folder / "twin.duckdb"
 
@@ -69,16 +73,15 @@ class Version:
         except (FileNotFoundError, ValueError, TypeError):
             return None
         files = [self.root / file for files in manifest.case_files.values() for file in files]
-        return manifest if all(path.exists() for path in [self.twin, self.folder / LINK, *files]) else None
+        return manifest if all(path.exists() for path in [self.twin, self.file, *files]) else None
 
     def publish(self, manifest: Manifest) -> None:
-        """Make this version, whose twin is written, the one that analysts open."""
-        shutil.copyfile(self.twin, self.folder / LINK)
+        """Make this version, whose files are written, the one that analysts open."""
         (self.folder / "manifest.json").write_text(json.dumps(asdict(manifest)))
         for path in [*self.cases.rglob("*"), self.cases, *self.folder.iterdir(), self.folder, self.folder.parent]:
             sync(path)
         with replacing(self.root / LINK) as draft:
-            draft.symlink_to((self.folder / LINK).relative_to(self.root))
+            draft.symlink_to(self.file.relative_to(self.root))
         self._remove_old()
 
     def discard(self) -> None:

@@ -1,22 +1,75 @@
--- Wilson's 95% interval for a share seen in `size` independent cases. `side` is -1 for its lower end, 1 for its upper.
-create macro wilson_bound(share, size, side, z := 1.959963984540054) as case
-    when share = (1 + side) / 2 then share
-    else (share * size + z * z / 2 + side * z * sqrt(share * (1 - share) * size + z * z / 4)) / (size + z * z)
+-- Shares and their 95% intervals. These are stored in the warehouse, so they keep to what every DuckDB client knows.
+
+-- The lower end of Clopper and Pearson's exact interval, by Paulson's approximation to the beta distribution. Unlike
+-- the binomial sum, that takes the fractional counts of a weighted sample.
+create macro paulson_root(p, q, z := 1.959964) as
+    ((1 - p) * (1 - q) - z * sqrt((1 - p) ^ 2 * q + (1 - q) ^ 2 * p - z * z * p * q)) / ((1 - q) ^ 2 - z * z * q);
+
+create macro lower_end(hits, misses) as case
+    when hits < 0.65 then 0
+    else 1 / (1 + (misses + 1) / (hits * paulson_root(1 / (9 * hits), 1 / (9 * misses + 9)) ^ 3))
 end;
 
--- A group's risk, from its sums. Labels that were not drawn at random give only the bounds that they prove.
-create macro risk_of(accepted, labelled, errors, sampled) as case
-    when accepted = 0 then {'basis': null, 'risk': null, 'risk_low': null, 'risk_high': null}
-    when sampled = accepted then {
-        'basis': 'census',
-        'risk': errors / accepted,
-        'risk_low': wilson_bound(errors / accepted, accepted, -1),
-        'risk_high': wilson_bound(errors / accepted, accepted, 1)
-    }
-    else {
-        'basis': 'bounds',
-        'risk': null,
-        'risk_low': errors / accepted,
-        'risk_high': (errors + accepted - labelled) / accepted
-    }
-end;
+-- The share of hits among independent cases: `value`, `low` and `high`. NULL if there is no case.
+create macro share_of(hits, cases) as [
+    case when n.hits + n.misses > 0 then {
+        'value': n.hits / (n.hits + n.misses), 'low': lower_end(n.hits, n.misses), 'high': 1 - lower_end(n.misses, n.hits)
+    } end
+    for n in [{'hits': hits::double, 'misses': greatest(cases - hits, 0)::double}]
+][1];
+
+-- The same for a weighted sample, from the sums of weights and of their squares, over all cases and over the hits.
+-- It is worth as many independent cases as the smaller of Kish's size and the size that its variance implies.
+create macro weighted_share(weight, squares, hit_weight, hit_squares) as [
+    [
+        share_of(s.share * size, size)
+        for size in [
+            s.weight ^ 2 / case
+                when s.share < 1e-12 or s.share > 1 - 1e-12 then s.squares
+                else greatest(s.squares, s.hit_squares * (1 / s.share - 1) + (s.squares - s.hit_squares) / (1 / s.share - 1))
+            end
+        ]
+    ][1]
+    for s in [{'weight': weight, 'squares': squares, 'hit_squares': hit_squares, 'share': hit_weight / nullif(weight, 0)}]
+][1];
+
+-- Add up rows that have the columns of `evidence` (see sums.sql), with each row's weights times `scale`.
+create macro merged(part, scale := 1) as {
+    'sampled': coalesce(sum(part.sampled), 0)::bigint,
+    'weight': round(coalesce(sum(part.weight * scale), 0), 9),
+    'weight_squared': round(coalesce(sum(part.weight_squared * scale * scale), 0), 9),
+    'error_weight': round(coalesce(sum(part.error_weight * scale), 0), 9),
+    'error_weight_squared': round(coalesce(sum(part.error_weight_squared * scale * scale), 0), 9),
+    'settled_error_weight': round(coalesce(sum(part.settled_error_weight * scale), 0), 9),
+    'settled_error_weight_squared': round(coalesce(sum(part.settled_error_weight_squared * scale * scale), 0), 9)
+};
+
+-- The weighted share of errors. A disputed case is an error in `value` and `high`, and right in `low`.
+create macro error_share(sums) as [
+    case when e.sampled > 0 then {
+        'value': least(greatest(e.error_weight / e.weight, 0), 1),
+        'low': weighted_share(e.weight, e.weight_squared, e.settled_error_weight, e.settled_error_weight_squared).low,
+        'high': weighted_share(e.weight, e.weight_squared, e.error_weight, e.error_weight_squared).high
+    } end
+    for e in [sums]
+][1];
+
+-- A group's risk. Labels that were not drawn at random give only the bounds that they prove.
+create macro risk_of(accepted, labelled, errors, on_whole_days, sums) as [
+    case
+        when accepted = 0 then {'basis': null, 'risk': null, 'risk_low': null, 'risk_high': null}
+        when share is null then {
+            'basis': 'bounds',
+            'risk': null,
+            'risk_low': errors / accepted,
+            'risk_high': (errors + accepted - labelled) / accepted
+        }
+        else {
+            'basis': case when on_whole_days = accepted then 'census' else 'sample' end,
+            'risk': share.value,
+            'risk_low': share.low,
+            'risk_high': share.high
+        }
+    end
+    for share in [error_share(sums)]
+][1];

@@ -2,7 +2,7 @@
 with days as (
     select day from daily_coverage
     union all
-    select max(quarter_hour)::date from desk_events
+    select max(quarter_hour)::date from desk_events where activity > 0
 )
 
 select unnest(generate_series(min(day), max(day), interval 1 day))::date as day

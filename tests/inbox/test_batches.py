@@ -134,9 +134,9 @@ def test_a_corrected_batch_replaces_a_retracted_one_in_either_order(tmp_path):
             box.run()
         assert box.row("select cases, accepted from daily_coverage") == (60, 40)
         assert ("scores/corrected.csv", "stored", 60, 60, 0, 0) in box.rows(COUNTS)
-        results.append(
-            {name: rows for name, rows in box.tables().items() if name not in ("cases", "batches", "releases")}
-        )
+        release = box.value("select any_value(release) from cases")
+        tables = {name: rows for name, rows in box.tables().items() if name not in ("cases", "batches", "releases")}
+        results.append(repr(tables).replace(release, "the release"))
     assert results[0] == results[1] == results[2]
 
 

@@ -16,9 +16,9 @@ from reviewdesk.inbox import delimited
 HEADER = "case_id,received_at,device,predicted_class,confidence\n"
 CLEAN = HEADER + "007,2026-03-02 10:00:00,kiosk,cut_off,0.95\n8,2026-03-02 11:30:00,,readable,0.5\n"
 ROWS = [
-    {"case_id": "007", "received_at": "2026-03-02 10:00", "device": "kiosk", "predicted_class": "cut_off", "confidence": 0.95},
-    {"case_id": "8", "received_at": "2026-03-02 11:30", "device": None, "predicted_class": "readable", "confidence": 0.5},
-]  # fmt: skip
+    dict(zip(HEADER.strip().split(","), row, strict=True))
+    for row in [("007", "2026-03-02 10:00", "kiosk", "cut_off", 0.95), ("8", "2026-03-02 11:30", None, "readable", 0.5)]
+]
 COLUMNS = "case_id, strftime(received_at, '%Y-%m-%d %H:%M'), device, logged_class, logged_confidence, fault"
 EXPECTED = [
     ("007", "2026-03-02 10:00", "kiosk", "cut_off", 0.95, None),
@@ -122,7 +122,7 @@ def test_a_header_alone_is_a_file_of_no_rows(read, text):
         ("a.csv", CLEAN.replace("confidence", "prob_readable"), "no column for prob_blurred, prob_cut_off"),
         ("a.csv", CLEAN.replace("confidence", "score"), "no column for scores"),
         ("a.jsonl", json.dumps(ROWS), "one object a line"),
-        ("a.ods", b"PK", "Save it as CSV"),
+        ("a.ods", b"PK", "Save it as .csv"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )

@@ -108,7 +108,7 @@ def majority(reviews):
 
 
 def groups(cases):
-    for day, device in {case["group"] for case in cases}:
+    for day, device in {each["group"] for each in cases}:
         group = [case for case in cases if case["group"] == (day, device)]
         labels = [case["true"] for case in group if case["accepted"]]
         whole = all(case["unprompted"] for case in cases if case["accepted"] and case["group"][0] == day)

@@ -29,7 +29,7 @@ def loaded(box):
         ("daily_devices", "count(*) as cases", "count(*)::double as cases", "pandera"),
         ("cases", "    device,", "    null::varchar as device,", "pandera"),
         ("daily_coverage", "left join daily_devices", "join daily_devices", "great_expectations"),
-        ("selective_risk", "from cases", "from cases where false", "great_expectations"),
+        ("selective_risk", "from weighted_cases", "from weighted_cases where false", "great_expectations"),
         ("hourly_queue", "quarter_hour >= hour", "quarter_hour + interval 9 day <= hour", "great_expectations"),
     ],
 )

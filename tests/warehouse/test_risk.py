@@ -16,8 +16,8 @@ def test_a_late_label_restates_the_day_of_its_case(box):
 
     box.write("outcomes/b.csv", [outcome(n) for n in range(4, 10)])
     assert box.run()["days_rebuilt"] == 1
-    interval = binomtest(1, 10).proportion_ci(method="wilson")
-    assert box.row(day) == ("census", 0.1, pytest.approx(interval.low), pytest.approx(interval.high), 10, 10)
+    exact = (pytest.approx(end, abs=0.002) for end in binomtest(1, 10).proportion_ci())
+    assert box.row(day) == ("census", 0.1, *exact, 10, 10)
 
 
 def test_nothing_accepted_is_no_risk_and_an_empty_day_has_no_rates(box):
@@ -95,7 +95,7 @@ def test_the_true_class_is_an_adjudication_else_an_outcome_else_the_majority(box
         ("blurred", "review"),
         (None, None),
     ]
-    assert box.row("select * exclude (day, device) from rejected_outcomes") == (6, 5, 1, 0, 5, 3, 2, 1440, 1440)
+    assert box.row("select * exclude (day, device) from rejected_outcomes") == (6, 5, 1, 0, 5, 3, 2, 1440, 1440, 2)
 
 
 def test_a_label_that_comes_before_its_case_waits_for_it(box):

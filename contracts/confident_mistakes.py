@@ -1,0 +1,15 @@
+from reviewdesk.contracts.cases import CONTRACT as CASES
+from reviewdesk.contracts.columns import Contract, flag
+
+FIRST = ("day", "case_id", "device", "release", "predicted_class", "confidence", "true_class", "label_source")
+
+CONTRACT = Contract(
+    "One row per accepted case that is known to be wrong. Look at them, but do not count them: the label may be wrong.",
+    key=["day", "case_id"],
+    replaced_by="day",
+    columns={
+        **{name: CASES.columns[name] for name in FIRST},
+        "sampled": flag("Whether it is part of the sample that the risk rests on."),
+        **{name: CASES.columns[name] for name in ("disputed", "image")},
+    },
+)

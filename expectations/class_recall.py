@@ -1,0 +1,16 @@
+from reviewdesk.expectations.rules import Fact, Suite, holds, inside, total
+
+ROWS = f"""
+    select
+        if(period = 'all' and decider = 'service', sampled, 0) as sampled,
+        {inside("recall")} and (recall is null) = (basis is null) as has_basis
+    from changed
+"""
+
+
+def suite(fact: Fact) -> Suite:
+    labels = fact("select sum(sampled) from selective_risk") + fact("select sum(reviewed) from rejected_outcomes")
+    return [
+        total("sampled", labels, "every sampled or reviewed case is in one class"),
+        holds("has_basis", "no recall is given without a basis and an interval"),
+    ]

@@ -1,0 +1,10 @@
+from reviewdesk.expectations.rules import Fact, Suite, total
+
+ROWS = "select cases, if(result is null, 0, cases) as with_result from changed"
+
+
+def suite(fact: Fact) -> Suite:
+    return [
+        total("cases", fact("select count(*) from cases"), "every case is counted"),
+        total("with_result", fact("select count(result) from cases"), "every result is counted"),
+    ]

@@ -1,0 +1,38 @@
+-- What the tables are built with, beyond the macros that are published.
+
+-- The sums from which `error_share` can be worked out for any union of groups. A case of weight 0 is not in the sample.
+create macro evidence(weight, wrong, disputed) as {
+    'sampled': count(*) filter (weight > 0),
+    'weight': round(sum(weight), 9),
+    'weight_squared': round(sum(weight * weight), 9),
+    'error_weight': round(sum(if(wrong or disputed, weight, 0)), 9),
+    'error_weight_squared': round(sum(if(wrong or disputed, weight * weight, 0)), 9),
+    'settled_error_weight': round(sum(if(wrong and not disputed, weight, 0)), 9),
+    'settled_error_weight_squared': round(sum(if(wrong and not disputed, weight * weight, 0)), 9)
+};
+
+create macro without(whole, part) as {
+    'sampled': whole.sampled - part.sampled,
+    'weight': whole.weight - part.weight,
+    'weight_squared': whole.weight_squared - part.weight_squared,
+    'error_weight': whole.error_weight - part.error_weight,
+    'error_weight_squared': whole.error_weight_squared - part.error_weight_squared,
+    'settled_error_weight': whole.settled_error_weight - part.settled_error_weight,
+    'settled_error_weight_squared': whole.settled_error_weight_squared - part.settled_error_weight_squared
+};
+
+-- A mean with its normal 95% interval, from the sums of values and of their squares. One value has no interval.
+create macro mean_of(total, squares, cases) as [
+    {'value': m.mean, 'low': m.mean - m.margin, 'high': m.mean + m.margin}
+    for m in [{
+        'mean': total / nullif(cases, 0),
+        'margin': if(cases > 1, 1.959964 * sqrt(greatest(squares - total * total / cases, 0) / (cases - 1) / cases), null)
+    }]
+][1];
+
+-- The difference of two independent estimates. Its interval joins theirs, as Newcombe's does.
+create macro gap(this, that) as {
+    'value': this.value - that.value,
+    'low': this.value - that.value - sqrt((this.value - this.low) ^ 2 + (that.high - that.value) ^ 2),
+    'high': this.value - that.value + sqrt((this.high - this.value) ^ 2 + (that.value - that.low) ^ 2)
+};

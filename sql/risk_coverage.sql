@@ -1,0 +1,41 @@
+-- One row per release and threshold: what that threshold would have done with the release's cases.
+-- The desk would have had the referred cases, and audits of the accepted at `audit.rate`.
+with releases_traffic as (
+    select release, sum(cases) as cases, max(day) - min(day) + 1 as days
+    from confidence_days
+    group by release
+),
+
+thresholds as (
+    select distinct release, cutoff as threshold
+    from confidence_steps
+    where cutoff is not null
+),
+
+above as (
+    select
+        release,
+        threshold,
+        sum(cases)::bigint as accepted,
+        sum(sampled)::bigint as sampled,
+        if(sum(unsampled) = 0, error_share(merged(confidence_steps)), null) as wrong
+    from thresholds
+    join confidence_steps using (release)
+    where cutoff >= threshold
+    group by release, threshold
+)
+
+select
+    release,
+    threshold,
+    cases::bigint as cases,
+    accepted,
+    accepted / cases as coverage,
+    sampled,
+    wrong.value as risk,
+    wrong.low as risk_low,
+    wrong.high as risk_high,
+    (cases - accepted + accepted * getvariable('audit_rate')) / getvariable('cases_per_reviewer_hour') / days
+        as desk_hours_per_day
+from above
+join releases_traffic using (release)

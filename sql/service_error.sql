@@ -1,0 +1,45 @@
+-- One row per local day with cases. The service's answer is the model's if accepted, and the reviewers' if referred.
+-- A review counts as right unless an outcome contradicts it, so `unchecked` says how much is taken on trust.
+with accepted as (
+    select
+        day,
+        sum(accepted) as accepted,
+        round(coalesce(sum(represented * accepted), 0)) as represented,
+        risk_of(sum(accepted), sum(labelled), sum(errors), sum(on_whole_days), merged(selective_risk)) as estimate
+    from selective_risk
+    semi join touched_day using (day)
+    group by day
+),
+
+referred as (
+    select day, sum(columns(['referred', 'reviewed', 'reviewer_checked', 'reviewer_wrong']))
+    from rejected_outcomes
+    group by day
+),
+
+days as (
+    select
+        *,
+        (accepted + referred)::bigint as cases,
+        if(estimate.risk is null, 0, represented) as judged_accepted,
+        (judged_accepted + reviewed)::bigint as judged,
+        estimate.risk is not null or accepted = 0 as has_basis
+    from accepted
+    join referred using (day)
+)
+
+select
+    day,
+    cases,
+    accepted / cases as coverage,
+    unnest(estimate),
+    judged,
+    coalesce(estimate.risk, 0) * judged_accepted + reviewer_wrong as errors,
+    if(has_basis, errors / nullif(judged, 0), null) as service_error,
+    if(has_basis, (coalesce(estimate.risk_low, 0) * judged_accepted + reviewer_wrong) / nullif(judged, 0), null)
+        as service_error_low,
+    if(has_basis, (coalesce(estimate.risk_high, 0) * judged_accepted + reviewer_wrong) / nullif(judged, 0), null)
+        as service_error_high,
+    1 - judged / cases as unknown,
+    (reviewed - reviewer_checked) / cases as unchecked
+from days

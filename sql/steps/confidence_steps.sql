@@ -1,0 +1,20 @@
+-- One row per release, decision and cutoff. The labelled cases of each decision are scaled up to all of its cases, so
+-- that a 2% audit and fully reviewed referrals can be added up. `unsampled` cases are of a decision with no label at all.
+with strata as (
+    select release, is_accepted, sum(cases) / nullif(sum(weight), 0) as scale
+    from confidence_days
+    where cutoff is not null
+    group by all
+)
+
+select
+    release,
+    cutoff,
+    sum(cases) as cases,
+    sum(if(scale is null, cases, 0)) as unsampled,
+    bool_or(selection_score) as selection_score,
+    sum(confidence_weight * scale) as confidence_weight,
+    unnest(merged(confidence_days, scale := strata.scale))
+from confidence_days
+left join strata using (release, is_accepted)
+group by release, is_accepted, cutoff

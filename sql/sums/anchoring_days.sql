@@ -1,0 +1,12 @@
+-- One row per day of receipt, kind of evidence and arm, from the first review of each referred case that has a class.
+-- In the experiment a case counts in the arm that it was drawn for, since what the desk did instead is not random.
+select
+    day,
+    show_prediction is not null as randomised,
+    coalesce(show_prediction, reviews[1].prediction_shown) as shown,
+    count(*) as cases,
+    count(*) filter (reviews[1].label = predicted_class) as agreed,
+    count(*) filter (show_prediction != reviews[1].prediction_shown) as not_as_drawn
+from cases
+where decision = 'review' and predicted_class is not null and reviews[1].prediction_shown is not null
+group by all

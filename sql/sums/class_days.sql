@@ -1,0 +1,26 @@
+-- One row per day, decider, decision and true class: the evidence on recall. Cases with no usable label have no class.
+-- The model is judged on the cases that it could score, and the service on all. Complaints alone are no sample.
+with judged as (
+    select
+        day, 'model' as decider, is_accepted, on_sampled_day, disputed, true_class, is_error as wrong,
+        if(is_accepted, weight, labelled_unprompted::int) as weight
+    from weighted_cases
+    where predicted_class is not null
+    union all
+    select
+        day, 'service' as decider, is_accepted, on_sampled_day, disputed, true_class,
+        if(is_accepted, is_error, review_class != true_class) as wrong,
+        if(is_accepted, weight, (reviewers > 0)::int) as weight
+    from weighted_cases
+)
+
+select
+    day,
+    decider,
+    is_accepted,
+    if(judged.weight > 0, true_class, null) as class,
+    count(*) as cases,
+    count(*) filter (if(is_accepted, on_sampled_day, judged.weight > 0)) as represented,
+    unnest(evidence(judged.weight, wrong, disputed))
+from judged
+group by day, decider, is_accepted, class
