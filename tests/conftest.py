@@ -27,3 +27,12 @@ def box(tmp_path):
     from sandbox import Sandbox
 
     return Sandbox(tmp_path / "project")
+
+
+@pytest.fixture
+def browser():
+    """Headless Chromium. It lasts for one test, since Playwright holds the thread's event loop while it is open."""
+    from browser import launched
+
+    with launched() as opened:
+        yield opened

@@ -1,0 +1,109 @@
+"""Plotly figures, as the plain dicts that its JavaScript takes. Any key of a trace or layout may be passed through.
+
+Plotly reads tags in its labels, so every string in a figure is escaped, unless it is `Markup`.
+"""
+
+import html
+import json
+import math
+from collections.abc import Iterable, Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from markupsafe import Markup
+
+Spec = dict[str, Any]
+
+# Okabe and Ito's colours, which stay apart under colour blindness. Dashes, markers and patterns do so in grey print.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
+PATTERNS = ("", "/", ".", "x", "-", "\\")
+INK, RULE = "#1f2328", "#e3e6ea"
+
+
+def figure(traces: Iterable[Spec], x: Spec, y: Spec, marks: Iterable[Spec] = (), **layout: Any) -> Spec:
+    """Traces on the axes `x` and `y`, with `marks` from `rule`. The legend lies above, where a phone has room."""
+    return {
+        "data": list(traces),
+        "layout": {
+            "xaxis": x,
+            "yaxis": y,
+            "shapes": list(marks),
+            "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+            "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
+            "hovermode": "x unified",
+            "dragmode": False,  # a finger on a chart scrolls the page
+        }
+        | layout,
+    }
+
+
+def axis(title: str = "", **more: Any) -> Spec:
+    """Give users' names `type="category"`, or Plotly reads `007` as a number."""
+    return {"title": {"text": title}, "automargin": True, "gridcolor": RULE, "zerolinecolor": RULE} | more
+
+
+def share_axis(title: str = "", **more: Any) -> Spec:
+    return axis(title, tickformat=".2~%", hoverformat=".2%") | more
+
+
+def line(name: str, x: Iterable[Any], y: Iterable[Any], style: int = 0, markers: bool = False, **more: Any) -> Spec:
+    """Each `style` has its own colour, dash and marker. None in `y` leaves a gap."""
+    return {
+        "type": "scatter",
+        "mode": "lines+markers" if markers else "lines",
+        "name": name,
+        "x": x,
+        "y": y,
+        "line": {"color": _nth(COLOURS, style), "dash": _nth(DASHES, style), "width": 2},
+        "marker": {"color": _nth(COLOURS, style), "symbol": _nth(MARKERS, style), "size": 7},
+    } | more
+
+
+def bars(name: str, x: Iterable[Any], y: Iterable[Any], style: int = 0, **more: Any) -> Spec:
+    pattern = {"shape": _nth(PATTERNS, style), "fillmode": "overlay", "fgcolor": "#ffffff"}
+    marker = {"color": _nth(COLOURS, style), "pattern": pattern}
+    return {"type": "bar", "name": name, "x": x, "y": y, "marker": marker} | more
+
+
+def rule(label: str, *, x: Any = None, y: Any = None) -> Spec:
+    """A labelled line across the chart: upright at `x`, or level at `y`."""
+    at, along, value = ("x", "y", x) if y is None else ("y", "x", y)
+    text = {"textposition": "end", "textangle": -90} if y is None else {"textposition": "start"}
+    return {
+        "type": "line",
+        f"{at}0": value,
+        f"{at}1": value,
+        f"{along}ref": "paper",
+        f"{along}0": 0,
+        f"{along}1": 1,
+        "line": {"color": INK, "width": 1, "dash": "dot"},
+        "label": {"text": label, "yanchor": "bottom", "font": {"size": 11}} | text,
+    }
+
+
+def to_json(spec: Spec) -> str:
+    return json.dumps(_plain(spec), separators=(",", ":"), allow_nan=False)
+
+
+def _nth(choices: tuple[str, ...], style: int) -> str:
+    return choices[style % len(choices)]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Markup):
+        return str(value)
+    if isinstance(value, str):
+        return html.escape(value, quote=False).replace("%{", "&#37;{")
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, date):
+        return value.isoformat()  # Plotly ignores an offset, and so shows a time as its own clock did
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    return [_plain(item) for item in value] if isinstance(value, Iterable) else value
