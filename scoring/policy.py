@@ -8,6 +8,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 FALLBACKS = ("missing_image", "unreadable_image", "nonfinite_logits", "missing_scores")
+STORED_SCORES = pa.schema(
+    {
+        "logits": pa.list_(pa.float64()),
+        "top_probability": pa.float64(),
+        "logged_class": pa.string(),
+        "logged_confidence": pa.float64(),
+        "fallback": pa.string(),
+    }
+)
 
 
 def top_class(logits: NDArray[np.floating], temperature: float = 1.0) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
@@ -47,6 +56,23 @@ class Policy:
                 "fallback": fallback,
             }
         )
+
+    def predict_stored(self, cases: pa.Table) -> pa.Table:
+        """What `predict` gives, for cases that came with their scores, in the columns of `STORED_SCORES`."""
+        fallback = cases["fallback"].combine_chunks()
+        if cases["logits"].null_count == len(cases):
+            given = [cases["logits"], cases["logged_class"], cases["logged_confidence"], fallback]
+            return pa.table(given, ["logits", "predicted_class", "confidence", "fallback"])
+        logits = np.zeros((len(cases), len(self.classes)))
+        logits[cases["logits"].is_valid().to_numpy()] = (
+            pc.list_flatten(cases["logits"]).to_numpy().reshape(-1, logits.shape[1])
+        )
+        predictions = self.predict(logits, fallback)
+        if self.temperature != 1:
+            return predictions
+        # A probability of exactly the threshold must not slip under it on a trip through its logarithm.
+        confidence = pc.coalesce(cases["top_probability"], predictions["confidence"])
+        return predictions.drop_columns("confidence").append_column("confidence", confidence)
 
     def decide(self, predictions: pa.Table, devices: pa.Array | None = None) -> pa.Table:
         """Replace `fallback` by `decision` and `reason`. A confidence equal to the threshold is accepted."""

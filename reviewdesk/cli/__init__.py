@@ -11,6 +11,7 @@ from reviewdesk.cli.model import split, train
 from reviewdesk.cli.nightly import init, retract, run, status
 from reviewdesk.cli.query import query
 from reviewdesk.cli.release import release
+from reviewdesk.cli.staff import staff
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -30,4 +31,5 @@ for command in (init, run, status, query, retract, worklist):
 main.add_command(release)
 main.add_command(split)
 main.add_command(train)
+main.add_command(staff)
 main.add_command(demo)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from tqdm import tqdm
@@ -58,12 +57,12 @@ def _decisions(
                     yield _decided(part, release.predict(paths, progress.update), release.policy), release.id
         else:
             for part in parts(db, f"from {UNDECIDED}", rows):
-                yield _decided(part, _predict(part, release.policy), release.policy), release.id
+                yield _decided(part, release.policy.predict_stored(part), release.policy), release.id
 
     # No release made a logged decision, so no release's temperature is applied to its scores.
     as_logged = Policy(classes, threshold=0, selection_score=bool(release and release.policy.selection_score))
     for part in parts(db, "from new_cases where logged_decision is not null", rows):
-        decided = _decided(part, _predict(part, as_logged), as_logged).drop_columns(["decision", "reason"])
+        decided = _decided(part, as_logged.predict_stored(part), as_logged).drop_columns(["decision", "reason"])
         decided = decided.append_column("decision", part["logged_decision"])
         yield decided.append_column("reason", pa.repeat("logged", len(part))), None
 
@@ -90,24 +89,6 @@ def _able_release(db: Database, release: Release | None, kind: str) -> Release:
                 f'for "{release.model_revision}". Run `{adopt} --revision R` for the new model, and run again.'
             )
     return release
-
-
-def _predict(part: pa.Table, policy: Policy) -> pa.Table:
-    """What `Policy.predict` gives, for cases that came with their scores."""
-    fallback = part["fallback"].combine_chunks()
-    if part["logits"].null_count == len(part):
-        given = [part["logits"], part["logged_class"], part["logged_confidence"], fallback]
-        return pa.table(given, ["logits", "predicted_class", "confidence", "fallback"])
-    logits = np.zeros((len(part), len(policy.classes)))
-    logits[part["logits"].is_valid().to_numpy()] = (
-        pc.list_flatten(part["logits"]).to_numpy().reshape(-1, logits.shape[1])
-    )
-    predictions = policy.predict(logits, fallback)
-    if policy.temperature != 1:
-        return predictions
-    # A probability of exactly the threshold must not slip under it on a trip through its logarithm.
-    confidence = pc.coalesce(part["top_probability"], predictions["confidence"])
-    return predictions.drop_columns("confidence").append_column("confidence", confidence)
 
 
 def _decided(part: pa.Table, predictions: pa.Table, policy: Policy) -> pa.Table:

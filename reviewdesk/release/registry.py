@@ -1,13 +1,13 @@
 """A project's releases, and the record of which was active when."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
-from reviewdesk.errors import ReviewdeskError
+from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.lake.releases import LEDGER, active_release_id, check_classes
 from reviewdesk.lake.store import Lake
 from reviewdesk.project import Project
+from reviewdesk.scoring.manifest import RESTORE
 from reviewdesk.scoring.release import Release, load_release
 
 
@@ -15,6 +15,17 @@ def activate(project: Project, release: Release, action: str) -> None:
     """Have `release` decide new cases from the next run on. Hold the project's lock."""
     check_classes(project, release)
     Lake(project.lake).append(LEDGER, {"release": release.id, "action": action, "at": datetime.now(UTC).isoformat()})
+
+
+def find_release(project: Project, name: str) -> Release:
+    """The release with this id, if every file is as it was written."""
+    if name not in _names(project):
+        raise UsageError(f'There is no release "{name}". `reviewdesk release list` gives their ids.')
+    if not (folder := project.releases / name).is_dir():
+        raise ReviewdeskError(f"{folder} is missing. {RESTORE}")
+    if (release := load_release(folder)).id != name:
+        raise ReviewdeskError(f"{folder} holds release {release.id}. Give the folder that name again.")
+    return release
 
 
 def describe(release: Release, active: bool) -> dict[str, Any]:
@@ -32,13 +43,17 @@ def describe(release: Release, active: bool) -> dict[str, Any]:
 def list_releases(project: Project) -> list[dict[str, Any]]:
     """Every release, oldest first. One that cannot be loaded comes last, with a `fault` in place of its details."""
     active = active_release_id(project)
-    names = {folder.name for folder in project.releases.glob("[!.]*") if folder.is_dir()} | {active}
-    rows = [_row(project.releases / name, name == active) for name in names if name]
+    rows = [_row(project, name, name == active) for name in _names(project)]
     return sorted(rows, key=lambda row: ("fault" in row, row.get("created_at", ""), row["release"]))
 
 
-def _row(folder: Path, active: bool) -> dict[str, Any]:
+def _names(project: Project) -> set[str]:
+    activated = {record["release"] for record in Lake(project.lake).records(LEDGER)}
+    return activated | {folder.name for folder in project.releases.glob("[!.]*") if folder.is_dir()}
+
+
+def _row(project: Project, name: str, active: bool) -> dict[str, Any]:
     try:
-        return describe(load_release(folder), active)
+        return describe(find_release(project, name), active)
     except ReviewdeskError as error:
-        return {"release": folder.name, "active": active, "fault": str(error)}
+        return {"release": name, "active": active, "fault": str(error)}

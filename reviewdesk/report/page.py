@@ -44,5 +44,5 @@ def write_page(path: Path, template: str, /, **values: Any) -> Path:
 def _chart_script() -> tuple[Markup, str]:
     """Plotly's own bundle, found without importing it, and the hash by which a page allows that one script to run."""
     bundle = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    script = f"{bundle.read_text('utf-8')};{DRAW}"
+    script = f"{Path(str(bundle)).read_text('utf-8')};{DRAW}"
     return Markup(script), base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
