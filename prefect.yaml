@@ -21,3 +21,12 @@ deployments:
     concurrency_limit: 1
     work_pool:
       name: reviewdesk
+
+  # The occlusion audit has no schedule. Start it with: prefect deployment run reviewdesk-explain/explain
+  - name: explain
+    entrypoint: reviewdesk.flows.explain:explain
+    parameters:
+      project: "{{ $REVIEWDESK_PROJECT }}"
+    concurrency_limit: 1
+    work_pool:
+      name: reviewdesk

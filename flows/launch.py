@@ -1,12 +1,14 @@
 """Run a flow under Prefect if its API is configured, and in this process if not."""
 
 import os
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.flows.night import night
+from reviewdesk.explain.protocol import Protocol
+from reviewdesk.flows.night import T, night
 from reviewdesk.project import Project
 
 
@@ -16,10 +18,26 @@ def run(
     """Run the nightly job, and return its summary. Refused files are listed in it; a failure raises."""
     opened, when = Project(project), None if as_of is None else str(as_of)
     if not is_tracked():
-        return night(opened, when, rebuild, lambda _, work, retry=False: work())
+        return night(opened, when, rebuild, _in_process)
     from reviewdesk.flows.nightly import nightly
 
     return nightly(str(opened.root), when, rebuild)
+
+
+def explain(project: Path, release: str | None, protocol: Protocol) -> dict[str, Any]:
+    """Run the occlusion audit, and return its result."""
+    opened = Project(project)
+    if not is_tracked():
+        from reviewdesk.flows.explaining import explaining
+
+        return explaining(opened, release, protocol, _in_process)
+    from reviewdesk.flows.explain import explain
+
+    return explain(str(opened.root), release, protocol)
+
+
+def _in_process(_name: str, work: Callable[[], T], retry: bool = False) -> T:
+    return work()
 
 
 def is_tracked() -> bool:
@@ -38,6 +56,6 @@ def is_tracked() -> bool:
         if error := client.api_healthcheck():
             raise ReviewdeskError(
                 f"The Prefect API that is configured does not answer ({type(error).__name__}), so nothing was run. "
-                'Start it, or run without it: PREFECT_API_URL="" reviewdesk run'
+                'Start it, or run without it: PREFECT_API_URL="" reviewdesk ...'
             )
     return True

@@ -22,6 +22,7 @@ MAX_PIXELS = 260_000_000
 MAX_BYTES = 2**30
 
 ImagePath = str | os.PathLike[str] | None
+Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels of the model's input
 
 # Pillow has only a process-wide limit, and its default refuses a 200-megapixel phone photo.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -55,6 +56,12 @@ class Preprocessing:
         scale = min(self.width / width, self.height / height)
         return max(1, round(width * scale)), max(1, round(height * scale))
 
+    def frame(self, width: int, height: int) -> Box:
+        """Where an upright image of this size lies in the model's input. The rest is padding."""
+        width, height = self.fitted(width, height)
+        left, top = (self.width - width) // 2, (self.height - height) // 2
+        return left, top, left + width, top + height
+
 
 class BadImage(Exception):
     """The image cannot be scored, now or later. `reason` is its case's fallback."""
@@ -70,6 +77,11 @@ def load_image(path: ImagePath, preprocessing: Preprocessing, scaled: bool = Fal
     `scaled` decodes a JPEG at the smallest of 1/8, 1/4 and 1/2 that still covers the input. A fault of the machine
     (a failing disk, no memory) is raised as it is, since a fallback would be stored for good.
     """
+    return load_framed(path, preprocessing, scaled)[0]
+
+
+def load_framed(path: ImagePath, preprocessing: Preprocessing, scaled: bool) -> tuple[NDArray[np.uint8], Box]:
+    """`load_image`'s pixels, and where the image lies in them."""
     content = _read(path)
     formats = _heic() if content[4:8] == b"ftyp" else FORMATS
     try:
@@ -80,7 +92,8 @@ def load_image(path: ImagePath, preprocessing: Preprocessing, scaled: bool = Fal
         if "out of memory" in str(error):
             raise MemoryError(f"No memory was left to decode {path}.") from error
         raise BadImage("unreadable_image") from error
-    return np.asarray(_fit(image, preprocessing).convert(preprocessing.mode)).reshape(preprocessing.shape)
+    pixels = np.asarray(_fit(image, preprocessing).convert(preprocessing.mode)).reshape(preprocessing.shape)
+    return pixels, preprocessing.frame(*image.size)
 
 
 def _read(path: ImagePath) -> bytes:
@@ -149,9 +162,10 @@ def _flatten(image: Image.Image, mode: str) -> Image.Image:
 
 
 def _fit(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
+    corner = preprocessing.frame(*image.size)[:2]
     image = image.resize(preprocessing.fitted(*image.size), Image.Resampling.BILINEAR)
     if preprocessing.resize == "stretch":
         return image
     page = Image.new(image.mode, (preprocessing.width, preprocessing.height), "white")
-    page.paste(image, ((page.width - image.width) // 2, (page.height - image.height) // 2))
+    page.paste(image, corner)
     return page

@@ -7,6 +7,7 @@ import click
 
 from reviewdesk.cli.demo import demo
 from reviewdesk.cli.desk import worklist
+from reviewdesk.cli.explain import explain
 from reviewdesk.cli.model import split, train
 from reviewdesk.cli.nightly import init, retract, run, status
 from reviewdesk.cli.query import query
@@ -32,4 +33,5 @@ main.add_command(release)
 main.add_command(split)
 main.add_command(train)
 main.add_command(staff)
+main.add_command(explain)
 main.add_command(demo)

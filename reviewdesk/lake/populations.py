@@ -41,6 +41,11 @@ def read_population(lake: Lake, name: str) -> pa.Table:
     return _committed(lake).to_table(filter=ds.field("population") == name).sort_by("case_id")
 
 
+def read_ids(lake: Lake, name: str) -> pa.Table:
+    """A population's `case_id` and `receipt_id` alone, for keeping clear of it without opening it."""
+    return _committed(lake).to_table(["case_id", "receipt_id"], filter=ds.field("population") == name)
+
+
 def read_frozen(lake: Lake) -> pa.Table:
     """Every population's cases. This is for `split` alone: all else opens only the population that it needs."""
     return _committed(lake).to_table()

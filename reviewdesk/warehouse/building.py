@@ -69,6 +69,7 @@ class Draft:
             inputs.add_schedule(db, settings, days)
             inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
             inputs.add_ledgers(db, plan, [*self.earlier_runs, self.run])
+            inputs.add_explanations(db, lake)
 
         for file in build_order(db):
             folder, _, name = file.rpartition("/")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from cronsim import CronSim
 
 from reviewdesk.database import Database, create, parquet
-from reviewdesk.lake import Lake
+from reviewdesk.lake import Lake, explanations
 from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, OUTCOMES, QUARANTINE, REVIEWS, ROSTER, TIME, Dataset
 from reviewdesk.lake.runs import Run
@@ -75,6 +75,18 @@ def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
     rows = [day | {"run": run.run, "day": date.fromisoformat(day["day"])} for run in runs for day in run.figures]
     schema = pa.schema({"run": COUNT, "day": pa.date32(), **counts, "basis": TEXT, **risks})
     create(db, "ledger_figures", pa.Table.from_pylist(rows, schema))
+
+
+def add_explanations(db: Database, lake: Lake) -> None:
+    """`ledger_explanations` and `lake_explanations`: every occlusion audit, and its measurements."""
+    audits = [record | record["protocol"] for record in lake.records(explanations.LEDGER)]
+    texts = dict.fromkeys(["release", "created_at", "verdict", "target"], TEXT)
+    counts = dict.fromkeys(["explanation", "patch", "stride", "seed", "rows"], COUNT)
+    create(db, "ledger_explanations", pa.Table.from_pylist(audits, pa.schema(texts | counts)))
+    if audits:
+        db.execute(f"create view lake_explanations as from {parquet(explanations.files(lake, audits))}")
+    else:
+        create(db, "lake_explanations", explanations.SCHEMA.empty_table())
 
 
 def add_settings(db: Database, settings: Settings) -> None:

@@ -75,7 +75,8 @@ def _logic(project: Project) -> str:
 
 def _inputs(project: Project, run: Run) -> str:
     today = datetime.fromisoformat(run.as_of).astimezone(ZoneInfo(run.timezone)).date()
-    return _hash([project.root, project.settings.model_dump(exclude={"alerts"}), today, run.release, run.refused])
+    settings, explained = project.settings.model_dump(exclude={"alerts"}), Lake(project.lake).latest("explanations")
+    return _hash([project.root, settings, today, run.release, run.refused, explained])
 
 
 def _hash(values: list[object]) -> str:

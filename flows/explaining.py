@@ -1,0 +1,16 @@
+"""The occlusion audit's steps, in order. `explain` runs each as a Prefect task, and `launch` as a plain call."""
+
+from typing import Any
+
+from reviewdesk.explain.audit import Audit
+from reviewdesk.explain.protocol import Protocol
+from reviewdesk.flows.night import Step
+from reviewdesk.project import Project
+
+
+def explaining(project: Project, release: str | None, protocol: Protocol, step: Step) -> dict[str, Any]:
+    audit = step("plan", lambda: Audit(project, release, protocol))
+    step("sample cases", audit.draw, retry=True)
+    step("test regions", audit.test_regions)
+    step("make maps", audit.make_maps)
+    return step("report and store", audit.store, retry=True)

@@ -1,0 +1,89 @@
+"""What an audit does, and what that costs. It is recorded with the result."""
+
+import math
+from dataclasses import dataclass, replace
+
+from reviewdesk.errors import UsageError
+
+SOURCES = ("populations", "production")
+TARGETS = ("predicted", "label", "margin")
+BASELINES = ("paper", "blur", "white", "grey", "black")
+LEAST = dict.fromkeys(["right", "screen", "backgrounds", "draws", "budget", "patch", "stride"], 1) | {
+    "wrong": 0,
+    "seed": 0,
+}
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The options of `reviewdesk explain`. What is None is settled from the project and the model."""
+
+    source: str | None = None
+    right: int = 20
+    wrong: int = 5
+    screen: int = 1000
+    patch: int | None = None
+    stride: int | None = None
+    target: str | None = None
+    baselines: tuple[str, ...] = ("paper", "blur")
+    blur_radius: float | None = None
+    backgrounds: int = 4
+    draws: int = 8
+    seed: int = 0
+    budget: int = 60_000
+
+    def fitted(self, height: int, width: int) -> "Protocol":
+        """This protocol, checked, and with its sizes settled for a model's input."""
+        self._check()
+        patch = self.patch or min(max(2, round(math.sqrt(height * width / 40))), height, width)
+        stride = self.stride or math.ceil(patch / 2)
+        if patch > min(height, width) or patch == height == width:
+            raise UsageError(f"--patch {patch} has no room to slide in the model's {height} x {width} input. Lower it.")
+        if stride > patch:
+            raise UsageError(f"--stride {stride} would leave gaps between patches of {patch}. Give at most {patch}.")
+        radius = self.blur_radius or max(1.5, round(math.sqrt(height * width) / 40, 1))
+        return replace(self, patch=patch, stride=stride, blur_radius=radius)
+
+    def _check(self) -> None:
+        for name, least in LEAST.items():
+            if (value := getattr(self, name)) is not None and not least <= value < 2**32:
+                raise UsageError(f"--{name} is {value}, and must be from {least} to {2**32 - 1:,}.")
+        for name, choices in (("source", SOURCES), ("target", TARGETS)):
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise UsageError(f'--{name} is "{value}", and must be one of {", ".join(choices)}.')
+        if not len(self.baselines) == len(set(self.baselines) & set(BASELINES)) == 2:
+            raise UsageError(f"--baselines needs two of {', '.join(BASELINES)}, such as --baselines paper,blur.")
+        if self.blur_radius is not None and not 0 < self.blur_radius <= 1000:
+            raise UsageError(f"--blur-radius is {self.blur_radius}, and must be above 0 and at most 1,000 pixels.")
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Forward passes, each of one image. The budget goes to screening, then to regions, and the rest to maps."""
+
+    budget: int
+    regions: int  # the most for one case
+    maps: int  # for one case
+
+    @classmethod
+    def of(cls, protocol: Protocol, patches: int) -> "Costs":
+        costs = cls(protocol.budget, regions=2 * (1 + protocol.backgrounds), maps=4 * patches + 1)
+        if costs.budget <= costs.regions:
+            raise UsageError(
+                f"--budget {costs.budget} is too small to measure anything. One case takes {costs.one_case:,} forward "
+                f"passes, or {1 + costs.regions} without its maps. Raise --budget."
+            )
+        return costs
+
+    @property
+    def one_case(self) -> int:
+        return 1 + self.regions + self.maps
+
+    @property
+    def before_maps(self) -> int:
+        """What screening and regions may spend. One case's maps are kept back, if the budget holds them."""
+        return self.budget - self.maps * (self.budget >= self.one_case)
+
+    def screened(self, wanted: int, cases: int) -> int:
+        """Screening leaves enough for the regions of `cases`, or of most of those that it finds."""
+        return min(wanted, max(self.before_maps - cases * self.regions, self.before_maps // (1 + self.regions)))

@@ -1,0 +1,55 @@
+"""Occlusion audits. Each record in the `explanations` ledger commits one Parquet file of measurements."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from reviewdesk.lake.datasets import FLAG, NUMBER, TEXT
+from reviewdesk.lake.store import Lake, Record
+
+LEDGER = DATASET = "explanations"
+BOX = pa.list_(pa.int32())
+# One row per case and baseline. Boxes are in pixels of the model's input, and maps hold each patch's effect.
+SCHEMA = pa.schema(
+    {
+        "explanation": pa.int64(),
+        **dict.fromkeys(["case_id", "baseline", "population", "device", "true_class", "predicted_class"], TEXT),
+        "confidence": NUMBER,
+        "untested": TEXT,
+        "defect_box": BOX,
+        "background_boxes": pa.list_(BOX),
+        **dict.fromkeys(["ink", "background_ink", "pixel_change"], NUMBER),
+        "alters": FLAG,
+        **dict.fromkeys(["defect_effect", "background_effect", "excess", "rank_correlation"], NUMBER),
+        "peak_in_box": FLAG,
+        "map": pa.list_(NUMBER),
+        "randomised_map": pa.list_(NUMBER),
+    }
+)
+
+
+def next_number(lake: Lake) -> int:
+    latest = lake.latest(LEDGER)
+    return latest["explanation"] + 1 if latest else 1
+
+
+def store_explanation(lake: Lake, record: Record, rows: list[Record]) -> None:
+    """Hold the project's lock, from `next_number` on."""
+    table = pa.Table.from_pylist([row | {"explanation": record["explanation"]} for row in rows], SCHEMA)
+    lake.write(DATASET, _name(record), SCHEMA, [table])
+    lake.append(LEDGER, record | {"rows": len(rows)})
+
+
+def files(lake: Lake, records: list[Record]) -> list[Path]:
+    return lake.files(DATASET, map(_name, records))
+
+
+def latest_verdict(lake: Lake, release: str) -> Record | None:
+    """What the latest audit of a release found, if it has had one."""
+    records = [record for record in lake.records(LEDGER) if record["release"] == release]
+    keys = ("explanation", "created_at", "verdict", "reason", "report")
+    return {key: records[-1][key] for key in keys} if records else None
+
+
+def _name(record: Record) -> str:
+    return f"{record['explanation']:08d}"

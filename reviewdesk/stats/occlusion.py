@@ -1,0 +1,129 @@
+"""The occlusion audit's statistics: effects paired by case, the likeness of two maps, and the verdict."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import logsumexp, stdtrit
+
+from reviewdesk.wording import listed
+
+Floats = NDArray[np.float64]
+
+MIN_CASES = 5  # confident right cases with a region, for a class to be tested
+MAX_CORRELATION = 0.5
+MIN_CHANGE = 2  # grey levels
+ROUNDING = 1e-5  # of the largest logit: what float32 can differ by with no cause
+
+
+def effects(before: ArrayLike, after: ArrayLike, target: int, margin: bool = False) -> Floats:
+    """How far the target's logit falls from `before` (classes) to each row of `after`. Rounding counts as 0.
+
+    With `margin`, it is the logit less the log-sum-exp of the others: the log odds of the class.
+    """
+    logits = np.vstack([before, after]).astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        values = logits[:, target] - (logsumexp(np.delete(logits, target, axis=1), axis=1) if margin else 0)
+        falls = values[0] - values[1:]
+    noise = ROUNDING * np.abs(logits[0] if margin else logits[0, target]).max()
+    return np.where(np.isfinite(falls), np.where(np.abs(falls) > noise, falls, 0), np.nan)
+
+
+def excess(defect: float, background: float, ink: float, background_ink: float) -> float:
+    """The defect's effect less the background's.
+
+    A background with less ink has its effect scaled up to match, or a model that only weighs ink would always win.
+    """
+    if background > 0 and 0 < background_ink < ink:
+        background *= ink / background_ink
+    return 0.0 if math.isclose(defect, background, rel_tol=1e-3) else defect - background
+
+
+def altering(changes: Sequence[float]) -> list[bool]:
+    """Which baselines really alter a region, from the mean change that each makes to its pixels.
+
+    Blurring what is already blurred, or painting blank paper white, asks the model nothing.
+    """
+    return [change >= max(MIN_CHANGE, max(changes) / 2) for change in changes]
+
+
+def paired_interval(differences: Sequence[float]) -> tuple[float, float] | tuple[None, None]:
+    """Student's 95% interval for the mean difference, for independent cases. One case gives none."""
+    if (count := len(differences)) < 2:
+        return None, None
+    mean, reach = np.mean(differences), stdtrit(count - 1, 0.975) * np.std(differences, ddof=1) / math.sqrt(count)
+    return float(mean - reach), float(mean + reach)
+
+
+def rank_correlation(trained: Floats, randomised: Floats) -> float | None:
+    """Spearman's correlation of two finite maps. A flat map differs from any other (0); two flat ones say nothing."""
+    flat = [np.ptp(values) == 0 for values in (trained, randomised)]
+    if any(flat):
+        return None if all(flat) else 0.0
+    return float(np.corrcoef(_ranks(trained), _ranks(randomised))[0, 1])
+
+
+def _ranks(values: Floats) -> Floats:
+    """Ties share their mean rank. scipy.stats has this, and takes a second to import."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[inverse]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Means over one class's right cases, or its wrong ones, under one baseline."""
+
+    label: str
+    right: bool
+    baseline: str
+    cases: int
+    defect_effect: float
+    background_effect: float
+    excess: float
+    low: float | None
+    high: float | None
+    alters: bool  # the baseline really alters most of these defects
+    peak_in_box: float | None = None  # the share of maps whose strongest patch touches the box; no part of the verdict
+
+    @property
+    def shown(self) -> bool:
+        return self.low is not None and self.low > 0
+
+
+def tested(found: Sequence[Effect]) -> dict[str, list[Effect]]:
+    """The effects that the verdict rests on, for each class that can be tested."""
+    enough = [effect for effect in found if effect.right and effect.cases >= MIN_CASES]
+    return {
+        effect.label: [other for other in enough if other.label == effect.label] for effect in enough if effect.alters
+    }
+
+
+def verdict(found: Sequence[Effect], correlations: dict[str, float]) -> tuple[str, str]:
+    """The verdict and its reason. `correlations` has the mean for each baseline whose maps could be compared."""
+    classes, worst = tested(found), max(correlations.values(), default=None)
+    against, doubts = [], []
+    if blind := [label for label, each in classes.items() if not any(effect.shown for effect in each)]:
+        against.append(f"For {listed(blind)}, neither baseline shows the defect to matter more than background.")
+    if worst is None:
+        doubts.append("The maps could not be compared with those of random weights.")
+    elif worst >= MAX_CORRELATION:
+        against.append(f"The maps hardly depend on the weights: random ones give a rank correlation of {worst:.2f}.")
+    if against:
+        return "not_supported", " ".join(against)
+
+    if not classes:
+        doubts.insert(0, "No class has defect regions to test, and a map alone passes no model.")
+    for label, each in classes.items():
+        doubts += [
+            f"For {label}, the {effect.baseline} baseline alters the defect and shows no effect, though the other does."
+            for effect in each
+            if effect.alters and not effect.shown
+        ]
+    if doubts:
+        return "inconclusive", " ".join(doubts)
+    return "supported", (
+        f"For {listed(classes)}, hiding the defect matters more than hiding background, under each baseline that "
+        f"alters it. The maps depend on the weights: random ones give a rank correlation of {worst:.2f}."
+    )
