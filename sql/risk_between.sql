@@ -18,6 +18,11 @@ with counts as (
     from selective_risk
     where day between first_day::date and last_day::date
     group by cube (device, predicted_class)
+),
+
+estimates as (
+    select *, risk_of(accepted, labelled, errors, on_whole_days, sums) as estimate
+    from counts
 )
 
 select
@@ -31,8 +36,8 @@ select
     disputed,
     audits_open,
     represented,
-    unnest(risk_of(accepted, labelled, errors, on_whole_days, sums)),
+    estimate.*,
     expected_risk,
     accepted / nullif(cases, 0) as coverage
-from counts
+from estimates
 order by device, predicted_class

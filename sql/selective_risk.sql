@@ -19,6 +19,11 @@ with counts as (
         end as expected_risk
     from weighted_cases
     group by day, device, predicted_class
+),
+
+estimates as (
+    select *, risk_of(accepted, labelled, errors, on_whole_days, sums) as estimate
+    from counts
 )
 
 select
@@ -33,8 +38,8 @@ select
     disputed,
     audits_open,
     on_sampled_days / nullif(accepted, 0) as represented,
-    unnest(risk_of(accepted, labelled, errors, on_whole_days, sums)),
+    estimate.*,
     expected_risk,
     on_whole_days,
     sums.* exclude (sampled)
-from counts
+from estimates

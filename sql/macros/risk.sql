@@ -18,19 +18,19 @@ create macro share_of(hits, cases) as [
     for n in [{'hits': hits::double, 'misses': greatest(cases - hits, 0)::double}]
 ][1];
 
--- The same for a weighted sample, from the sums of weights and of their squares, over all cases and over the hits.
+-- The lower end for a weighted sample, from the sums of weights and of their squares, over all cases and over the hits.
 -- It is worth as many independent cases as the smaller of Kish's size and the size that its variance implies.
-create macro weighted_share(weight, squares, hit_weight, hit_squares) as [
-    [
-        share_of(s.share * size, size)
-        for size in [
-            s.weight ^ 2 / case
-                when s.share < 1e-12 or s.share > 1 - 1e-12 then s.squares
-                else greatest(s.squares, s.hit_squares * (1 / s.share - 1) + (s.squares - s.hit_squares) / (1 / s.share - 1))
-            end
-        ]
-    ][1]
-    for s in [{'weight': weight, 'squares': squares, 'hit_squares': hit_squares, 'share': hit_weight / nullif(weight, 0)}]
+create macro weighted_lower_end(weight, squares, hit_weight, hit_squares) as [
+    lower_end(n.share * n.size, greatest(1 - n.share, 0) * n.size)
+    for n in [{
+        'share': hit_weight / weight,
+        'size': weight ^ 2 / case
+            when hit_weight / weight not between 1e-9 and 1 - 1e-9 then squares
+            else greatest(
+                squares, hit_squares * (weight / hit_weight - 1) + (squares - hit_squares) / (weight / hit_weight - 1)
+            )
+        end
+    }]
 ][1];
 
 -- Add up rows that have the columns of `evidence` (see sums.sql), with each row's weights times `scale`.
@@ -48,13 +48,16 @@ create macro merged(part, scale := 1) as {
 create macro error_share(sums) as [
     case when e.sampled > 0 then {
         'value': least(greatest(e.error_weight / e.weight, 0), 1),
-        'low': weighted_share(e.weight, e.weight_squared, e.settled_error_weight, e.settled_error_weight_squared).low,
-        'high': weighted_share(e.weight, e.weight_squared, e.error_weight, e.error_weight_squared).high
+        'low': weighted_lower_end(e.weight, e.weight_squared, e.settled_error_weight, e.settled_error_weight_squared),
+        'high': 1 - weighted_lower_end(
+            e.weight, e.weight_squared, e.weight - e.error_weight, e.weight_squared - e.error_weight_squared
+        )
     } end
     for e in [sums]
 ][1];
 
 -- A group's risk. Labels that were not drawn at random give only the bounds that they prove.
+-- Name the result before you unnest it, or the whole expression is planned once for each field.
 create macro risk_of(accepted, labelled, errors, on_whole_days, sums) as [
     case
         when accepted = 0 then {'basis': null, 'risk': null, 'risk_low': null, 'risk_high': null}
