@@ -48,6 +48,12 @@ class Sandbox:
         (self.root / "reviewdesk.toml").write_text(text)
         return self
 
+    def seed(self, key="seed"):
+        """Give the lake a fixed key in place of a random one, so that its lots are the same every time."""
+        (self.root / "lake").mkdir(exist_ok=True)
+        (self.root / "lake/lake.json").write_text(json.dumps({"format_version": 1, "key": key}))
+        return self
+
     def write(self, name, content):
         """Put a file in the inbox: text or bytes as they are, or rows as CSV."""
         path = self.root / "inbox" / name

@@ -1,0 +1,61 @@
+import duckdb
+import numpy as np
+import pytest
+from scipy.stats import beta
+
+from reviewdesk import sql
+from reviewdesk.stats.audit import audit_probabilities
+
+
+@pytest.mark.parametrize(
+    ("accepted", "audits"),
+    [
+        ([10_000, 100, 4], [200, 10, 4]),  # small devices are raised to ten, or drawn whole
+        ([900, 50, 50], [18, 10, 10]),
+        ([450, 25, 25], [9, 5.5, 5.5]),  # twice 2% is 20 audits, which leaves 11 to share
+        ([100], [4]),
+    ],
+)
+def test_small_devices_are_drawn_at_a_higher_rate_within_twice_the_rate(accepted, audits):
+    assert audit_probabilities(accepted, 0.02, 10) * accepted == pytest.approx(audits)
+
+
+def test_a_device_that_has_had_its_audits_today_is_drawn_at_the_plain_rate():
+    assert audit_probabilities([5000, 100], 0.02, 10, had=[100, 10]) == pytest.approx([0.02, 0.02])
+
+
+@pytest.fixture(scope="module")
+def db():
+    return duckdb.connect().execute(sql.text("macros/risk") + sql.text("macros/sums"))
+
+
+def exact(errors, size):
+    low = beta.ppf(0.025, errors, size - errors + 1) if errors else 0
+    return low, beta.ppf(0.975, errors + 1, size - errors) if errors < size else 1
+
+
+@pytest.mark.parametrize("size", [3, 10, 72, 400, 100_000])
+def test_the_interval_in_sql_is_close_to_the_exact_one(db, size):
+    for errors in {0, 1, 2, 3, size // 10, size // 2, size - 1, size}:
+        share = db.execute(f"select share_of({errors}, {size})").fetchone()[0]
+        low, high = exact(errors, size)
+        assert (share["low"], share["high"]) == pytest.approx((low, high), abs=0.02 * (high - low))
+
+
+@pytest.mark.parametrize(
+    ("wrong_weight", "right_weight"),
+    [(1, 1), (50, 1), (1, 50)],
+    ids=["equal weights", "errors weigh more: the variance decides", "errors weigh less: Kish's size decides"],
+)
+def test_a_weighted_sample_is_worth_the_smaller_of_its_two_effective_sizes(db, wrong_weight, right_weight):
+    weights = np.array([wrong_weight] * 40 + [right_weight] * 400 + [50] * 400)
+    wrong = np.arange(len(weights)) < 40
+    risk = weights[wrong].sum() / weights.sum()
+    variance = (weights**2 * (wrong - risk) ** 2).sum() / weights.sum() ** 2
+    size = min(weights.sum() ** 2 / (weights**2).sum(), risk * (1 - risk) / variance)
+
+    query = "select error_share(evidence(w, e, false)) from (select unnest(?)::double as w, unnest(?) as e)"
+    share = db.execute(query, [weights.tolist(), wrong.tolist()]).fetchone()[0]
+    low, high = exact(risk * size, size)
+    assert share["value"] == pytest.approx(risk)
+    assert (share["low"], share["high"]) == pytest.approx((low, high), abs=0.02 * (high - low))
