@@ -51,7 +51,7 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
         f"The demo is in {summary['project']}.\nIts {', '.join(generated)} and {last} are generated.",
         f"Release {summary['release']} accepts a case at a confidence of {summary['threshold']}, and refers the rest.",
         _figures(summary["checked_days"], "every accepted case was checked, so risk is known"),
-        _figures(summary["all_days"], "most accepted cases have no label"),
+        _figures(summary["all_days"], "with a random audit standing in for the cases that nobody checked"),
         "\n  ".join(["Look next:", *summary["next"]]),
     ]
     show(as_json, summary, "\n\n".join(paragraphs))

@@ -79,7 +79,7 @@ def _receipts(size: Size, photos: Path | None, root: Path) -> tuple[list[Receipt
 def _operate(project: Project, cases: Sequence[traffic.Case], periods: Sequence[Sequence[date]]) -> None:
     """A run after each period. The desk and the customers act on its decisions, and later runs hear of that."""
     truth = {case.shot.case_id: case.shot.label for case in cases}
-    desk = Desk(truth, project.settings.desk.cases_per_reviewer_hour)
+    desk = Desk(project, truth)
     reviews: list[folder.Row] = []
     foreseen: list[folder.Row] = []
     folder.deliver(project, "roster", "changes", roster(periods[-1][-1]))
@@ -92,8 +92,8 @@ def _operate(project: Project, cases: Sequence[traffic.Case], periods: Sequence[
         foreseen = [row for row in foreseen if row["observed_at"].date() >= night]
         if refused := run(project.root, night)["refused"]:
             raise ReviewdeskError(f"One of the demo's own files was refused. {refused[0]['message']}")
+        reviews = desk.work(last_day=night)
         with connect(project.root) as warehouse:
-            reviews = desk.work(warehouse, last_day=night)
             foreseen += outcomes(warehouse, truth, days[0], checked=periods[0])
 
 

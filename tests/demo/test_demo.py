@@ -1,10 +1,12 @@
 """The whole demo, once, at a small size."""
 
 import json
+import re
 import shlex
 import shutil
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -15,6 +17,7 @@ from reviewdesk.cli import main
 from reviewdesk.demo import build, folder
 from reviewdesk.errors import UsageError
 
+DOCS = Path(__file__).parents[2] / "docs"
 SMALL = build.Size(80, 120, training_steps=150, days=10, cases_per_day=25, nights=(7, 1, 0))
 
 
@@ -63,20 +66,25 @@ def test_each_night_has_its_two_fallbacks_and_three_bad_rows(rows):
     assert rows("select count(*) from quarantine group by reason") == [(3,)] * 3
 
 
-def test_reviewers_work_only_referrals_that_have_reached_the_desk_and_only_in_staffed_hours(rows):
+def test_reviewers_work_only_referrals_and_audits_that_have_reached_the_desk_and_only_in_staffed_hours(rows):
     reviews = rows("""
         select distinct decision, started_at >= arrived_at, capacity >= completed, reviewer like 'reviewer-_'
         from reviews join cases using (case_id) asof join hourly_queue on finished_at >= hour
     """)
-    assert reviews == [("review", True, True, True)]
+    assert sorted(reviews) == [("accept", True, True, True), ("review", True, True, True)]
 
 
-def test_the_checked_days_are_a_census_and_the_others_have_only_bounds(demo, rows):
-    assert demo["checked_days"]["devices"][-1]["basis"] == "census"
-    later = (
-        f"select distinct basis from selective_risk where accepted > 0 and day > '{demo['checked_days']['last_day']}'"
-    )
-    assert rows(later) == [("bounds",)]
+def test_the_checked_days_are_a_census_and_audits_make_a_sample_of_the_rest(demo):
+    assert [demo[days]["devices"][-1]["basis"] for days in ("checked_days", "all_days")] == ["census", "sample"]
+
+
+QUESTIONS = re.findall(r"^## (.*?)\n.*?```sql\n(.*?)```", (DOCS / "questions.md").read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize("query", dict(QUESTIONS).values(), ids=dict(QUESTIONS))
+def test_each_analysts_question_has_an_answer(demo, query):
+    assert len(QUESTIONS) >= 10
+    assert json.loads(invoke("query", query, "--project", demo["project"], "--json").stdout)
 
 
 def test_it_says_what_is_generated_and_its_next_commands_run(demo, monkeypatch):
