@@ -1,81 +1,77 @@
-"""Image files to logits, on every core.
+"""Image files to logits, on every core and every GPU.
 
-Each thread takes a small batch from its files to its logits, so no core waits for another. With a GPU, the other
-threads decode while one waits for the model.
+The decoders run ahead of the model, and each of the model's threads takes a small batch, so no core waits for another.
 """
 
-import math
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
-from pathlib import Path
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import cycle, islice
 from typing import TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from reviewdesk.scoring.images import BadImage, ImagePath, load_image
+from reviewdesk.scoring.cores import Item, keep_ahead, usable_cores
+from reviewdesk.scoring.decoders import Decoded, decoding
+from reviewdesk.scoring.images import ImagePath
 from reviewdesk.scoring.model import Model
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
+Progress = Callable[[int], object]
 Scores = tuple[NDArray[np.float32], list[str | None]]
 
 
-def score(
-    model: Model, paths: Sequence[ImagePath], scaled: bool = False, progress: Callable[[int], object] | None = None
-) -> Scores:
+def score(model: Model, paths: Sequence[ImagePath], scaled: bool = False, progress: Progress | None = None) -> Scores:
     """Logits (images, classes), and each image's fallback or None. The logits of a fallback are NaN."""
-    logits = np.empty((len(paths), model.classes), np.float32)
+    with decoding(paths, model.preprocessing, scaled) as images:
+        return score_decoded([model], images, progress)
+
+
+def score_decoded(copies: Sequence[Model], images: Iterator[Decoded], progress: Progress | None = None) -> Scores:
+    """`score`, with a copy of the model on each device. They take the batches in turn."""
+    logits = [np.empty((0, copies[0].classes), np.float32)]
     fallbacks: list[str | None] = []
-    batches = (paths[start : start + model.batch_size] for start in range(0, len(paths), model.batch_size))
-    with closing(on_every_core(lambda batch: _score_batch(model, batch, scaled), batches)) as results:
+    batches = iter(lambda: list(islice(images, copies[0].batch_size)), [])
+    with closing(on_every_core(lambda work: _score_batch(*work), zip(cycle(copies), batches), ahead=2)) as results:
         for rows, reasons in results:
-            logits[len(fallbacks) : len(fallbacks) + len(rows)] = rows
+            logits.append(rows)
             fallbacks += reasons
             if progress:
                 progress(len(rows))
-    return logits, fallbacks
+    return np.concatenate(logits), fallbacks
 
 
-def _score_batch(model: Model, paths: Sequence[ImagePath], scaled: bool) -> Scores:
-    pixels = model.buffer()
-    fallbacks: list[str | None] = [None] * len(paths)
-    for row, path in enumerate(paths):
+def _score_batch(model: Model, images: list[Decoded]) -> Scores:
+    logits = np.full((len(images), model.classes), np.nan, np.float32)
+    if good := {row: image for row, image in enumerate(images) if not isinstance(image, str)}:
+        pixels = model.buffer(len(good))
+        np.stack(list(good.values()), out=pixels.numpy())
+        logits[list(good)] = model.logits(pixels)
+    return logits, [image if isinstance(image, str) else None for image in images]
+
+
+def on_every_core(
+    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16
+) -> Generator[Result, None, None]:
+    """`map`, with one thread a core and one torch thread in each, taking `ahead` items a core ahead of the results."""
+    cores = usable_cores()
+    with one_thread():
+        pool = ThreadPoolExecutor(cores, "scoring", initializer=torch.set_num_threads, initargs=(1,))
         try:
-            pixels.numpy()[row] = load_image(path, model.preprocessing, scaled)
-        except BadImage as error:
-            fallbacks[row] = error.reason
-    logits = np.full((len(paths), model.classes), np.nan, np.float32)
-    if good := [row for row, fallback in enumerate(fallbacks) if fallback is None]:
-        logits[good] = model.logits(model.normalise(pixels))[good]
-    return logits, fallbacks
+            for future in keep_ahead((pool.submit(work, item) for item in items), ahead * cores):
+                yield future.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
-def on_every_core(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-    """`map`, with one thread a core and one torch thread in each, taking only a few items ahead of the results."""
-    cores, torch_threads = usable_cores(), torch.get_num_threads()
-    pool = ThreadPoolExecutor(cores, "scoring", initializer=torch.set_num_threads, initargs=(1,))
-    pending: deque[Future[Result]] = deque()
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """torch's own threads spin while they wait for each other, which is slow when the cores have other work."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 16 * cores:  # enough that one huge image does not idle the other cores
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield
     finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(torch_threads)
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on, within its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, math.ceil(quota / period))
-    return cores
+        torch.set_num_threads(threads)

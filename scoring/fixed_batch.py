@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
 FOLDER = "fixed_batch"
@@ -19,13 +20,18 @@ CONFIDENCE_TOLERANCE = 0.01
 Decide = Callable[[Sequence[Path]], pa.Table]
 
 
+def draw(folder: Path) -> list[Path]:
+    paths = [folder / f"{number}.jpg" for number in range(4)]
+    for number, path in enumerate(paths):
+        _page(number).save(path, quality=60)
+    return paths
+
+
 def record(release: Path, decide: Decide) -> pa.Table:
     """Draw the images in a release's folder, and store and return what `decide` makes of them."""
     folder = release / FOLDER
     folder.mkdir()
-    paths = [folder / f"{number}.jpg" for number in range(4)]
-    for number, path in enumerate(paths):
-        _page(number).save(path, quality=60)
+    paths = draw(folder)
     decisions = decide(paths)
     rows = decisions.add_column(0, "image", [[path.name for path in paths]]).to_pylist()
     (folder / DECISIONS).write_text(json.dumps(rows, indent=2) + "\n", "utf-8")
@@ -34,9 +40,20 @@ def record(release: Path, decide: Decide) -> pa.Table:
 
 def differences(release: Path, decide: Decide, threshold: float) -> list[str]:
     """The images on which `decide` departs from the record."""
-    recorded = json.loads((release / FOLDER / DECISIONS).read_bytes())
-    found = decide([release / FOLDER / row["image"] for row in recorded]).to_pylist()
+    paths, recorded = _recorded(release)
+    found = decide(paths).to_pylist()
     return [then["image"] for then, now in zip(recorded, found, strict=True) if not _same(then, now, threshold)]
+
+
+def recorded_logits(release: Path, classes: int) -> tuple[list[Path], NDArray[np.float64]]:
+    """The images, and their float32 logits, which are NaN for a fallback."""
+    paths, recorded = _recorded(release)
+    return paths, np.array([row["logits"] or [np.nan] * classes for row in recorded])
+
+
+def _recorded(release: Path) -> tuple[list[Path], list[dict[str, Any]]]:
+    rows = json.loads((release / FOLDER / DECISIONS).read_bytes())
+    return [release / FOLDER / row["image"] for row in rows], rows
 
 
 def _same(then: dict[str, Any], now: dict[str, Any], threshold: float) -> bool:

@@ -10,20 +10,56 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 aten = torch.ops.aten
 
 
-def speed_up(network: GraphModule) -> GraphModule:
-    """Rewrite `network` in place, for batches whose channels come last in memory."""
+def speed_up(network: GraphModule, dtype: torch.dtype = torch.float32) -> GraphModule:
+    """Rewrite `network` in place, for batches whose channels come last in memory.
+
+    With another `dtype`, it must run under autocast. The weights that autocast would convert in every pass are
+    converted here, once.
+    """
     for node in list(network.graph.nodes):
         if node.target is aten.batch_norm.default:
             _fold_batch_norm(network, node)
         elif node.target is aten.view.default:
             node.target = aten.reshape.default  # a view needs the strides that it was exported with
-    for node in network.graph.find_nodes(op="call_function", target=aten.conv2d.default):
-        if weights := _stored(network, _arguments(node), "weight"):
-            node.update_arg(
-                1, _store(network, node, "weight", weights[0].contiguous(memory_format=torch.channels_last))
-            )
+        elif node.target is aten._assert_tensor_metadata.default:  # of the types that it was exported with
+            network.graph.erase_node(node)
+    for node in list(network.graph.nodes):
+        if node.target in (aten.conv2d.default, aten.linear.default):
+            _prepare_weight(network, node, dtype)
+    for node in network.graph.find_nodes(op="get_attr"):
+        if not node.users:
+            network.graph.erase_node(node)
     network.recompile()
     return network
+
+
+def _prepare_weight(network: GraphModule, node: Node, dtype: torch.dtype) -> None:
+    if not (stored := _stored(network, _arguments(node), "weight", "bias")) or stored[0].dtype != torch.float32:
+        return
+    weight, bias = (None if tensor is None else tensor.detach().to(dtype) for tensor in stored)
+    assert weight is not None
+    if node.target is aten.linear.default:
+        node.update_arg(1, _store(network, node, "weight", weight))
+    elif weight.is_cpu and torch.backends.mkldnn.is_available():
+        _hand_to_onednn(network, node, weight, bias)
+    else:
+        node.update_arg(1, _store(network, node, "weight", weight.contiguous(memory_format=torch.channels_last)))
+
+
+def _hand_to_onednn(network: GraphModule, node: Node, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+    """Lay the weight out once as oneDNN wants it, which `conv2d` does in every pass, and take in its ReLU."""
+    given, activation = _arguments(node), "none"
+    geometry = [given[name] for name in ("padding", "stride", "dilation", "groups")]
+    if len(node.users) == 1 and (user := next(iter(node.users))).target in (aten.relu.default, aten.relu_.default):
+        activation = "relu"
+        user.replace_all_uses_with(node)
+        network.graph.erase_node(user)
+    with network.graph.inserting_before(node):
+        source = network.graph.call_function(aten.to.dtype, (given["input"], weight.dtype))
+    packed = _store(network, node, "weight", torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry))
+    shift = None if bias is None else _store(network, node, "bias", bias)
+    node.target = torch.ops.mkldnn._convolution_pointwise.default
+    node.args, node.kwargs = (source, packed, shift, *geometry, activation, [], None), {}
 
 
 def _fold_batch_norm(network: GraphModule, node: Node) -> None:

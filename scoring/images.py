@@ -82,7 +82,10 @@ def load_image(path: ImagePath, preprocessing: Preprocessing, scaled: bool = Fal
 
 def load_framed(path: ImagePath, preprocessing: Preprocessing, scaled: bool) -> tuple[NDArray[np.uint8], Box]:
     """`load_image`'s pixels, and where the image lies in them."""
-    content = _read(path)
+    return decode_image(read_image(path), preprocessing, scaled)
+
+
+def decode_image(content: bytes, preprocessing: Preprocessing, scaled: bool) -> tuple[NDArray[np.uint8], Box]:
     formats = _heic() if content[4:8] == b"ftyp" else FORMATS
     try:
         image = _decode(content, formats, preprocessing, scaled)
@@ -90,13 +93,13 @@ def load_framed(path: ImagePath, preprocessing: Preprocessing, scaled: bool) -> 
         raise
     except Exception as error:  # Pillow's parsers raise a dozen types
         if "out of memory" in str(error):
-            raise MemoryError(f"No memory was left to decode {path}.") from error
+            raise MemoryError("No memory was left to decode an image.") from error
         raise BadImage("unreadable_image") from error
     pixels = np.asarray(_fit(image, preprocessing).convert(preprocessing.mode)).reshape(preprocessing.shape)
     return pixels, preprocessing.frame(*image.size)
 
 
-def _read(path: ImagePath) -> bytes:
+def read_image(path: ImagePath) -> bytes:
     """Reading apart from decoding tells a fault of the disk from a fault of the image."""
     try:
         if not path or not stat.S_ISREG((status := Path(path).stat()).st_mode):

@@ -12,9 +12,12 @@ from reviewdesk.scoring.policy import FALLBACKS, Policy
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "release.json"
+MODEL_FILE = "model.pt2"
 RESTORE = (
     "A release never changes: restore its folder from a backup, or make a new one with `reviewdesk release adopt`."
 )
+
+Precision = Literal["float32", "bfloat16", "float16"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +33,9 @@ class Manifest:
     model_revision: str | None = None
     preprocessing: dict[str, Any]
     decoding: Literal["full", "scaled"] = "full"
-    precision: Literal["float32"] = "float32"
+    precision: Precision = "float32"
+    precision_margin: float = 0.0  # in logits: a case this near to another decision is scored again in float32
+    precision_trial: dict[str, Any] | None = None
     certified: bool = False
     limits: dict[str, float] = field(default_factory=dict)
     evidence: dict[str, Any] | None = None

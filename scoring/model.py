@@ -1,7 +1,10 @@
 """An exported model, checked against its settings and made ready for this machine."""
 
+import logging
 import threading
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,42 +13,62 @@ from numpy.typing import NDArray
 from torch.export import ExportedProgram
 from torch.export.passes import move_to_device_pass
 from torch.utils._pytree import tree_leaves, tree_unflatten
+from torch.utils.flop_counter import FlopCounterMode
 
 from reviewdesk.errors import UsageError
 from reviewdesk.scoring import signature
 from reviewdesk.scoring.archive import HOW_TO_EXPORT, load_program, quiet
 from reviewdesk.scoring.graph import speed_up
 from reviewdesk.scoring.images import Preprocessing
+from reviewdesk.scoring.manifest import Precision
 
-BATCH_SIZES = {"cpu": 4, "cuda": 64}
+BATCH_SIZES = {"cpu": 8, "cuda": 64}
+
+_GPU_TURNS: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # one pass at a time bounds a GPU's memory
+_FREE_IT = "Free some, or choose other GPUs with CUDA_VISIBLE_DEVICES, and run again."
+
+log = logging.getLogger(__name__)
 
 
 class Model:
-    """Float batches to logits. Many threads may call it at once.
+    """Batches to logits, on one device. Many threads may call it at once.
 
     Every forward pass has `batch_size` rows, padded if need be. That suits any exported range of sizes, and an image's
     logits do not depend on how many others came with it.
     """
 
-    def __init__(self, program: ExportedProgram, preprocessing: Preprocessing, classes: int, device: str) -> None:
+    def __init__(
+        self,
+        program: ExportedProgram,
+        preprocessing: Preprocessing,
+        classes: int,
+        device: str,
+        precision: Precision = "float32",
+    ) -> None:
         self.preprocessing, self.classes, self.device = preprocessing, classes, torch.device(device)
+        self.precision = precision
         self.batch_size = signature.batch_size(program, BATCH_SIZES[self.device.type])
         self._on_gpu = self.device.type == "cuda"
-        self._gpu_turn = threading.Lock()
-        self._inputs = program.call_spec.in_spec
-        self._mean, self._std = (
-            torch.tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1)
-            for values in (preprocessing.mean, preprocessing.std)
-        )
-        with quiet():
-            if self._on_gpu:
-                program = move_to_device_pass(program, self.device)
-            self._network, self._layout = program.module(check_guards=False), torch.contiguous_format
-            self._try_speed_up(program)
+        self._turn = _GPU_TURNS[self.device.index or 0] if self._on_gpu else nullcontext()
+        self._dtype = getattr(torch, precision)
+        if self._on_gpu:
+            torch.backends.cudnn.allow_tf32 = False  # cuDNN's default, which is not float32
+        with quiet(), _room_on(self.device):
+            self.program = move_to_device_pass(program, self.device) if self._on_gpu else program
+            self._mean, self._std = (
+                torch.tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1)
+                for values in (preprocessing.mean, preprocessing.std)
+            )
+            self._network, self._layout = self.program.module(check_guards=False), torch.contiguous_format
+            self._try_speed_up()
 
-    def buffer(self) -> torch.Tensor:
-        """Room for one batch of pixels, as uint8 (batch_size, height, width, channels); pinned when there is a GPU."""
-        return torch.zeros(self.batch_size, *self.preprocessing.shape, dtype=torch.uint8, pin_memory=self._on_gpu)
+    def at(self, precision: Precision) -> "Model":
+        return Model(self.program, self.preprocessing, self.classes, str(self.device), precision)
+
+    def buffer(self, rows: int | None = None) -> torch.Tensor:
+        """Room for a batch of pixels, as uint8 (rows, height, width, channels); pinned when there is a GPU."""
+        shape = (rows or self.batch_size, *self.preprocessing.shape)
+        return torch.zeros(shape, dtype=torch.uint8, pin_memory=self._on_gpu)
 
     def normalise(self, pixels: torch.Tensor) -> torch.Tensor:
         """uint8 (N, height, width, channels) to the model's float (N, channels, height, width), on its device."""
@@ -53,48 +76,80 @@ class Model:
         return batch.div_(255).sub_(self._mean).div_(self._std)
 
     def logits(self, batch: torch.Tensor) -> NDArray[np.float32]:
-        """Float (N, channels, height, width) to (N, classes), for any N above 0."""
-        return torch.cat([self._forward(part) for part in batch.to(self.device).split(self.batch_size)]).numpy()
+        """(N, classes) for any N above 0, of a batch before or after `normalise`."""
+        parts = []
+        while len(batch):
+            with self._turn:
+                size = self.batch_size
+                try:
+                    parts.append(self._forward(batch[:size], size))
+                except torch.OutOfMemoryError:
+                    self._back_off(size)
+                    continue
+            batch = batch[size:]
+        return torch.cat(parts).numpy()
 
     def noise(self, seed: int) -> torch.Tensor:
-        """A normalised batch of random pixels."""
-        return self.normalise(self.buffer().random_(generator=torch.Generator().manual_seed(seed)))
+        """A batch of random pixels."""
+        return self.buffer().random_(generator=torch.Generator().manual_seed(seed))
+
+    def operations(self) -> float:
+        """The floating-point operations an image in convolutions and matrix products."""
+        batch = torch.zeros_like(self.normalise(self.buffer()), memory_format=torch.contiguous_format)
+        args, kwargs = tree_unflatten([batch], self.program.call_spec.in_spec)
+        with quiet(), torch.no_grad(), FlopCounterMode(display=False) as counter:
+            self.program.module(check_guards=False)(*args, **kwargs)
+        return counter.get_total_flops() / len(batch)
 
     @torch.inference_mode()
-    def _forward(self, part: torch.Tensor) -> torch.Tensor:
+    def _forward(self, part: torch.Tensor, size: int) -> torch.Tensor:
+        part = self.normalise(part) if part.dtype == torch.uint8 else part
         # Always a copy, since a model may write to its input.
-        batch = torch.empty(self.batch_size, *part.shape[1:], device=self.device, memory_format=self._layout)
+        batch = torch.empty(size, *part.shape[1:], device=self.device, memory_format=self._layout)
         batch[: len(part)], batch[len(part) :] = part, 0
-        args, kwargs = tree_unflatten([batch], self._inputs)
-        if self._on_gpu:
-            # One pass at a time bounds the GPU's memory. TF32, cuDNN's default, is not float32.
-            with self._gpu_turn, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                output = self._network(*args, **kwargs)
-        else:
+        args, kwargs = tree_unflatten([batch], self.program.call_spec.in_spec)
+        with nullcontext() if self.precision == "float32" else torch.autocast(self.device.type, self._dtype):
             output = self._network(*args, **kwargs)
         return tree_leaves(output)[0][: len(part)].float().cpu()
 
-    def _try_speed_up(self, program: ExportedProgram) -> None:
+    def _back_off(self, size: int) -> None:
+        if (smaller := signature.batch_size(self.program, size // 2)) >= size:
+            raise MemoryError(f"{self.device} has no memory for a batch of {size}, the model's smallest. {_FREE_IT}")
+        self.batch_size = smaller
+        log.warning("%s has no memory for a batch of %d. Going on with batches of %d.", self.device, size, smaller)
+
+    def _try_speed_up(self) -> None:
         """Keep the rewritten graph only if it runs, and agrees with the exported one."""
         probe, plain = self.noise(0), (self._network, self._layout)
-        expected = self.logits(probe)
+        # A lower precision rounds too much to compare here. It is held to its release's margin on the fixed batch.
+        expected = self.logits(probe) if self.precision == "float32" else None
         with suppress(RuntimeError):
-            self._network, self._layout = speed_up(program.module(check_guards=False)), torch.channels_last
-            if _agree(self.logits(probe), expected):
+            self._network = speed_up(self.program.module(check_guards=False), self._dtype)
+            self._layout = torch.channels_last
+            found = self.logits(probe)
+            if expected is None or _agree(found, expected):
                 return
         self._network, self._layout = plain
 
 
+def devices() -> list[str]:
+    """Every GPU that this process can see, else the processor."""
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else ["cpu"]
+
+
+def load_copies(path: Path, preprocessing: Preprocessing, classes: int) -> list[Model]:
+    """A model that has passed `load_model` before, on each device."""
+    return [Model(load_program(path, str(path)), preprocessing, classes, device) for device in devices()]
+
+
 def load_model(path: Path, preprocessing: Preprocessing, classes: int, name: str | None = None) -> Model:
-    """The model in `path`, on the GPU if there is one. One that does not fit the settings is a `UsageError`."""
+    """The model in `path`, on a GPU if there is one. One that does not fit the settings is a `UsageError`."""
     name = name or str(path)
     program = load_program(path, name)
     signature.check_input(program, preprocessing, name)
     signature.check_output(program, classes, name)
     try:
-        model = Model(program, preprocessing, classes, "cuda" if torch.cuda.is_available() else "cpu")
-    except torch.OutOfMemoryError:
-        raise
+        model = Model(program, preprocessing, classes, devices()[0])
     except (RuntimeError, AssertionError) as error:
         raise UsageError(
             f"{name} fails on images of height {preprocessing.height} and width {preprocessing.width} "
@@ -108,6 +163,14 @@ def load_model(path: Path, preprocessing: Preprocessing, classes: int, name: str
             f"{HOW_TO_EXPORT}"
         )
     return model
+
+
+@contextmanager
+def _room_on(device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise MemoryError(f"{device} has no memory for the model. {_FREE_IT}") from None
 
 
 def _agree(first: NDArray[np.float32], second: NDArray[np.float32]) -> bool:

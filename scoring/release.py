@@ -13,13 +13,12 @@ import pyarrow as pa
 
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.files import sha256, sync
-from reviewdesk.scoring.manifest import RESTORE, Manifest, read_manifest, write_manifest
+from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, Manifest, read_manifest, write_manifest
 
 if TYPE_CHECKING:
-    from reviewdesk.scoring.images import ImagePath
+    from reviewdesk.scoring.images import ImagePath, Preprocessing
     from reviewdesk.scoring.model import Model
-
-MODEL_FILE = "model.pt2"
+    from reviewdesk.scoring.scorer import Scorer
 
 Progress = Callable[[int], object]
 
@@ -37,33 +36,32 @@ class Release:
     def __repr__(self) -> str:
         return f"<Release {self.id}>"
 
-    @cached_property
+    @property
     def model(self) -> "Model":
-        """The model, loaded once, and only if it repeats the fixed batch's decisions on this machine."""
+        """The float32 model, loaded once, and only if it repeats the fixed batch's decisions on this machine."""
+        return self._scorer.exact[0]
+
+    @cached_property
+    def _scorer(self) -> "Scorer":
         if not self.has_model:
             raise UsageError(
                 f"Release {self.id} has no model, so it cannot score images. "
                 "Give it one with `reviewdesk release adopt --threshold X --model FILE`."
             )
-        from reviewdesk.scoring import fixed_batch
+        from reviewdesk.scoring.scorer import Scorer
 
-        model = _load_model(self.folder, self.manifest)
-        if images := fixed_batch.differences(
-            self.folder, partial(_decide, model, self.manifest), self.policy.threshold
-        ):
-            raise ReviewdeskError(
-                f"{self.folder / fixed_batch.FOLDER}: this machine does not repeat the release's results on "
-                f"{', '.join(images)}, so nothing was scored. Use the versions of torch and Pillow that made the "
-                "release, or make a new one here with `reviewdesk release adopt`."
-            )
-        return model
+        return Scorer(self.folder, self.manifest, _preprocessing(self.manifest))
 
     def predict(self, image_paths: Iterable["ImagePath"], progress: Progress | None = None) -> pa.Table:
         """`logits`, `predicted_class`, `confidence` and `fallback`, a row an image. `progress` gets increments."""
         paths = _listed(image_paths, "image_paths")
         if not paths:
             return self.policy.predict(np.empty((0, len(self.policy.classes))), pa.array([], pa.string()))
-        return _predict(self.model, self.manifest, paths, progress)
+        from reviewdesk.scoring.decoders import decoding
+
+        with decoding(paths, _preprocessing(self.manifest), self.manifest.decoding == "scaled") as images:
+            logits, fallbacks = self._scorer.score(paths, images, progress)  # the decoders work while the model loads
+        return self.policy.predict(logits, pa.array(fallbacks, pa.string()))
 
     def decide(self, image_paths: Iterable["ImagePath"], devices: Iterable[str | None] | None = None) -> pa.Table:
         """`logits`, `predicted_class`, `confidence`, `decision` and `reason`, a row an image.
@@ -90,14 +88,17 @@ def load_release(folder: str | os.PathLike[str]) -> Release:
     return release
 
 
-def write_release(releases: Path, manifest: Manifest, model: Path | None = None) -> Release:
-    """Package a release in a new folder of `releases`, which appears whole or not at all. Hold the project's lock."""
+def write_release(releases: Path, manifest: Manifest, model: Path | None = None, fast: bool = False) -> Release:
+    """Package a release in a new folder of `releases`, which appears whole or not at all. Hold the project's lock.
+
+    `fast` takes this machine's lower precision on no evidence but the fixed batch.
+    """
     draft = releases / ".draft"
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
         if model is not None:
-            _add_model(draft, manifest, model)
+            manifest = _add_model(draft, manifest, model, fast)
         files = {
             path.relative_to(draft).as_posix(): sha256(path) for path in sorted(draft.rglob("*")) if path.is_file()
         }
@@ -111,35 +112,28 @@ def write_release(releases: Path, manifest: Manifest, model: Path | None = None)
     return Release(folder)
 
 
-def _add_model(folder: Path, manifest: Manifest, source: Path) -> None:
+def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool) -> Manifest:
     from reviewdesk.scoring import fixed_batch
+    from reviewdesk.scoring.model import load_model
+    from reviewdesk.scoring.precision import try_lower_precision
+    from reviewdesk.scoring.scorer import decide_with
 
     if not source.is_file():
         raise UsageError(
             f"{source} is not a file. Give --model a torch.export archive, such as `reviewdesk train` writes."
         )
     shutil.copyfile(source, folder / MODEL_FILE)
-    decisions = fixed_batch.record(folder, partial(_decide, _load_model(folder, manifest, str(source)), manifest))
+    model = load_model(folder / MODEL_FILE, _preprocessing(manifest), len(manifest.classes), str(source))
+    decisions = fixed_batch.record(folder, partial(decide_with, model, manifest))
     if decisions["logits"].null_count == len(decisions):
         raise UsageError(f"{source} gives NaN or infinite logits for every test image. Check its weights, and [model].")
+    return try_lower_precision(model, manifest) if fast else manifest
 
 
-def _load_model(folder: Path, manifest: Manifest, name: str | None = None) -> "Model":
+def _preprocessing(manifest: Manifest) -> "Preprocessing":
     from reviewdesk.scoring.images import Preprocessing
-    from reviewdesk.scoring.model import load_model
 
-    return load_model(folder / MODEL_FILE, Preprocessing(**manifest.preprocessing), len(manifest.classes), name)
-
-
-def _predict(model: "Model", manifest: Manifest, paths: Iterable["ImagePath"], progress: Progress | None) -> pa.Table:
-    from reviewdesk.scoring.engine import score
-
-    logits, fallbacks = score(model, list(paths), manifest.decoding == "scaled", progress)
-    return manifest.policy.predict(logits, pa.array(fallbacks, pa.string()))
-
-
-def _decide(model: "Model", manifest: Manifest, paths: Iterable["ImagePath"]) -> pa.Table:
-    return manifest.policy.decide(_predict(model, manifest, paths, None))
+    return Preprocessing(**manifest.preprocessing)
 
 
 def _listed(values: Iterable[Any], name: str) -> list[Any]:

@@ -16,7 +16,7 @@ def batch_size(program: ExportedProgram, wanted: int) -> int:
     """The smallest batch of at least `wanted` that the program takes, else its largest."""
     [example] = _examples(program, program.graph_signature.user_inputs)
     sizes = _sizes(program, example.shape[0])
-    return next((size for size in sizes if size >= wanted), sizes[-1])
+    return next((size for size in sizes if size >= max(wanted, 1)), sizes[-1])
 
 
 def check_input(program: ExportedProgram, preprocessing: Preprocessing, name: str) -> None:

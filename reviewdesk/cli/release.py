@@ -20,7 +20,7 @@ def release() -> None:
     "--model", type=click.Path(path_type=Path), metavar="FILE", help="A torch.export archive, to score images with."
 )
 @click.option("--revision", metavar="R", help="The model's name in your logs' model_revision column.")
-@click.option("--fast", is_flag=True, help="Decode JPEGs at a reduced scale. Logits change slightly.")
+@click.option("--fast", is_flag=True, help="Use scaled JPEG decoding and lower precision. Logits change slightly.")
 @click.option("--selection-score", is_flag=True, help="Confidences come in your logs, on a scale of their own.")
 @project_option
 @json_option

@@ -34,7 +34,7 @@ def adopt(
             f"Leave out either it or {'--temperature' if model is None else '--model'}."
         )
     if fast and model is None:
-        raise UsageError("--fast changes how images are decoded for a model. Add --model FILE, or leave it out.")
+        raise UsageError("--fast changes how a model scores images. Add --model FILE, or leave it out.")
     manifest = Manifest(
         classes=settings.classes,
         threshold=float(threshold),
@@ -47,7 +47,7 @@ def adopt(
         limits=settings.policy.model_dump(exclude={"always_review"}),
     )
     with project.lock():
-        release = write_release(project.releases, manifest, None if model is None else Path(model).expanduser())
+        release = write_release(project.releases, manifest, None if model is None else Path(model).expanduser(), fast)
         activate(project, release, "adopt")
     return release
 

@@ -36,6 +36,7 @@ def describe(release: Release, active: bool) -> dict[str, Any]:
         **{key: getattr(release.manifest, key) for key in keys},
         "has_model": release.has_model,
         "decoding": release.manifest.decoding,
+        "precision": release.manifest.precision,
         "folder": str(release.folder),
     }
 

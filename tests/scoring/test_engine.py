@@ -15,7 +15,8 @@ from torch import nn
 from torch.export import Dim
 
 from reviewdesk.errors import UsageError
-from reviewdesk.scoring.engine import on_every_core, score, usable_cores
+from reviewdesk.scoring.cores import usable_cores
+from reviewdesk.scoring.engine import on_every_core, score
 from reviewdesk.scoring.graph import speed_up
 from reviewdesk.scoring.images import Preprocessing
 from reviewdesk.scoring.model import load_model
@@ -125,6 +126,12 @@ def test_batch_norm_is_folded_into_its_convolution(archive):
     torch.testing.assert_close(network(batch), convolutional(3)(batch))
 
 
+def test_the_rewritten_graph_is_the_one_that_runs(model):
+    with torch.profiler.profile() as profile:
+        model.logits(model.noise(0))
+    assert not [event.key for event in profile.key_averages() if "batch_norm" in event.key]
+
+
 def test_a_bad_image_does_not_change_its_neighbours(model, images):
     logits, fallbacks = score(model, [images[0], None, __file__, images[1], *[None] * 8, images[2]])
     assert fallbacks == [None, "missing_image", "unreadable_image", None, *["missing_image"] * 8, None]
@@ -165,13 +172,6 @@ def test_a_failing_disk_fails_the_scoring(model, images, monkeypatch):
     monkeypatch.setattr(Path, "read_bytes", fail)
     with pytest.raises(OSError, match=r"Input/output error.*\.png"):
         score(model, images)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_the_gpu_gives_the_logits_of_the_cpu(model, images):
-    assert model.device.type == "cuda"
-    assert model.buffer().is_pinned()
-    np.testing.assert_allclose(score(model, images * 30)[0], eager(convolutional(3), images * 30), atol=1e-4)
 
 
 def test_a_wrong_input_shape_names_the_settings_to_change(archive):

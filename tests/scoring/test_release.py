@@ -13,7 +13,8 @@ from PIL import Image
 
 import reviewdesk
 from reviewdesk.errors import ReviewdeskError, UsageError
-from reviewdesk.scoring import engine, model
+from reviewdesk.scoring import model
+from reviewdesk.scoring.decoders import Decoder
 from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.release import write_release
 
@@ -135,9 +136,9 @@ def test_a_machine_that_does_not_repeat_the_fixed_batch_scores_nothing(folder, p
 
 @pytest.mark.parametrize(("decoding", "scaled"), [("full", False), ("scaled", True)])
 def test_scaled_decoding_is_used_only_when_the_release_allows_it(tmp_path, archive, monkeypatch, decoding, scaled):
-    asked, load_image = set(), engine.load_image
-    monkeypatch.setattr(engine, "load_image", lambda *arguments: asked.add(arguments[2]) or load_image(*arguments))
-    write_release(tmp_path, replace(MANIFEST, decoding=decoding), archive).predict([None])
+    asked, decode = set(), Decoder.decode
+    monkeypatch.setattr(Decoder, "decode", lambda *arguments: asked.add(arguments[-1]) or decode(*arguments))
+    write_release(tmp_path, replace(MANIFEST, decoding=decoding), archive).predict([__file__])
     assert asked == {scaled}
 
 

@@ -1,0 +1,68 @@
+"""A release's model as this machine runs it: on each device, verified, and at the precision that it can keep."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from reviewdesk.errors import ReviewdeskError
+from reviewdesk.scoring import fixed_batch
+from reviewdesk.scoring.decoders import Decoded, decoding
+from reviewdesk.scoring.engine import Progress, Scores, one_thread, score, score_decoded
+from reviewdesk.scoring.images import ImagePath, Preprocessing
+from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
+from reviewdesk.scoring.model import Model, load_copies
+from reviewdesk.scoring.precision import MOST_SCORED_AGAIN, doubtful, lowered
+
+FEWEST_TO_JUDGE = 200
+
+log = logging.getLogger(__name__)
+
+
+class Scorer:
+    def __init__(self, release: Path, manifest: Manifest, preprocessing: Preprocessing) -> None:
+        self.manifest, self.preprocessing = manifest, preprocessing
+        with one_thread():
+            self.exact = load_copies(release / MODEL_FILE, preprocessing, len(manifest.classes))
+        for model in self.exact:
+            if images := fixed_batch.differences(release, partial(decide_with, model, manifest), manifest.threshold):
+                raise ReviewdeskError(
+                    f"{release / fixed_batch.FOLDER}: this machine does not repeat the release's results on "
+                    f"{', '.join(images)}, so nothing was scored. Use the versions of torch and Pillow that made the "
+                    "release, or make a new one here with `reviewdesk release adopt`."
+                )
+        lower = [copy for model in self.exact if (copy := lowered(model, manifest, release))]
+        self._lower = lower if len(lower) == len(self.exact) else []
+        self._scored = self._scored_again = 0
+
+    def score(self, paths: Sequence[ImagePath], images: Iterator[Decoded], progress: Progress | None) -> Scores:
+        """The logits and fallbacks of `images`, which are decoded from `paths`."""
+        if not (lower := self._lower):
+            return score_decoded(self.exact, images, progress)
+        logits, fallbacks = score_decoded(lower, images, progress)
+        near = doubtful(logits, self.manifest.policy, self.manifest.precision_margin)
+        rows = [row for row in np.flatnonzero(near) if fallbacks[row] is None]
+        with decoding((paths[row] for row in rows), self.preprocessing, self.manifest.decoding == "scaled") as again:
+            logits[rows], reasons = score_decoded(self.exact, again)
+        for row, reason in zip(rows, reasons, strict=True):
+            fallbacks[row] = reason
+        self._count(len(paths), len(rows))
+        return logits, fallbacks
+
+    def _count(self, scored: int, again: int) -> None:
+        """Give up a lower precision that saves no time on these images."""
+        self._scored, self._scored_again = self._scored + scored, self._scored_again + again
+        if self._scored >= FEWEST_TO_JUDGE and self._scored_again > MOST_SCORED_AGAIN * self._scored:
+            self._lower = []
+            log.info(
+                "%d of %d images were too near the threshold or a tie for %s. Going on in float32, which is faster.",
+                *(self._scored_again, self._scored, self.manifest.precision),
+            )
+
+
+def decide_with(model: Model, manifest: Manifest, paths: Sequence[ImagePath]) -> pa.Table:
+    logits, fallbacks = score(model, paths, manifest.decoding == "scaled")
+    return manifest.policy.decide(manifest.policy.predict(logits, pa.array(fallbacks, pa.string())))
