@@ -8,6 +8,7 @@ from reviewdesk.project import Project
 from reviewdesk.warehouse.journal import recorded_run, summary
 from reviewdesk.warehouse.planning import plan_build
 from reviewdesk.warehouse.preloading import preload_checks
+from reviewdesk.warehouse.sharing import share
 
 T = TypeVar("T")
 
@@ -31,4 +32,6 @@ def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dic
                     step("build tables", draft.build)
                     step("check tables", draft.check)
                     step("publish", draft.publish)
+            if project.publish:
+                step("copy to S3", lambda: share(project), retry=True)
         return summary(project, run)

@@ -1,7 +1,6 @@
 """DuckDB connections for the job's own work, and the quoting that keeps users' text out of SQL."""
 
 import glob
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from reviewdesk import sql
+from reviewdesk.files import temporary_folder
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,8 +20,7 @@ Database = duckdb.DuckDBPyConnection
 @contextmanager
 def scratch(folder: Path) -> Iterator[Database]:
     """An in-memory database with our macros. Past its memory limit it spills into `folder`."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="spill-", dir=folder) as spill, duckdb.connect() as db:
+    with temporary_folder(folder) as spill, duckdb.connect() as db:
         db.execute(f"""
             set autoinstall_known_extensions = false;
             set checkpoint_threshold = '1TB';  -- a checkpoint would compress tables that are read once

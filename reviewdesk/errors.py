@@ -17,3 +17,7 @@ class Refused(ReviewdeskError):
     """The answer is no: an input file cannot be taken, or a request cannot be granted."""
 
     exit_status = 3
+
+
+class StorageError(ReviewdeskError, OSError):
+    """A disk or S3 failed. The fault may pass, so the same work is worth trying again."""

@@ -4,17 +4,23 @@ import json
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from reviewdesk.errors import UsageError
+from reviewdesk.errors import Refused, UsageError
+from reviewdesk.files import remove_drafts
 from reviewdesk.settings import Input, Settings, load_settings
+from reviewdesk.storage.faults import naming_disk_faults
+from reviewdesk.storage.mirror import Mirror
+from reviewdesk.storage.s3 import SCHEME, S3Path
 
 SETTINGS_FILE = "reviewdesk.toml"
+RELEASE_FILE = "release.json"  # a release's folder is whole once it has this
 INPUTS = ("receipts", "scores", "reviews", "outcomes", "roster")
 
 log = logging.getLogger(__name__)
@@ -23,34 +29,93 @@ log = logging.getLogger(__name__)
 class Project:
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = Path(root).expanduser().resolve()
-        self.settings = load_settings(self.root / SETTINGS_FILE)
-        self.lake = self.root / Path(self.settings.lake).expanduser()
-        self.releases = self.root / "releases"
+        self.settings = settings = load_settings(self.root / SETTINGS_FILE)
         self.work = self.root / ".reviewdesk"  # derived files, which a backup does not need
+        self.lake = self._kept(settings.lake)
+        on_s3 = isinstance(self.lake, Mirror)
+        self._releases = self._kept(settings.releases or (f"{settings.lake}/releases" if on_s3 else "releases"))
+        self.publish = self._on_s3(settings.publish) if settings.publish else None
+
+    @cached_property
+    def releases(self) -> Path:
+        """The folder of releases. If they are on S3 it is a copy, and one written there is stored by the lock."""
+        if isinstance(self._releases, Path):
+            return self._releases
+        self._releases.pull(RELEASE_FILE)
+        return self._releases.root
+
+    def store_releases(self) -> None:
+        if isinstance(self._releases, Mirror):
+            self._releases.push(RELEASE_FILE)
 
     def input(self, kind: str) -> Input:
         return getattr(self.settings.inputs, kind)
 
-    def inbox(self, kind: str) -> Path:
-        return self.root / Path(self.input(kind).path or f"inbox/{kind}").expanduser()
+    def inbox(self, kind: str) -> Path | S3Path:
+        return self._place(self.input(kind).path or f"inbox/{kind}")
 
-    def relative(self, path: str | os.PathLike[str]) -> str:
+    def locate(self, path: str, folder: Path | S3Path | None = None) -> Path | S3Path:
+        """What a path or an s3:// address names. A relative one starts from `folder`, or else from the project's."""
+        if path.startswith(SCHEME):
+            return self._on_s3(path)
+        return Path(path) if path.startswith("/") else (folder or self.root) / path
+
+    def image(self, path: str) -> Path | S3Path:
+        """Where to read an image whose path is stored. An input file alone cannot make reviewdesk call a server."""
+        place = self.locate(path)
+        if isinstance(place, S3Path) and not self.settings.uses_s3:
+            raise Refused(f"the image {path} is on S3. Set `region` or `endpoint` under [s3] in {SETTINGS_FILE}.")
+        return place
+
+    def relative(self, path: str | os.PathLike[str] | S3Path) -> str:
         """A path as it is stored and shown: from the project's folder if inside it, so that the folder can move."""
+        if isinstance(path, S3Path):
+            return path.url
         return os.path.normpath(path).removeprefix(f"{self.root}{os.sep}")
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Be the project's only writer. The operating system frees the lock if the process dies."""
-        lock = FileLock(self.work / "lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            log.warning("Another reviewdesk command is writing to %s. Waiting for it.", self.root)
-            lock.acquire()
-        try:
+        """Be the only writer of the project, and of its lake, which other project folders may name too."""
+        with naming_disk_faults(self.root), ExitStack() as held:
+            held.enter_context(_waiting_for(self.work / "lock", self.root))
+            if isinstance(self.lake, Mirror):
+                held.enter_context(self.lake.held())
+            elif not self.lake.resolve().is_relative_to(self.root):
+                held.enter_context(_waiting_for(self.lake / ".lock", self.lake))
+            remove_drafts(self.lake if isinstance(self.lake, Path) else self.lake.root)
+            vars(self).pop("releases", None)  # the last writer may have added one
             yield
-        finally:
-            lock.release()
+            self.store_releases()
+
+    def confirm_lock(self) -> None:
+        """Raise if the lock has lapsed, as only that of a lake on S3 can."""
+        if isinstance(self.lake, Mirror):
+            self.lake.confirm()
+
+    def _place(self, setting: str) -> Path | S3Path:
+        return self.locate(os.path.expanduser(setting))  # noqa: PTH111 - a Path would spoil an address
+
+    def _kept(self, setting: str) -> Path | Mirror:
+        place = self._place(setting)
+        return place if isinstance(place, Path) else Mirror(place, self.work)
+
+    def _on_s3(self, url: str) -> S3Path:
+        return S3Path(url, self.settings.s3.endpoint, self.settings.s3.region)
+
+
+@contextmanager
+def _waiting_for(path: Path, guarded: Path) -> Iterator[None]:
+    """Hold a lock file. The operating system frees it if the process dies."""
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        log.warning("Another reviewdesk command is writing to %s. Waiting for it.", guarded)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def init(root: Path, classes: Sequence[str] = ()) -> list[str]:
@@ -69,7 +134,7 @@ def init(root: Path, classes: Sequence[str] = ()) -> list[str]:
         made.append(SETTINGS_FILE)
     project = Project(root)
     for folder in map(project.inbox, INPUTS):
-        if not folder.exists():
+        if isinstance(folder, Path) and not folder.exists():
             folder.mkdir(parents=True)
             made.append(project.relative(folder))
     return made

@@ -17,11 +17,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
+from reviewdesk.storage.s3 import SCHEME, S3Path
+
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")  # JPEG includes MPO; HEIC is added when one is met
 MAX_PIXELS = 260_000_000
 MAX_BYTES = 2**30
 
-ImagePath = str | os.PathLike[str] | None
+ImagePath = str | os.PathLike[str] | S3Path | None
 Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels of the model's input
 
 # Pillow has only a process-wide limit, and its default refuses a 200-megapixel phone photo.
@@ -101,6 +103,12 @@ def decode_image(content: bytes, preprocessing: Preprocessing, scaled: bool) -> 
 
 def read_image(path: ImagePath) -> bytes:
     """Reading apart from decoding tells a fault of the disk from a fault of the image."""
+    if isinstance(path, str) and path.startswith(SCHEME):
+        path = S3Path(path, os.environ.get("AWS_ENDPOINT_URL"))
+    if isinstance(path, S3Path):
+        if (content := path.read(MAX_BYTES + 1)) is None or len(content) > MAX_BYTES:
+            raise BadImage("missing_image" if content is None else "unreadable_image")
+        return content
     try:
         if not path or not stat.S_ISREG((status := Path(path).stat()).st_mode):
             raise BadImage("missing_image")

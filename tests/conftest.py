@@ -6,11 +6,19 @@ import pytest
 
 SHARED = Path(os.environ.get("REVIEWDESK_SHARED", Path(__file__).parents[2] / "shared")).resolve()
 
-# A developer's own project, settings and Prefect server must not reach the tests.
-for name in [name for name in os.environ if name.startswith(("REVIEWDESK_", "PREFECT_"))]:
+# A developer's own project, settings, Prefect server and AWS account must not reach the tests.
+for name in [name for name in os.environ if name.startswith(("REVIEWDESK_", "PREFECT_", "AWS_"))]:
     if name != "REVIEWDESK_SHARED":
         del os.environ[name]
 os.environ["PREFECT_HOME"] = str(Path(tempfile.gettempdir()) / "reviewdesk-tests-prefect")
+os.environ |= {
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "test-secret",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
 
 
 @pytest.fixture(scope="session")

@@ -86,7 +86,7 @@ def start(root: Path) -> Project:
 def deliver(project: Project, kind: str, name: object, rows: Sequence[Row]) -> None:
     """Put a file in the inbox, as an upstream system would."""
     if rows:
-        write_csv(project.inbox(kind) / f"demo-{name}.csv", rows)
+        write_csv(project.root / "inbox" / kind / f"demo-{name}.csv", rows)
 
 
 def write_csv(path: Path, rows: Sequence[Row]) -> None:

@@ -77,7 +77,7 @@ def redecide(
         _count(stored, part.filter(~pc.field("hopeless")), project, sides)
     if all(release is None or release.has_model for release in sides.values()):
         drawn = db.sql(SAMPLED.format(size=sample)).to_arrow_table()
-        kept = [bool(image) and (project.root / image).is_file() for image in drawn["image"].to_pylist()]
+        kept = [bool(image) and project.image(image).is_file() for image in drawn["image"].to_pylist()]
         _count(again, drawn.filter(pa.array(kept, pa.bool_())), project, sides)
 
     known = stored + again + hopeless
@@ -145,7 +145,7 @@ def _decide(cases: pa.Table, project: Project, release: Release | None, side: st
     if cases[f"serves_{side}"][0].as_py():
         return release.policy.decide(release.policy.predict_stored(cases), cases["device"])
     with tqdm(total=len(cases), desc=f"Scoring with {release.id}", unit="image", leave=False, disable=None) as bar:
-        predictions = release.predict([project.root / image for image in cases["image"].to_pylist()], bar.update)
+        predictions = release.predict([project.image(image) for image in cases["image"].to_pylist()], bar.update)
     return release.policy.decide(predictions, cases["device"])
 
 

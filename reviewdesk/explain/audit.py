@@ -58,7 +58,7 @@ class Audit:
         """Sample the cases, choose their regions, and share out what is left of the budget."""
         with _bar("Finding confident cases", self.screened) as bar:
             candidates = self.candidates[: self.screened]
-            self.sample = draw_sample(self.project.root, self.release, candidates, self.protocol, bar.update)
+            self.sample = draw_sample(self.project, self.release, candidates, self.protocol, bar.update)
         self.protocol = replace(self.protocol, target=self.protocol.target or _default_target(self.sample))
         self.passes = spent = self.sample.scored
         for case in self.sample.cases:

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from reviewdesk.explain.candidates import Candidate, in_turn
 from reviewdesk.explain.protocol import Protocol
 from reviewdesk.files import sha256
+from reviewdesk.project import Project
 from reviewdesk.scoring.engine import on_every_core
 from reviewdesk.scoring.images import BadImage, Box, load_framed
 from reviewdesk.scoring.occlusion import Pixels
 from reviewdesk.scoring.policy import top_class
 from reviewdesk.scoring.release import Release
+from reviewdesk.storage.s3 import S3Path
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,16 @@ class Sample:
 
 
 def draw_sample(
-    root: Path, release: Release, candidates: Sequence[Candidate], protocol: Protocol, progress: Callable[[int], object]
+    project: Project,
+    release: Release,
+    candidates: Sequence[Candidate],
+    protocol: Protocol,
+    progress: Callable[[int], object],
 ) -> Sample:
     """A class keeps one capture of a receipt, so that its cases are independent."""
     size, sample = release.model.batch_size, Sample()
     batches = (candidates[start : start + size] for start in range(0, len(candidates), size))
-    results = itertools.chain.from_iterable(on_every_core(lambda batch: _score(root, release, batch), batches))
+    results = itertools.chain.from_iterable(on_every_core(lambda batch: _score(project, release, batch), batches))
     receipts: dict[tuple[str, bool], set[str]] = defaultdict(set)
     for candidate, case in zip(candidates, results, strict=True):
         progress(1)
@@ -65,10 +71,10 @@ def draw_sample(
     return sample
 
 
-def _score(root: Path, release: Release, batch: Sequence[Candidate]) -> list[Case | str]:
+def _score(project: Project, release: Release, batch: Sequence[Candidate]) -> list[Case | str]:
     """Each candidate as a case, or why its image cannot be used."""
     model, policy = release.model, release.policy
-    images = [_load(root / candidate.image, candidate.image_sha256, release) for candidate in batch]
+    images = [_load(project.image(candidate.image), candidate.image_sha256, release) for candidate in batch]
     results: list[Case | str] = [image if isinstance(image, str) else "" for image in images]
     if good := {row: image for row, image in enumerate(images) if not isinstance(image, str)}:
         pixels = model.buffer()[: len(good)]
@@ -79,7 +85,7 @@ def _score(root: Path, release: Release, batch: Sequence[Candidate]) -> list[Cas
     return results
 
 
-def _load(path: Path, digest: str | None, release: Release) -> tuple[Pixels, Box] | str:
+def _load(path: Path | S3Path, digest: str | None, release: Release) -> tuple[Pixels, Box] | str:
     try:
         image = load_framed(path, release.model.preprocessing, release.manifest.decoding == "scaled")
     except BadImage as error:

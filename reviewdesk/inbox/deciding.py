@@ -53,7 +53,7 @@ def _decisions(
         if kind == "receipts":
             with tqdm(total=undecided, desc="Scoring", unit="image", disable=None) as progress:
                 for part in parts(db, f"from {UNDECIDED}", IMAGES_A_PART):
-                    paths = [path and project.root / path for path in part["image"].to_pylist()]
+                    paths = [path and project.image(path) for path in part["image"].to_pylist()]
                     yield _decided(part, release.predict(paths, progress.update), release.policy), release.id
         else:
             for part in parts(db, f"from {UNDECIDED}", rows):

@@ -1,27 +1,30 @@
 """Find the input files, and name each by its content."""
 
-import json
 import os
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from reviewdesk.errors import UsageError
-from reviewdesk.files import replacing, sha256
+from reviewdesk.files import read_cache, sha256, temporary_folder, write_cache
 from reviewdesk.project import INPUTS, Project
+from reviewdesk.storage.s3 import SCHEME, S3Path, at_once
 
 # Tables, including those that we cannot read: a refusal says so, where skipping would lose their rows in silence.
 TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".jsonl", ".ndjson", ".gz", ".json", ".xlsx", ".xls", ".ods")
 HIDDEN_PREFIXES = (".", "~", "_temporary", "__MACOSX")
 
+Stamp = list[int]  # two times in nanoseconds, and whatever else changes with a file; empty if it is gone
+
 
 @dataclass(frozen=True)
 class InputFile:
     kind: str
-    path: Path
+    path: Path | S3Path
     batch: str
-    stamp: list[int]
+    stamp: Stamp
 
     def has_changed(self) -> bool:
         return _stamp(self.path) != self.stamp
@@ -30,40 +33,65 @@ class InputFile:
 def find_files(project: Project) -> list[InputFile]:
     """Every table in the inbox: cases before labels, and by name within an input."""
     cache = project.work / "hashes.json"
-    known = json.loads(cache.read_bytes()) if cache.exists() else {}
+    known = read_cache(cache)
     found, settled = [], {}
     for kind in INPUTS:
-        if project.input(kind).path and not project.inbox(kind).is_dir():
-            raise UsageError(
-                f"[inputs.{kind}] names {project.inbox(kind)}, which is not a folder. Mount it, or mend `path`."
-            )
-        for path in sorted(_tables(project.inbox(kind))):
-            stamp = _stamp(path)
-            known_stamp, batch = known.get(str(path), (None, None))
-            if stamp != known_stamp:
-                batch = _name(path)
+        tables = _tables(project, kind)
+        fresh = [path for path, stamp in tables.items() if stamp != known.get(str(path), [None])[0]]
+        names = dict(zip(fresh, at_once(lambda path: _name(project, path), fresh), strict=True))
+        for path, stamp in tables.items():
+            batch = names[path] if path in names else known[str(path)][1]
             found.append(InputFile(kind, path, batch, stamp))
             # A file written this very moment could be written again without its times moving.
-            if time.time_ns() - max(stamp[:2], default=0) > 2e9:
+            if batch and time.time_ns() - max(stamp[:2], default=0) > 2e9:
                 settled[str(path)] = [stamp, batch]
     if settled != known:
-        with replacing(cache) as draft:
-            draft.write_text(json.dumps(settled))
+        write_cache(cache, settled)
     return found
 
 
-def _tables(folder: Path) -> Iterator[Path]:
+@contextmanager
+def on_this_machine(project: Project, path: Path | S3Path) -> Iterator[Path]:
+    """The file, or a copy of it for the block. Its folders keep their names, which can be a Parquet file's columns."""
+    if isinstance(path, Path):
+        yield path
+        return
+    with temporary_folder(project.work) as folder:
+        copy = folder / path.url.removeprefix(SCHEME)
+        copy.parent.mkdir(parents=True)
+        path.download(copy)
+        yield copy
+
+
+def _tables(project: Project, kind: str) -> dict[Path | S3Path, Stamp]:
+    inbox = project.inbox(kind)
+    if isinstance(inbox, S3Path):
+        listing = sorted(inbox.listing(recursive=True).items(), key=lambda item: item[0].split("/"))
+        return {
+            inbox / name: _object_stamp(*stamp)
+            for name, stamp in listing
+            if name.lower().endswith(TABLE_SUFFIXES)
+            and not any(part.startswith(HIDDEN_PREFIXES) for part in name.split("/"))
+        }
+    if project.input(kind).path and not inbox.is_dir():
+        raise UsageError(f"[inputs.{kind}] names {inbox}, which is not a folder. Mount it, or mend `path`.")
+    return {path: _stamp(path) for path in sorted(_walk(inbox), key=lambda path: path.parts)}
+
+
+def _walk(folder: Path) -> Iterator[Path]:
     if folder.is_dir():
         for entry in os.scandir(folder):
             if entry.name.startswith(HIDDEN_PREFIXES):
                 continue
             if entry.is_dir():
-                yield from _tables(Path(entry))
+                yield from _walk(Path(entry))
             elif entry.name.lower().endswith(TABLE_SUFFIXES):
                 yield Path(entry)
 
 
-def _stamp(path: Path) -> list[int]:
+def _stamp(path: Path | S3Path) -> Stamp:
+    if isinstance(path, S3Path):
+        return _object_stamp(*stamp) if (stamp := path.stamp()) else []
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -71,9 +99,14 @@ def _stamp(path: Path) -> list[int]:
     return [status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino]
 
 
-def _name(path: Path) -> str:
+def _object_stamp(size: int, written: int) -> Stamp:
+    return [written * 10**9, written * 10**9, size]
+
+
+def _name(project: Project, path: Path | S3Path) -> str:
     """The batch id, or nothing for a file that cannot be opened, which reading it will refuse."""
-    try:
-        return sha256(path)[:16]
-    except OSError:
-        return ""
+    with on_this_machine(project, path) as local:
+        try:
+            return sha256(local)[:16]
+        except OSError:
+            return ""

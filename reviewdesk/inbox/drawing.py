@@ -33,7 +33,7 @@ def draw_lots(history: History, settings: Settings, as_of: datetime) -> list[Dra
             from decided where decision = 'accept' and {drawable}
             group by all order by all
         """).fetchall()
-        retracted = read_retracted(history.lake)
+        retracted = read_retracted(history.lake, history.batches)
         earlier = [draw for batch in history.batches if batch.batch not in retracted for draw in batch.draws]
         draws = _chances(accepted, earlier, settings.audit)
     if draws:

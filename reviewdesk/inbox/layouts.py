@@ -10,6 +10,7 @@ from reviewdesk.inbox.scores import NO_SCORES, read_scores
 from reviewdesk.project import Project
 from reviewdesk.scoring.policy import Policy
 from reviewdesk.sheets import unguarded
+from reviewdesk.storage.s3 import S3Path
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Context:
     project: Project
     path: Path
     policy: Policy | None = None  # the active release's
+    folder: Path | S3Path | None = None  # where its images' paths start, if not beside `path`
 
 
 def _case(parser: Parser) -> None:
@@ -34,9 +36,10 @@ def _case(parser: Parser) -> None:
 
 def read_image(parser: Parser, context: Context, *, required: bool) -> None:
     """`image` as the project stores paths, so that one photo has one path whichever file names it."""
-    folder, relative = context.path.parent, context.project.relative
+    folder, project = context.folder or context.path.parent, context.project
     parser.values["image"] = parser.translated(
-        parser.find("image", required=required), lambda text: relative(folder / text.replace("\\", "/"))
+        parser.find("image", required=required),
+        lambda text: project.relative(project.locate(text.replace("\\", "/"), folder)),
     )
 
 

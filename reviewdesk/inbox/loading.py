@@ -3,17 +3,18 @@
 import logging
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
 from reviewdesk.database import Database, literal, one, parts, records, scratch
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.deciding import decide
-from reviewdesk.inbox.discovery import InputFile
+from reviewdesk.inbox.discovery import InputFile, on_this_machine
 from reviewdesk.inbox.drawing import draw_lots
+from reviewdesk.inbox.growing import cut_short
 from reviewdesk.inbox.history import History
 from reviewdesk.inbox.layouts import LAYOUTS, Context
 from reviewdesk.inbox.reading import read_file
-from reviewdesk.lake import Lake
-from reviewdesk.lake.batches import Batch, Refusal, read_batches
+from reviewdesk.lake.batches import Batch, Refusal
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, QUARANTINE, Dataset
 from reviewdesk.lake.releases import active_release
 from reviewdesk.project import Project
@@ -27,10 +28,9 @@ log = logging.getLogger(__name__)
 
 def load_files(project: Project, files: list[InputFile], as_of: datetime) -> Iterator[Batch | Refusal]:
     """Commit or refuse each of these new files. Of several with one content, the first that is taken stands for all."""
-    lake = Lake(project.lake)
     release = active_release(project) if any(BY_KIND[file.kind] is DECISIONS for file in files) else None
     with scratch(project.work) as db:
-        history = History(db, lake, read_batches(lake))
+        history = History(db, project)
         stored = {batch.batch for batch in history.batches}
         for file in files:
             if file.batch in stored:
@@ -38,7 +38,8 @@ def load_files(project: Project, files: list[InputFile], as_of: datetime) -> Ite
             name = project.relative(file.path)
             log.info("Reading %s", name)
             try:
-                batch = _write(project, history, release, file, as_of)
+                with on_this_machine(project, file.path) as path:
+                    batch = _write(project, history, release, file, path, as_of)
             except Refused as refusal:
                 yield Refusal(file.batch, file.kind, name, f"{name} was refused: {refusal}")
             else:
@@ -47,10 +48,12 @@ def load_files(project: Project, files: list[InputFile], as_of: datetime) -> Ite
                 yield batch
 
 
-def _write(project: Project, history: History, release: Release | None, file: InputFile, as_of: datetime) -> Batch:
+def _write(
+    project: Project, history: History, release: Release | None, file: InputFile, path: Path, as_of: datetime
+) -> Batch:
     """Write a file's rows to the lake, and return the record that will commit them."""
     db, dataset = history.db, BY_KIND[file.kind]
-    context = Context(project, file.path, release.policy if release else None)
+    context = Context(project, path, release.policy if release else None, file.path.parent)
     source = read_file(db, context, LAYOUTS[file.kind], file.kind)
     db.execute("""
         create or replace view good as select * exclude (fault) from parsed where fault is null;
@@ -79,6 +82,8 @@ def _write(project: Project, history: History, release: Release | None, file: In
     if counts["repeats"] or counts["bad_rows"]:
         wanted = "select line from repeats union all select line from bad"
         db.execute(f"insert into raws from ({source.as_typed()}) where line in ({wanted})")
+    name = project.relative(file.path)
+    size, completes = path.stat().st_size, cut_short(path, name, history.batches)
     if file.has_changed():
         raise Refused("it changed while it was being read. The next run will take it.")
 
@@ -86,10 +91,12 @@ def _write(project: Project, history: History, release: Release | None, file: In
         batch=file.batch,
         sequence=len(history.batches) + 1,
         kind=file.kind,
-        file=project.relative(file.path),
+        file=name,
         stored_at=datetime.now(UTC).isoformat(),
         related=related,
         draws=draws,
+        size=size,
+        completes=completes,
         **counts,
     )
     _write_rows(history, batch, dataset, "decided" if dataset is DECISIONS else "good")

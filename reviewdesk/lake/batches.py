@@ -1,6 +1,6 @@
 """The ledgers of batches and retractions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -33,6 +33,8 @@ class Batch:
     unanswered: int  # review rows with no label yet, which are not read
     related: list[int]  # the earlier batches that share a case with this one
     draws: list[Draw]
+    size: int = 0  # of the file, in bytes UNSEALED
+    completes: list[str] = field(default_factory=list)  # batches that were this file, cut short in a row
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,14 @@ def read_batches(lake: Lake) -> list[Batch]:
     return [Batch(**record) for record in records]
 
 
-def read_retracted(lake: Lake) -> set[str]:
+def read_retracted(lake: Lake, batches: list[Batch] | None = None) -> set[str]:
+    """The batches that were withdrawn, and those whose place a completed file has taken."""
+    withdrawn = _withdrawn(lake)
+    standing = [batch for batch in batches or read_batches(lake) if batch.batch not in withdrawn]
+    return withdrawn.union(*(batch.completes for batch in standing))
+
+
+def _withdrawn(lake: Lake) -> set[str]:
     return {record["batch"] for record in lake.records("retractions")}
 
 
@@ -67,6 +76,6 @@ def retract(project: Project, batch_id: str) -> Batch:
                 f'"{batch_id}" is not the id of a stored batch. '
                 'List them with: reviewdesk query "select batch, file, status from batches"'
             )
-        if found[0].batch not in read_retracted(lake):
+        if found[0].batch not in _withdrawn(lake):
             lake.append("retractions", {"batch": found[0].batch, "at": datetime.now(UTC).isoformat()})
         return found[0]

@@ -5,7 +5,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake.store import Lake
 
 POPULATIONS = ("train", "calibration", "threshold", "test")
@@ -61,9 +60,4 @@ def freeze(lake: Lake, cases: pa.Table, record: dict[str, Any]) -> None:
 
 def _committed(lake: Lake) -> ds.Dataset:
     paths = lake.files(DATASET, (record["split"] for record in lake.records(LEDGER)))
-    for path in paths:
-        try:
-            ds.dataset(path)
-        except pa.ArrowInvalid:
-            raise ReviewdeskError(f"{path} is damaged. Restore it from a backup.") from None
     return ds.dataset(paths, SCHEMA, "parquet")

@@ -2,6 +2,9 @@
 
 Rows count only once a ledger record names them. The record is written last, so it is the commit, and a Parquet file
 that a dead process left behind is written over by the next try. Writers hold the project's lock.
+
+Every hundred records of a ledger are also kept as one pack, which is read in their place. Nothing is removed, so
+neither a reader nor a crash can meet a ledger that is half compacted.
 """
 
 import json
@@ -11,83 +14,148 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.files import replacing
+from reviewdesk.lake.seal import BLANK, is_intact, seal
+from reviewdesk.storage.folder import Folder
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 FORMAT_VERSION = 1
+HEADER = "lake.json"
+PACK = 100
+RESTORE = "Restore it from a backup."
 
 Record = dict[str, Any]
 
 
 class Lake:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._header = root / "lake.json"
-        if self._header.exists() and (version := _read(self._header)["format_version"]) > FORMAT_VERSION:
-            raise ReviewdeskError(
-                f"{root} has format version {version}, and this reviewdesk reads up to {FORMAT_VERSION}. "
-                "Upgrade reviewdesk."
-            )
+    def __init__(self, place: Path | Folder) -> None:
+        self.folder = Folder(place) if isinstance(place, Path) else place
+        self.root = self.folder.root
+        self._intact: set[Path] = set()
+        self._key: str | None = None
+        if HEADER in self.folder.names(""):
+            self._check_version()
+            self._key = self._read("", [HEADER])[0]["key"]
+
+    def exists(self) -> bool:
+        return HEADER in self.folder.names("")
 
     def key(self) -> str:
         """The random text that keys this lake's lots. Asking for it starts the lake, if it is new."""
-        if not self._header.exists():
-            _write(self._header, {"format_version": FORMAT_VERSION, "key": secrets.token_hex(16)})
-        return _read(self._header)["key"]
+        if self._key is None:
+            if not self.exists():
+                if self.folder.names("ledgers/batches"):
+                    raise ReviewdeskError(f"{self.folder}/{HEADER} is missing from the lake. {RESTORE}")
+                self._write(HEADER, {"format_version": FORMAT_VERSION, "key": secrets.token_hex(16)})
+            self._key = self._read("", [HEADER])[0]["key"]
+        return self._key
 
     def records(self, ledger: str) -> list[Record]:
         """A ledger's records, oldest first."""
-        return [_read(path) for path in self._record_files(ledger)]
+        count, packs = self._extent(ledger)
+        found = []
+        for last in range(PACK, count + PACK, PACK):
+            if _name(last) in packs:
+                found += self._read(f"packs/{ledger}", [_name(last)])[0]["records"]
+            else:
+                found += self._loose(ledger, last - PACK + 1, min(last, count))
+        return found
 
     def latest(self, ledger: str) -> Record | None:
-        paths = self._record_files(ledger)
-        return _read(paths[-1]) if paths else None
+        count, _ = self._extent(ledger)
+        return self._loose(ledger, count, count)[0] if count else None
 
     def append(self, ledger: str, record: Record) -> None:
         self.key()
-        number = len(self._record_files(ledger)) + 1
-        _write(self.root / "ledgers" / ledger / f"{number:08d}.json", record)
+        count, packs = self._extent(ledger)
+        for last in range(PACK, count + 1, PACK):
+            if _name(last) not in packs:
+                records = self._loose(ledger, last - PACK + 1, last)
+                self._write(f"packs/{ledger}/{_name(last)}", {"records": records}, indent=None)
+        self._write(f"ledgers/{ledger}/{_name(count + 1)}", record)
 
     def path(self, dataset: str, name: str) -> Path:
+        """Where a file belongs on this machine. To read it, ask `files`."""
         return self.root / dataset / f"{name}.parquet"
 
+    def require(self, dataset: str, names: Iterable[str]) -> list[str]:
+        """The file names of committed files, all of which must be there. None of them is read."""
+        wanted = [f"{name}.parquet" for name in names]
+        if wanted and (missing := set(wanted) - self.folder.names(dataset)):
+            raise ReviewdeskError(f"{self.folder}/{dataset}/{min(missing)} is missing from the lake. {RESTORE}")
+        return wanted
+
     def files(self, dataset: str, names: Iterable[str]) -> list[Path]:
-        """The paths of committed files, all of which must be there."""
-        paths = [self.path(dataset, name) for name in names]
-        for path in paths:
-            if not path.is_file():
-                raise ReviewdeskError(f"{path} is missing from the lake. Restore it from a backup.")
-        return paths
+        """The paths of committed files, all of which must be there and as they were written."""
+        return self._checked(dataset, self.require(dataset, names))
 
     def write(self, dataset: str, name: str, schema: "pa.Schema", parts: Iterable["pa.Table"]) -> None:
         """Write one Parquet file, a part at a time. If `parts` raises, no file is left."""
         import pyarrow.parquet as pq
 
         options = {"dictionary_pagesize_limit": 1 << 14}  # gives up early on ids and scores, which never repeat
-        with replacing(self.path(dataset, name)) as draft, pq.ParquetWriter(draft, schema, **options) as writer:
-            for part in parts:
-                writer.write_table(part.select(schema.names).cast(schema))
+        with self.folder.writing(f"{dataset}/{name}.parquet") as draft:
+            with pq.ParquetWriter(draft, schema, **options) as writer:
+                for part in parts:
+                    writer.write_table(part.select(schema.names).cast(schema))
+                writer.add_key_value_metadata({"checksum": BLANK})
+            seal(draft, f"{name}.parquet")
 
-    def _record_files(self, ledger: str) -> list[Path]:
-        folder = self.root / "ledgers" / ledger
-        names = sorted(path.name for path in folder.glob("[0-9]*.json"))
-        for number, name in enumerate(names, 1):
-            if name != f"{number:08d}.json":
-                raise ReviewdeskError(
-                    f"{folder} holds {name} where {number:08d}.json should be. Restore that folder from a backup."
-                )
-        return [folder / name for name in names]
+    def _check_version(self) -> None:
+        """This comes before the checksum, which a later format may keep otherwise."""
+        try:
+            version = int(json.loads(self.folder.fetch("", [HEADER])[0].read_bytes())["format_version"])
+        except (ValueError, KeyError, TypeError):
+            raise self._damaged(HEADER) from None
+        if version > FORMAT_VERSION:
+            raise ReviewdeskError(
+                f"{self.folder} has format version {version}, and this reviewdesk reads up to {FORMAT_VERSION}. "
+                "Upgrade reviewdesk."
+            )
+
+    def _extent(self, ledger: str) -> tuple[int, set[str]]:
+        """How many records a ledger has, and the names of its packs, each of which is that of its last record."""
+        packs, names = (
+            {name for name in self.folder.names(f"{kind}/{ledger}") if name[0].isdigit() and name.endswith(".json")}
+            for kind in ("packs", "ledgers")
+        )
+        expected = set(map(_name, range(1, len(names) + 1)))
+        if names != expected or not packs <= names:
+            place = f"{self.folder}/ledgers/{ledger}"
+            if strays := [name for name in names if len(name) != len(_name(1))]:
+                raise ReviewdeskError(f"{place}/{min(strays)} is not one of the lake's records. Move it elsewhere.")
+            first = min(expected - names, default=_name(len(names) + 1))
+            raise ReviewdeskError(f"{place}/{first} is missing from the lake. {RESTORE}")
+        return len(names), packs
+
+    def _loose(self, ledger: str, first: int, last: int) -> list[Record]:
+        return self._read(f"ledgers/{ledger}", [_name(number) for number in range(first, last + 1)])
+
+    def _read(self, folder: str, names: list[str]) -> list[Record]:
+        records = [json.loads(path.read_bytes()) for path in self._checked(folder, names)]
+        for record in records:
+            record.pop("checksum", None)  # UNSEALED
+        return records
+
+    def _write(self, name: str, record: Record, indent: int | None = 1) -> None:
+        with self.folder.writing(name) as draft:
+            draft.write_text(json.dumps(record | {"checksum": BLANK}, indent=indent, default=str), "utf-8")
+            seal(draft, Path(name).name)
+
+    def _checked(self, folder: str, names: list[str]) -> list[Path]:
+        paths = self.folder.fetch(folder, names)
+        for path in paths:
+            if path not in self._intact and not is_intact(path):
+                self.folder.forget(path)
+                raise self._damaged(path.relative_to(self.root).as_posix())
+            self._intact.add(path)
+        return paths
+
+    def _damaged(self, name: str) -> ReviewdeskError:
+        way_out = "Delete it: it will be made again." if name.startswith("packs/") else RESTORE
+        return ReviewdeskError(f"{self.folder}/{name} is damaged. {way_out}")
 
 
-def _read(path: Path) -> Record:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError:
-        raise ReviewdeskError(f"{path} is damaged. Restore it from a backup.") from None
-
-
-def _write(path: Path, record: Record) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(record, indent=1, default=str), "utf-8")
+def _name(number: int) -> str:
+    return f"{number:08d}.json"

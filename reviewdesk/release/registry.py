@@ -14,6 +14,7 @@ from reviewdesk.scoring.release import Release, load_release
 def activate(project: Project, release: Release, action: str) -> None:
     """Have `release` decide new cases from the next run on. Hold the project's lock."""
     check_classes(project, release)
+    project.store_releases()
     Lake(project.lake).append(LEDGER, {"release": release.id, "action": action, "at": datetime.now(UTC).isoformat()})
 
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from tqdm import tqdm
 
 from reviewdesk.database import Database, records, scratch
-from reviewdesk.errors import Refused, UsageError
+from reviewdesk.errors import Refused, StorageError, UsageError
 from reviewdesk.files import sha256
 from reviewdesk.inbox.labelled import read_labelled
 from reviewdesk.lake import Lake
@@ -106,7 +106,9 @@ def _read(project: Project, path: Path, name: str) -> pa.Table:
 def _hashes(project: Project, rows: pa.Table) -> pa.Array:
     def content(image: str) -> str | None:
         try:
-            return sha256(project.root / image) if (project.root / image).is_file() else None
+            return sha256(path) if (path := project.image(image)).is_file() else None
+        except StorageError:
+            raise
         except (OSError, ValueError):
             return None
 

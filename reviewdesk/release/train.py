@@ -80,7 +80,7 @@ def _load(project: Project, cases: pa.Table, preprocessing: Preprocessing) -> tu
     """The pixels and labels of the cases whose images can be decoded."""
 
     def load(case: dict[str, str]) -> NDArray[np.uint8] | None:
-        path = project.root / case["image"]
+        path = project.image(case["image"])
         # Other content under the same name could be a test image.
         if not path.is_file() or sha256(path) != case["image_sha256"]:
             raise ReviewdeskError(

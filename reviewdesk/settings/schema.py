@@ -36,10 +36,21 @@ def _cron(schedule: str) -> str:
     return schedule
 
 
-def _local(path: str) -> str:
-    if "://" in path:
-        raise ValueError("only folders on this machine's file system are supported. Give a path")
-    return path
+def _folder(path: str) -> str:
+    return _address(path) if "://" in path else path
+
+
+def _address(url: str) -> str:
+    url = url.rstrip("/")
+    if not re.fullmatch(r"s3://[\w.-]+(/[^/]+)*", url) or {".", ".."} & set(url.split("/")):
+        raise ValueError("this is not an address on S3. Write s3://bucket/prefix")
+    return url
+
+
+def _endpoint(url: str) -> str:
+    if not re.fullmatch(r"https?://[^/@\s]+/?", url):
+        raise ValueError("this is not a server's address. Write https://host:port, with no path and no credentials")
+    return url.rstrip("/")
 
 
 def _listed(value: Any) -> Any:
@@ -58,7 +69,7 @@ def _weekday(value: Any) -> Any:
 
 
 Zone = Annotated[str, AfterValidator(_zone)]
-Folder = Annotated[str, AfterValidator(_local)]
+Folder = Annotated[str, AfterValidator(_folder)]
 Clock = Annotated[time, BeforeValidator(_clock)]
 Weekday = Annotated[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(_weekday)]
 Name = Annotated[str, Field(pattern=r"\S")]
@@ -143,8 +154,15 @@ class Alerts(Section):
     notify: Annotated[list[SecretStr], NoDecode, BeforeValidator(_listed)] = Field([], description="Apprise URLs.")
 
 
+class S3(Section):
+    endpoint: Annotated[str, AfterValidator(_endpoint)] | None = Field(
+        None, description="The server of every `s3://` address, such as `https://s3.example.com`. Unset: AWS."
+    )
+    region: str | None = Field(None, description="The buckets' region. Unset: that of your AWS configuration.")
+
+
 class Input(Section):
-    path: Folder | None = Field(None, description="The folder to read. Unset: `inbox/<input>`.")
+    path: Folder | None = Field(None, description="The folder or `s3://` prefix to read. Unset: `inbox/<input>`.")
     columns: dict[str, str] = Field({}, description='Your names for our columns, such as `{ received_at = "ts" }`.')
     timezone: Zone | None = Field(
         None, description="The zone of times written without an offset. Unset: the project's."
@@ -166,7 +184,13 @@ class Settings(Section):
     classes: list[Name] = Field(min_length=2, max_length=1000, description="The model's classes, in logit order.")
     timezone: Zone = Field("UTC", description="Days and hours are local to this zone.")
     slices: list[Name] = Field([], description="Extra input columns to keep in `cases`, such as `country`.")
-    lake: Folder = Field("lake", description="The lake's folder.")
+    lake: Folder = Field("lake", description="The lake's folder, or `s3://bucket/prefix`.")
+    releases: Folder | None = Field(
+        None, description="The releases' folder or `s3://` prefix. Unset: `releases`, inside the lake if that is on S3."
+    )
+    publish: Annotated[str, AfterValidator(_address)] | None = Field(
+        None, description="An `s3://` prefix to which each run copies the warehouse and the reports, for analysts."
+    )
     schedule: Annotated[str, AfterValidator(_cron)] = Field(
         "0 2 * * *", description="When the job runs, as cron in `timezone`. Images reach the desk at these times."
     )
@@ -177,6 +201,7 @@ class Settings(Section):
     desk: Desk = Desk()
     alerts: Alerts = Alerts()
     inputs: Inputs = Inputs()
+    s3: S3 = S3()
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
@@ -201,6 +226,11 @@ class Settings(Section):
                 if spellings.setdefault(fold(alias), name) != name:
                     raise ValueError(f'aliases: "{alias}" would mean both {spellings[fold(alias)]} and {name}')
         return spellings
+
+    @cached_property
+    def uses_s3(self) -> bool:
+        places = [self.lake, self.releases, self.publish, *(options.path for _, options in self.inputs)]
+        return self.s3 != S3() or any("://" in place for place in places if place)
 
     def class_of(self, text: str) -> str | None:
         """The class that `text` names. `1.0` is `1`, since data frames write whole numbers so beside an empty cell."""

@@ -2,24 +2,27 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from reviewdesk.database import literal, records
-from reviewdesk.errors import UsageError
+from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.runs import Run, last_run
 from reviewdesk.project import Project
+from reviewdesk.storage.faults import naming_disk_faults
 from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.status import last_night
+from reviewdesk.warehouse.versions import LINK, Version
 
 
 @contextmanager
 def recorded_run(project: Project, as_of: str | None) -> Iterator[Run]:
     lake, zone, start = Lake(project.lake), project.settings.timezone, time.monotonic()
+    _require_lake(project, lake)
     previous, activation = last_run(lake), lake.latest("activations")
     run = Run(
         run=previous.run + 1 if previous else 1,
@@ -28,14 +31,30 @@ def recorded_run(project: Project, as_of: str | None) -> Iterator[Run]:
         timezone=zone,
         release=activation["release"] if activation else None,
     )
-    try:
-        yield run
-    except BaseException as error:
-        run.status, run.message, run.figures = "failed", str(error) or type(error).__name__, []
-        raise
-    finally:
+
+    def record() -> None:
         run.seconds = round(time.monotonic() - start, 3)
         lake.append("runs", asdict(run))
+
+    try:
+        with naming_disk_faults(project.root):
+            yield run
+    except BaseException as error:
+        run.status, run.message, run.figures = "failed", str(error) or type(error).__name__, []
+        with suppress(OSError):  # what stopped the run may stop its record too, and is the fault to show
+            record()
+        raise
+    record()
+
+
+def _require_lake(project: Project, lake: Lake) -> None:
+    """An unmounted disk or a mistyped address must not start a new lake, and so empty the warehouse."""
+    version = None if lake.exists() else Version.published(project.root)
+    if version and (manifest := version.manifest()) and manifest.batches:
+        raise ReviewdeskError(
+            f"{project.lake} holds no lake, but {LINK} was built from one. Mount or restore it, or mend `lake` in "
+            f"reviewdesk.toml. To start afresh, delete {LINK}."
+        )
 
 
 def _local_time(text: str | None, zone: ZoneInfo) -> datetime:

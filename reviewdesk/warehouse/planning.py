@@ -29,7 +29,8 @@ class Plan:
 def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
     """None when the published warehouse is already what a build would give."""
     lake = Lake(project.lake)
-    batches, retracted = read_batches(lake), read_retracted(lake)
+    batches = read_batches(lake)
+    retracted = read_retracted(lake, batches)
     states = {
         batch.batch: ["retracted" if batch.batch in retracted else "stored", batch.stored_at] for batch in batches
     }
@@ -38,9 +39,11 @@ def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
     base = None if rebuild else Version.published(project.root)
     before = base.manifest() if base else None
     if before is None or before.logic != logic or not _only_grew(before.batches, states):
-        base, before = None, Manifest(logic, "", {}, {})
+        base, before = None, Manifest(logic, "", {}, {}, 0)
     previous = last_run(lake)
-    if (before.batches, before.inputs) == (states, inputs) and not (previous and previous.status == "failed"):
+    # A run that died between publishing and recording itself has left its figures for this one to record.
+    ended_well = previous and previous.status != "failed" and previous.run >= before.run
+    if (before.batches, before.inputs) == (states, inputs) and ended_well:
         return None
 
     changed = {batch.sequence: batch for batch in batches if before.batches.get(batch.batch) != states[batch.batch]}
@@ -54,7 +57,7 @@ def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
         for batch in batches
         if batch.batch not in retracted and (batch.sequence in reach or changed.keys() & batch.related)
     ]
-    manifest = Manifest(logic, inputs, states, before.case_files)
+    manifest = Manifest(logic, inputs, states, before.case_files, run.run)
     return Plan(batches, retracted, list(changed.values()), needed, base, manifest)
 
 

@@ -2,10 +2,12 @@
 
 import glob
 import shutil
+from pathlib import Path
 
 from reviewdesk import sql
 from reviewdesk.contracts.columns import Contract
 from reviewdesk.database import Database, identifier, literal
+from reviewdesk.storage.s3 import S3Path
 from reviewdesk.warehouse.versions import Version
 
 
@@ -15,7 +17,12 @@ def write_file(db: Database, version: Version, contracts: dict[str, Contract], c
     stored = {name: contract for name, contract in contracts.items() if name != "cases" and not contract.parameters}
     for name, contract in stored.items():
         statements.append(f"create table published.{name} as from {name} order by {', '.join(contract.key)}")
-    statements += ["use published", sql.text("macros/risk"), _cases_view(db, version, case_files)]
+    statements += [
+        "use published",
+        sql.text("macros/risk"),
+        cases_at(version.root, case_files),
+        _cases_view(db, case_files),
+    ]
 
     for name, contract in contracts.items():
         if contract.parameters:
@@ -34,15 +41,19 @@ def write_file(db: Database, version: Version, contracts: dict[str, Contract], c
     db.execute(";\n".join([f"attach {literal(version.twin)} as twin", "begin", *sums, "commit", "detach twin"]))
 
 
-def _cases_view(db: Database, version: Version, files: list[str]) -> str:
-    """The project's folder is a variable with a default, so that `connect` can follow a folder that has moved."""
+def cases_at(place: Path | S3Path, files: list[str]) -> str:
+    """SQL that says where `cases` finds its files. The place is a variable's default, so a reader can follow a move."""
+    root = f"coalesce(getvariable('reviewdesk_project'), {literal(glob.escape(str(place)))})"
+    paths = ", ".join(f"project_file({literal(file)})" for file in files)
+    return f"""
+        create or replace macro project_file(path) as {root} || '/' || path;
+        create or replace macro case_files() as [{paths}]
+    """
+
+
+def _cases_view(db: Database, files: list[str]) -> str:
     if not files:
         columns = db.execute("describe cases").fetchall()
         nulls = ", ".join(f"null::{kind} as {identifier(name)}" for name, kind, *_ in columns)
         return f"create view cases as select {nulls} limit 0"
-    root = f"coalesce(getvariable('reviewdesk_project'), {literal(glob.escape(str(version.root)))})"
-    paths = ", ".join(f"project_file({literal(file)})" for file in files)
-    return f"""
-        create macro project_file(path) as {root} || '/' || path;
-        create view cases as from read_parquet([{paths}], hive_partitioning = false)
-    """
+    return "create view cases as from read_parquet(case_files(), hive_partitioning = false)"

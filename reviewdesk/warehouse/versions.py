@@ -9,6 +9,7 @@ analyst opens, which also holds the sums, and which the next run starts from.
 """
 
 import json
+import os
 import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -28,6 +29,7 @@ class Manifest:
     inputs: str  # a hash of all else that the tables depend on: if it and `batches` stay, there is nothing to publish
     batches: dict[str, list[str]]  # each batch's status and when it was stored
     case_files: dict[str, list[str]]  # by day, from the project's folder
+    run: int  # the run that built it
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,20 @@ class Version:
     @classmethod
     def draft(cls, root: Path) -> "Version":
         """A new, empty version. Its number was never used, so no analyst can have its file open."""
-        version = cls(root, max((version.number for version in _all(root)), default=0) + 1)
+        published = cls.published(root)
+        last = published.number if published else max((version.number for version in _all(root)), default=0)
+        for left in _all(root):
+            if left.number > last:  # by a run that died
+                left.discard()
+        version = cls(root, last + 1)
         shutil.rmtree(version.cases, ignore_errors=True)
         version.folder.mkdir(parents=True)
         version.cases.mkdir(parents=True)
         return version
+
+    @classmethod
+    def kept(cls, root: Path) -> "list[Version]":
+        return [version for version in _all(root) if version.manifest()][-VERSIONS_KEPT:]
 
     @property
     def folder(self) -> Path:
@@ -72,14 +83,15 @@ class Version:
             manifest = Manifest(**json.loads((self.folder / "manifest.json").read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
             return None
-        files = [self.root / file for files in manifest.case_files.values() for file in files]
-        return manifest if all(path.exists() for path in [self.twin, self.file, *files]) else None
+        files = [f"{self.root}/{file}" for files in manifest.case_files.values() for file in files]
+        return manifest if all(map(os.path.exists, [str(self.twin), str(self.file), *files])) else None
 
     def publish(self, manifest: Manifest) -> None:
         """Make this version, whose files are written, the one that analysts open."""
         (self.folder / "manifest.json").write_text(json.dumps(asdict(manifest)))
         for path in [*self.cases.rglob("*"), self.cases, *self.folder.iterdir(), self.folder, self.folder.parent]:
             sync(path)
+        sync(self.cases.parent)
         with replacing(self.root / LINK) as draft:
             draft.symlink_to(self.file.relative_to(self.root))
         self._remove_old()
@@ -89,18 +101,17 @@ class Version:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _remove_old(self) -> None:
-        versions = _all(self.root)
-        manifests = {version: manifest for version in versions if (manifest := version.manifest())}
+        manifests = {version: manifest for version in _all(self.root) if (manifest := version.manifest())}
         kept = list(manifests)[-VERSIONS_KEPT:]
-        for version in set(versions) - set(kept):
+        for version in set(_all(self.root)) - set(kept):
             shutil.rmtree(version.folder, ignore_errors=True)
-        used = {
-            self.root / file for version in kept for files in manifests[version].case_files.values() for file in files
-        }
-        folders = {folder for file in used for folder in file.parents[:2]}
-        for folder in [*self.cases.parent.glob("*/*"), *self.cases.parent.glob("*")]:
-            if folder not in folders:
-                shutil.rmtree(folder, ignore_errors=True)
+        files = {file for version in kept for files in manifests[version].case_files.values() for file in files}
+        used = {tuple(file.split("/")[-3:-1]) for file in files}  # each day's folder, in its version's
+        builders = {number for number, _ in used}
+        for folder in self.cases.parent.iterdir():
+            days = [day for day in folder.glob("*") if (folder.name, day.name) not in used]
+            for unused in days if folder.name in builders else [folder]:
+                shutil.rmtree(unused, ignore_errors=True)
 
 
 def _all(root: Path) -> list[Version]:

@@ -24,7 +24,7 @@ def read_worklist(project: Project, limit: int | None, reviewer: str | None) -> 
     experiment = project.settings.desk.show_prediction_rate > 0
     header = ["case_id", "received_at", "image", "reviewer", "label", "started_at", "finished_at"]
     rows = [
-        [case_id, received_at, image and str(project.root / image), reviewer, None, None, None]
+        [case_id, received_at, image and str(project.locate(image)), reviewer, None, None, None]
         + ([prediction, prediction is not None] if experiment else [])
         for case_id, received_at, image, prediction in cases
     ]
