@@ -30,3 +30,12 @@ deployments:
     concurrency_limit: 1
     work_pool:
       name: reviewdesk
+
+  # A build never promotes. Start it with: prefect deployment run reviewdesk-build/build -p model=model.pt2
+  - name: build
+    entrypoint: reviewdesk.flows.build:build
+    parameters:
+      project: "{{ $REVIEWDESK_PROJECT }}"
+    concurrency_limit: 1
+    work_pool:
+      name: reviewdesk

@@ -36,6 +36,18 @@ def explain(project: Path, release: str | None, protocol: Protocol) -> dict[str,
     return explain(str(opened.root), release, protocol)
 
 
+def build(project: Path, **options: Any) -> dict[str, Any]:
+    """Build a candidate release, and return the result. A conflict is in it; a failure raises."""
+    opened = Project(project)
+    if not is_tracked():
+        from reviewdesk.flows.building import building
+
+        return building(opened, options, _in_process)
+    from reviewdesk.flows.build import build
+
+    return build(str(opened.root), **options)
+
+
 def _in_process(_name: str, work: Callable[[], T], retry: bool = False) -> T:
     return work()
 

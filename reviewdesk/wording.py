@@ -13,7 +13,9 @@ def number(value: float | None, digits: int = 0) -> str:
     return UNDEFINED if value is None else f"{value:,.{digits}f}"
 
 
-def listed(words: Iterable[str]) -> str:
-    """`a, b and c`."""
+def listed(words: Iterable[str], most: int | None = None) -> str:
+    """`a, b and c`; with `most=1`, `a and 2 more`."""
     *first, last = words
+    if most is not None and len(first) > most:
+        first, last = first[:most], f"{len(first) + 1 - most:,} more"
     return f"{', '.join(first)} and {last}" if first else last

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.files import sha256, sync
+from reviewdesk.scoring import fixed_scores
 from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, Manifest, read_manifest, write_manifest
 
 if TYPE_CHECKING:
@@ -99,6 +100,8 @@ def write_release(releases: Path, manifest: Manifest, model: Path | None = None,
     try:
         if model is not None:
             manifest = _add_model(draft, manifest, model, fast)
+        else:
+            fixed_scores.record(draft, manifest.policy)
         files = {
             path.relative_to(draft).as_posix(): sha256(path) for path in sorted(draft.rglob("*")) if path.is_file()
         }

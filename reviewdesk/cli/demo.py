@@ -32,8 +32,9 @@ QUERIES = (
 def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) -> None:
     """Build an example project in DIR (default: ./demo), and run four weeks of traffic through it.
 
-    It makes receipts and their captures on four simulated devices, then splits, trains, adopts and runs. Labels,
-    devices and reviewers are generated. It downloads nothing, takes about two minutes, and replaces an earlier demo.
+    It makes receipts and their captures on four simulated devices, trains a model, and builds, promotes and runs a
+    release. Labels, devices and reviewers are generated. It downloads nothing, takes under three minutes, and
+    replaces an earlier demo.
 
     \b
     Examples:
@@ -45,16 +46,29 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
     named = click.get_current_context().get_parameter_source("root") is not ParameterSource.DEFAULT
     folder = folder or (root if named else Path("demo"))
     summary = build(folder, photos)
-    summary["next"] = _next(folder)
+    summary["next"] = _next(folder, summary["release"])
     *generated, last = summary["generated"]
     paragraphs = [
         f"The demo is in {summary['project']}.\nIts {', '.join(generated)} and {last} are generated.",
-        f"Release {summary['release']} accepts a case at a confidence of {summary['threshold']}, and refers the rest.",
+        _release(summary),
         _figures(summary["checked_days"], "every accepted case was checked, so risk is known"),
         _figures(summary["all_days"], "with a random audit standing in for the cases that nobody checked"),
         "\n  ".join(["Look next:", *summary["next"]]),
     ]
     show(as_json, summary, "\n\n".join(paragraphs))
+
+
+def _release(summary: dict[str, Any]) -> str:
+    limits = summary["limits"]
+    lines = [f"Release {summary['release']} accepts a case at a confidence of {summary['threshold']:.4g}."]
+    if summary["conflict"]:
+        lines.append(f"It was adopted uncertified, since the build met a conflict. {summary['conflict']['message']}")
+    else:
+        lines.append(
+            f"Its risk is certified to be at most {limits['max_risk']:.0%}, with {limits['assurance']:.0%} assurance. "
+            f"That target suits {summary['labelled_receipts']:,} labelled receipts; a stricter one takes more."
+        )
+    return "\n".join([*lines, f"Its report: {summary['report']}"])
 
 
 def _figures(period: dict[str, Any], remark: str) -> str:
@@ -70,10 +84,11 @@ def _figures(period: dict[str, Any], remark: str) -> str:
     return f"{heading}\n{table(['device', 'cases', *shares, 'basis'], rows)}"
 
 
-def _next(folder: Path) -> list[str]:
+def _next(folder: Path, release: str) -> list[str]:
     """Commands that work as they are printed, even when the virtual environment is not active."""
     script = Path(sys.executable).with_name("reviewdesk")
     hidden = script.is_file() and which("reviewdesk") != str(script)
     program = shlex.quote(min(str(script), os.path.relpath(script), key=len)) if hidden else "reviewdesk"
     project = f"--project {shlex.quote(str(folder))}"
-    return [f"{program} status {project}", *(f'{program} query {project} "{query}"' for query in QUERIES)]
+    commands = [f"{program} {words} {project}" for words in ("status", f"release show {release}", "staff")]
+    return [*commands, *(f'{program} query {project} "{query}"' for query in QUERIES)]

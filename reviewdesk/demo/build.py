@@ -16,14 +16,20 @@ from reviewdesk.demo.outcomes import outcomes
 from reviewdesk.demo.photos import read_photos
 from reviewdesk.demo.receipts import Receipt, made_up
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.flows.launch import run
+from reviewdesk.flows import launch
 from reviewdesk.project import Project
 from reviewdesk.release.adopt import adopt
+from reviewdesk.release.promotion import promote
 from reviewdesk.release.split import split
 from reviewdesk.release.train import train
 from reviewdesk.warehouse.access import connect
 
-THRESHOLD = 0.95
+SHARES = (40, 12, 34, 14)  # most of the evidence goes to the threshold
+TARGETS = (0.02, 0.05, 0.1)
+ERRORS_ALLOWED = (
+    6  # by the target, among the threshold population's receipts. Under 3, even no error certifies nothing.
+)
+UNCERTIFIED_THRESHOLD = 0.95
 DAY = timedelta(days=1)
 
 log = logging.getLogger(__name__)
@@ -44,12 +50,14 @@ def build(root: Path, photos: Path | None = None, size: Size | None = None) -> d
     root, size, today = root.expanduser().resolve(), size or Size(), datetime.now(UTC).date()
     folder.check(root)
     labelled, customers = _receipts(size, photos, root)
-    project = folder.start(root)
+    # The target is declared from the number of receipts alone, before any is scored.
+    evidence = len(labelled) * SHARES[2] / sum(SHARES)
+    project = folder.start(root, next((risk for risk in TARGETS if risk * evidence >= ERRORS_ALLOWED), TARGETS[-1]))
 
     log.info("Capturing %d labelled receipts, and splitting them.", len(labelled))
-    populations = split(project, write_labelled(root, labelled, size.labelled_cases))["populations"]
+    populations = split(project, write_labelled(root, labelled, size.labelled_cases), SHARES)["populations"]
     log.info("Training the reference model on %d captures.", populations["train"]["cases"])
-    release = adopt(project, THRESHOLD, model=train(project, size.training_steps)["model"])
+    release = _release(project, train(project, size.training_steps)["model"], size.cases_per_day)
 
     nights = [today - ago * DAY for ago in (size.days, *size.nights)]
     periods = [[start + n * DAY for n in range((end - start).days)] for start, end in itertools.pairwise(nights)]
@@ -58,8 +66,8 @@ def build(root: Path, photos: Path | None = None, size: Size | None = None) -> d
     return {
         "project": root,
         "generated": [*([] if photos else ["receipts"]), "captures", "labels", "devices", "traffic", "reviewers"],
-        "release": release.id,
-        "threshold": THRESHOLD,
+        **release,
+        "labelled_receipts": len(labelled),
         "runs": len(periods),
         "all_days": _figures(project, days),
         "checked_days": _figures(project, periods[0]),
@@ -76,6 +84,18 @@ def _receipts(size: Size, photos: Path | None, root: Path) -> tuple[list[Receipt
     return receipts[:labelled], receipts[labelled:]
 
 
+def _release(project: Project, model: Path, cases_per_day: int) -> dict[str, Any]:
+    """Build a release and promote it. Too few photos meet a conflict, and the demo then goes on uncertified."""
+    log.info("Building a release.")
+    built = launch.build(project.root, model=str(model), cases_per_day=cases_per_day)
+    found = {key: built[key] for key in ("release", "threshold", "certified", "conflict", "limits", "report")}
+    if built["conflict"]:
+        adopted = adopt(project, UNCERTIFIED_THRESHOLD, model=model)
+        return found | {"release": adopted.id, "threshold": UNCERTIFIED_THRESHOLD}
+    promote(project, built["release"])
+    return found
+
+
 def _operate(project: Project, cases: Sequence[traffic.Case], periods: Sequence[Sequence[date]]) -> None:
     """A run after each period. The desk and the customers act on its decisions, and later runs hear of that."""
     truth = {case.shot.case_id: case.shot.label for case in cases}
@@ -90,7 +110,7 @@ def _operate(project: Project, cases: Sequence[traffic.Case], periods: Sequence[
         folder.deliver(project, "reviews", night, reviews)
         folder.deliver(project, "outcomes", night, [row for row in foreseen if row["observed_at"].date() < night])
         foreseen = [row for row in foreseen if row["observed_at"].date() >= night]
-        if refused := run(project.root, night)["refused"]:
+        if refused := launch.run(project.root, night)["refused"]:
             raise ReviewdeskError(f"One of the demo's own files was refused. {refused[0]['message']}")
         reviews = desk.work(last_day=night)
         with connect(project.root) as warehouse:

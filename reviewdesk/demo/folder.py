@@ -1,6 +1,7 @@
 """The demo's folder: which files in it are the demo's own, and so may be replaced."""
 
 import csv
+import hashlib
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -66,7 +67,7 @@ def _foreign(root: Path) -> list[str]:
     ]
 
 
-def start(root: Path) -> Project:
+def start(root: Path, max_risk: float = 0.02) -> Project:
     """An empty project with the demo's settings, in place of any earlier demo."""
     check(root)
     root.mkdir(parents=True, exist_ok=True)
@@ -76,9 +77,10 @@ def start(root: Path) -> Project:
             shutil.rmtree(path)
         elif path.name != MARKER:
             path.unlink()
-    settings = Path(__file__).with_name(SETTINGS_FILE)
-    (root / MARKER).write_text(sha256(settings))
-    shutil.copyfile(settings, root / SETTINGS_FILE)
+    settings = Path(__file__).with_name(SETTINGS_FILE).read_bytes()
+    settings = settings.replace(b"max_risk = 0.02", f"max_risk = {max_risk}".encode())
+    (root / MARKER).write_text(hashlib.sha256(settings).hexdigest())
+    (root / SETTINGS_FILE).write_bytes(settings)
     init(root)
     return Project(root)
 

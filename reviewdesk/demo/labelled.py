@@ -1,6 +1,7 @@
 """The labelled set: captures whose class is known because it was generated."""
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 
@@ -13,9 +14,12 @@ CLASS_SHARES = (0.5, 0.28, 0.22)  # richer in defects than the traffic, as label
 
 
 def write_labelled(root: Path, receipts: Sequence[Receipt], cases: int) -> Path:
-    """Capture every receipt once, and some again until there are `cases`, and write the file for `split`."""
+    """Capture the receipts in turn until there are `cases`, and write the file for `split`.
+
+    Taking turns keeps their captures even. One that had far more than the others would weaken the bound on risk.
+    """
     rng = Random("labelled")
-    captured = [*receipts, *rng.choices(receipts, k=max(cases - len(receipts), 0))]
+    captured = list(islice(cycle(receipts), max(cases, len(receipts))))
     devices = rng.choices(DEVICES, [device.share for device in DEVICES], k=len(captured))
     labels = rng.choices(CLASSES, CLASS_SHARES, k=len(captured))
     plans = zip(captured, devices, labels, strict=True)

@@ -15,8 +15,8 @@ from reviewdesk.errors import Refused, ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.datasets import DECISIONS
 from reviewdesk.project import Project
-from reviewdesk.scoring.manifest import Manifest, read_manifest
-from reviewdesk.scoring.release import MODEL_FILE, Release
+from reviewdesk.scoring.manifest import MODEL_FILE, Manifest, read_manifest
+from reviewdesk.scoring.release import Release
 from reviewdesk.stats.bounds import Floats
 
 SAMPLE = 2000  # images

@@ -1,11 +1,16 @@
 """The labelled cases that `split` froze. Each record in the `splits` ledger commits one Parquet file of them."""
 
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from reviewdesk.errors import ReviewdeskError
+from reviewdesk.files import sha256
 from reviewdesk.lake.store import Lake
+from reviewdesk.project import Project
+from reviewdesk.storage.s3 import S3Path
 
 POPULATIONS = ("train", "calibration", "threshold", "test")
 LEDGER, DATASET = "splits", "populations"
@@ -43,6 +48,25 @@ def read_population(lake: Lake, name: str) -> pa.Table:
 def read_ids(lake: Lake, name: str) -> pa.Table:
     """A population's `case_id` and `receipt_id` alone, for keeping clear of it without opening it."""
     return _committed(lake).to_table(["case_id", "receipt_id"], filter=ds.field("population") == name)
+
+
+def read_membership(lake: Lake) -> pa.Table:
+    """Which population each case is in, and what it came with. It opens none: no label or score is given."""
+    scored = ds.field("logits").is_valid() | ds.field("logged_class").is_valid()
+    columns = {name: ds.field(name) for name in ("population", "receipt_id", "file", "model_revision")}
+    kinds = {"has_image": ds.field("image").is_valid(), "has_logits": ds.field("logits").is_valid()}
+    return _committed(lake).to_table(columns | kinds | {"has_scores": scored})
+
+
+def frozen_image(project: Project, case: dict[str, Any]) -> Path | S3Path:
+    """A case's image, if it is the one that was split. Other content under that name could be another population's."""
+    path = project.image(case["image"])
+    if not path.is_file() or sha256(path) != case["image_sha256"]:
+        raise ReviewdeskError(
+            f'{path}, the image of case "{case["case_id"]}", is missing or has changed since it was split. '
+            "Put the original back."
+        )
+    return path
 
 
 def read_frozen(lake: Lake) -> pa.Table:

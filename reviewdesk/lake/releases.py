@@ -1,12 +1,31 @@
-"""Which release is active: the one that the latest record of the `activations` ledger names."""
+"""The ledgers of releases. The active one is the one that the latest record of `activations` names."""
+
+from datetime import UTC, datetime
 
 from reviewdesk.errors import ReviewdeskError, UsageError
-from reviewdesk.lake.store import Lake
+from reviewdesk.lake.store import Lake, Record
 from reviewdesk.project import SETTINGS_FILE, Project
 from reviewdesk.scoring.manifest import RESTORE
 from reviewdesk.scoring.release import Release, load_release
 
-LEDGER = "activations"
+LEDGER, BUILDS, TEST_LOOKS = "activations", "builds", "test_looks"
+
+
+def event(action: str, release: Release | None) -> Record:
+    """A record for `activations` or `builds`. It holds all that `releases` shows, which so needs only the lake."""
+    record: Record = {"action": action, "at": datetime.now(UTC).isoformat(), "release": release and release.id}
+    if release is None:
+        return record
+    manifest = release.manifest
+    test = (manifest.evidence or {}).get("test", {})
+    return {
+        **record,
+        **{key: getattr(manifest, key) for key in ("certified", "threshold", "temperature", "model_revision")},
+        "has_model": release.has_model,
+        "always_review": ", ".join(manifest.always_review) or None,
+        **manifest.limits,
+        **{f"test_{key}": test.get(key) for key in ("coverage", "risk", "risk_low", "risk_high", "looks")},
+    }
 
 
 def active_release_id(project: Project) -> str | None:

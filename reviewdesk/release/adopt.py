@@ -6,8 +6,7 @@ from pathlib import Path
 
 from reviewdesk.errors import UsageError
 from reviewdesk.project import Project
-from reviewdesk.release.registry import activate
-from reviewdesk.scoring.manifest import Manifest
+from reviewdesk.release.registry import activate, declared
 from reviewdesk.scoring.release import Release, write_release
 
 
@@ -35,16 +34,13 @@ def adopt(
         )
     if fast and model is None:
         raise UsageError("--fast changes how a model scores images. Add --model FILE, or leave it out.")
-    manifest = Manifest(
-        classes=settings.classes,
+    manifest = declared(
+        project,
         threshold=float(threshold),
         temperature=float(temperature),
         selection_score=selection_score,
-        always_review=settings.policy.always_review,
         model_revision=(revision or "").strip() or None,
-        preprocessing=settings.model.model_dump(),
         decoding="scaled" if fast else "full",
-        limits=settings.policy.model_dump(exclude={"always_review"}),
     )
     with project.lock():
         release = write_release(project.releases, manifest, None if model is None else Path(model).expanduser(), fast)

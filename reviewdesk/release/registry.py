@@ -1,21 +1,34 @@
 """A project's releases, and the record of which was active when."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from reviewdesk.errors import ReviewdeskError, UsageError
-from reviewdesk.lake.releases import LEDGER, active_release_id, check_classes
+from reviewdesk.lake.releases import LEDGER, active_release_id, check_classes, event
 from reviewdesk.lake.store import Lake
 from reviewdesk.project import Project
-from reviewdesk.scoring.manifest import RESTORE
+from reviewdesk.scoring.manifest import RESTORE, Manifest
 from reviewdesk.scoring.release import Release, load_release
+from reviewdesk.warehouse.releases import publish_releases
+
+
+def declared(project: Project, **policy: Any) -> Manifest:
+    """A manifest with the project's classes, `[model]` and `[policy]`."""
+    settings = project.settings
+    return Manifest(
+        classes=settings.classes,
+        always_review=settings.policy.always_review,
+        preprocessing=settings.model.model_dump(),
+        limits=settings.policy.model_dump(exclude={"always_review"}),
+        **policy,
+    )
 
 
 def activate(project: Project, release: Release, action: str) -> None:
     """Have `release` decide new cases from the next run on. Hold the project's lock."""
     check_classes(project, release)
     project.store_releases()
-    Lake(project.lake).append(LEDGER, {"release": release.id, "action": action, "at": datetime.now(UTC).isoformat()})
+    Lake(project.lake).append(LEDGER, event(action, release))
+    publish_releases(project)
 
 
 def find_release(project: Project, name: str) -> Release:

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from reviewdesk.errors import ReviewdeskError, UsageError
-from reviewdesk.files import replacing, sha256
+from reviewdesk.errors import UsageError
+from reviewdesk.files import replacing
 from reviewdesk.lake import Lake
-from reviewdesk.lake.populations import LEDGER, read_population
+from reviewdesk.lake.populations import LEDGER, frozen_image, read_population
 from reviewdesk.project import Project
 from reviewdesk.scoring import training
 from reviewdesk.scoring.engine import on_every_core
@@ -80,13 +80,7 @@ def _load(project: Project, cases: pa.Table, preprocessing: Preprocessing) -> tu
     """The pixels and labels of the cases whose images can be decoded."""
 
     def load(case: dict[str, str]) -> NDArray[np.uint8] | None:
-        path = project.image(case["image"])
-        # Other content under the same name could be a test image.
-        if not path.is_file() or sha256(path) != case["image_sha256"]:
-            raise ReviewdeskError(
-                f'{path}, the image of case "{case["case_id"]}", is missing or has changed since it was split. '
-                "Put the original back."
-            )
+        path = frozen_image(project, case)
         try:
             return load_image(path, preprocessing)
         except BadImage:

@@ -72,7 +72,8 @@ def bars(name: str, x: Iterable[Any], y: Iterable[Any], style: int = 0, **more: 
 def rule(label: str, *, x: Any = None, y: Any = None) -> Spec:
     """A labelled line across the chart: upright at `x`, or level at `y`."""
     at, along, value = ("x", "y", x) if y is None else ("y", "x", y)
-    text = {"textposition": "end", "textangle": -90} if y is None else {"textposition": "start"}
+    upright = {"textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top"}
+    text = upright if y is None else {"textposition": "start", "xanchor": "left", "yanchor": "bottom"}
     return {
         "type": "line",
         f"{at}0": value,
@@ -81,7 +82,7 @@ def rule(label: str, *, x: Any = None, y: Any = None) -> Spec:
         f"{along}0": 0,
         f"{along}1": 1,
         "line": {"color": INK, "width": 1, "dash": "dot"},
-        "label": {"text": label, "yanchor": "bottom", "font": {"size": 11}} | text,
+        "label": {"text": label, "font": {"size": 11}} | text,
     }
 
 

@@ -19,6 +19,7 @@ from reviewdesk.warehouse import inputs
 from reviewdesk.warehouse.order import build_order
 from reviewdesk.warehouse.planning import Plan
 from reviewdesk.warehouse.publishing import write_file
+from reviewdesk.warehouse.releases import add_releases
 from reviewdesk.warehouse.versions import Version
 
 # Steps that may be as large as the lake, and are cheap to work out again.
@@ -70,6 +71,7 @@ class Draft:
             inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
             inputs.add_ledgers(db, plan, [*self.earlier_runs, self.run])
             inputs.add_explanations(db, lake)
+            add_releases(db, lake)
 
         for file in build_order(db):
             folder, _, name = file.rpartition("/")

@@ -78,8 +78,9 @@ def _logic(project: Project) -> str:
 
 def _inputs(project: Project, run: Run) -> str:
     today = datetime.fromisoformat(run.as_of).astimezone(ZoneInfo(run.timezone)).date()
-    settings, explained = project.settings.model_dump(exclude={"alerts"}), Lake(project.lake).latest("explanations")
-    return _hash([project.root, settings, today, run.release, run.refused, explained])
+    settings = project.settings.model_dump(exclude={"alerts"})
+    latest = [Lake(project.lake).latest(ledger) for ledger in ("activations", "builds", "explanations")]
+    return _hash([project.root, settings, today, run.refused, latest])
 
 
 def _hash(values: list[object]) -> str:

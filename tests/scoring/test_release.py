@@ -161,4 +161,8 @@ def test_what_a_dead_process_left_is_not_packaged(tmp_path):
     (tmp_path / ".draft").mkdir()
     (tmp_path / ".draft/model.pt2").write_text("half a model")
     release = write_release(tmp_path, MANIFEST)
-    assert sorted(tmp_path.rglob("*")) == [release.folder, release.folder / "release.json"]
+    assert sorted(tmp_path.rglob("*")) == [
+        release.folder,
+        release.folder / "fixed_scores.json",
+        release.folder / "release.json",
+    ]

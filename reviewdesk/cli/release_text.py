@@ -1,0 +1,120 @@
+"""The release commands' results, for people."""
+
+from typing import Any
+
+from reviewdesk.cli.common import table
+from reviewdesk.cli.staff import longest_wait
+from reviewdesk.wording import UNDEFINED, listed, number, percent
+
+Result = dict[str, Any]
+
+
+def built(result: Result) -> str:
+    if conflict := result["conflict"]:
+        unopened = "" if result["test"] else " The test population was not opened."
+        parts = [f"No release was made. Conflict: {conflict['kind']}.{unopened}", conflict["message"]]
+        return "\n\n".join([*parts, *_evidence(result)])
+    name = result["release"]
+    heading = f"Release {name} is ready. {_policy(result)}\n{_promise(result)}"
+    return "\n\n".join(
+        [heading, *_evidence(result), f"Next: reviewdesk release replay {name}, then release promote {name}"]
+    )
+
+
+def shown(result: Result) -> str:
+    revision = f" of revision {result['model_revision']}" if result["model_revision"] else ""
+    lines = [
+        f"Release {result['release']} is {'active' if result['active'] else 'not active'}. {_policy(result)}",
+        _promise(result),
+        f"Classes: {listed(result['classes'], most=10)}",
+        f"Decides: {'images, and ' if result['has_model'] else ''}scored logs{revision}",
+        *([f"Always reviewed: {listed(result['always_review'])}"] if result["always_review"] else []),
+        "History (UTC): "
+        + "; ".join(
+            f"{event['action']} {event['at'][:16].replace('T', ' ')}"
+            for event in [{"action": "made", "at": result["created_at"]}, *result["history"]]
+        ),
+    ]
+    return "\n\n".join(["\n".join(lines), *(_evidence(result) if result["test"] else [])])
+
+
+def made_active(result: Result) -> str:
+    if result["replaced"] == result["release"]:
+        return f"Release {result['release']} is active already."
+    instead = f", in place of {result['replaced']}" if result["replaced"] else ""
+    return f"Release {result['release']} is active{instead}. It decides new cases from the next run on."
+
+
+def replayed(result: Result) -> str:
+    traffic, basis, desk = result["traffic"], result["basis"], result["desk"]
+    other = f"the active release, {result['active_release']}" if result["active_release"] else "the stored decisions"
+    sources = {"stored": "from stored scores", "scored_again": "scored again", "estimated": "estimated from those"}
+    heading = (
+        f"Release {result['release']} beside {other}, from {traffic['first_day']} to {traffic['last_day']}.\n"
+        f"Cases: {listed(f'{basis[source]:,} {words}' for source, words in sources.items() if basis[source])}."
+    )
+    flips = ("newly_accepted", "newly_referred", "class_changed")
+    rows = [
+        [name, own["cases"], *map(percent, own["coverage"].values()), *(own[flip] for flip in flips)]
+        for name, own in [*result["devices"].items(), ("(all)", result)]
+    ]
+    coverage = table(
+        ["device", "cases", "coverage now", "candidate", *(flip.replace("_", " ") for flip in flips)], rows
+    )
+    load = table(
+        ["a week", "referrals", "audits", "reviewer hours", "rostered", "peak backlog", "worst wait", "copes"],
+        [[name, *_desk(desk[side])] for name, side in (("now", "active"), ("candidate", "candidate"))],
+    )
+    return "\n\n".join([heading, coverage, load, "Nothing was changed."])
+
+
+def _desk(load: Result) -> list[str]:
+    work = [number(load["referred"]), number(load["audits"]), number(load["reviewer_hours"], 1)]
+    if load["copes"] is None:
+        return [*work, "no roster", *[UNDEFINED] * 3]
+    queue = [number(load["peak_backlog"]), longest_wait(load), "yes" if load["copes"] else "no"]
+    return [*work, number(load["rostered_hours"], 1), *queue]
+
+
+def _policy(result: Result) -> str:
+    return f"Threshold {result['threshold']:.6g}, temperature {result['temperature']:.4g}."
+
+
+def _promise(result: Result) -> str:
+    limits = result["limits"]
+    target = f"{100 * limits['max_risk']:g}%"
+    if result["certified"]:
+        bound = result["selection"]["guarantee"]
+        return f"Certified: risk is at most {target} with {100 * limits['assurance']:g}% assurance ({bound} bound)."
+    how = "chosen on observed risk" if result["test"] else "adopted as it was"
+    return f"Not certified: it was {how}, so it has no guarantee of its {target} target."
+
+
+def _evidence(result: Result) -> list[str]:
+    parts = []
+    if test := result["test"]:
+        rows = [
+            [
+                name,
+                own["cases"],
+                percent(own["coverage"]),
+                percent(own["risk"], 2),
+                "" if own["risk"] is None else f"{own['risk_low']:.2%} to {own['risk_high']:.2%}",
+                number(own["reviews_per_100"], 1),
+                own.get("verdict", ""),
+            ]
+            for name, own in [*test["devices"].items(), ("(all)", test)]
+        ]
+        devices = table(["device", "cases", "coverage", "risk", "interval", "reviews per 100", "verdict"], rows)
+        recall = [
+            f"{name} {percent(share)} ({percent(test['class_recall_accepted'][name])})"
+            for name, share in test["class_recall"].items()
+        ]
+        desk = test["desk"]
+        parts += [
+            f"Test population, look {test['looks']}:\n{devices}",
+            f"Class recall (among accepted cases): {listed(recall, most=10)}.\n"
+            f"At {test['per_day']['cases']:,.0f} cases a day: {desk['reviewer_hours']:,.1f} reviewer hours a week of "
+            f"{desk['rostered_hours']:,.1f} rostered; worst wait {longest_wait(desk)}.",
+        ]
+    return [*parts, "\n".join([*(f"Note: {note}" for note in result["notes"]), f"Report: {result['report']}"])]

@@ -1,0 +1,178 @@
+"""Why no threshold meets the limits, and what would mend that, in numbers."""
+
+import json
+from functools import partial
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from reviewdesk.release.search import Search
+from reviewdesk.settings.schema import Policy
+from reviewdesk.stats.bounds import within
+from reviewdesk.stats.devices import judge_devices
+from reviewdesk.stats.estimation import estimate_risk
+from reviewdesk.stats.remedies import labels_needed
+from reviewdesk.wording import listed, percent
+
+Conflict = dict[str, Any]
+_few = partial(listed, most=7)
+
+
+def explain_conflict(search: Search, threshold_share: float) -> Conflict:
+    """`kind`, `message`, and the message's figures. `threshold_share` is that population's part of a new split."""
+    match search.finding.conflict:
+        case "model_quality":
+            found = _model_quality(search)
+        case "labels":
+            found = _labels(search, threshold_share)
+        case "capacity":
+            found = _capacity(search)
+        case _:
+            found = _device(search)
+    return {"kind": search.finding.conflict, **found}
+
+
+def failed_test(test: dict[str, Any], limits: Policy) -> Conflict | None:
+    if test["at_least"] is None or test["at_least"] <= limits.max_risk:
+        return None
+    message = (
+        f"At the frozen threshold of {test['threshold']:.6g}, the test population's risk is {_figures(test)}, and so "
+        f"at least {test['at_least']:.2%}: over {_target(limits)}. The target allows about "
+        f"{int(limits.max_risk * test['accepted']):,} errors among its {test['accepted']:,} accepted cases, and there "
+        f"are {test['errors']:,}. The populations are not alike, or labels are wrong: see which devices and classes "
+        "differ in the report. Add labelled receipts before you try again, since every look at the test is counted."
+    )
+    return {"kind": "test", "message": message}
+
+
+def _model_quality(search: Search) -> Conflict:
+    limits, best, grid = search.demands.settings.policy, search.best, search.certificate.grid
+    if best is None:
+        most, reviewed = float(grid.coverage.max(initial=0)), search.cases.mix.reviewed
+        message = (
+            f"No threshold reaches min_coverage = {limits.min_coverage:g}. At most {most:.1%} of the traffic can be "
+            f"accepted: {reviewed:.1%} is under always_review, and {max(1 - most - reviewed, 0):.1%} cannot be scored. "
+            "Lower min_coverage, shorten always_review, or mend the scores."
+        )
+        return {"message": message, "best_risk": None, "best_coverage": most}
+
+    widest = float(grid.coverage[within(grid.risk, limits.max_risk)].max(initial=0))
+    provable = float(grid.bound[grid.coverage >= limits.min_coverage - 1e-9].min(initial=1))
+    sentences = [
+        f"No threshold meets {_target(limits)} with a coverage of {limits.min_coverage:.0%} or more. The best within "
+        f"reach is an observed risk of {best.risk:.2%} at {best.coverage:.1%} coverage (threshold {best.cutoff:.6g}).",
+        f"The observed risk meets the target only up to {widest:.1%} coverage." if widest else "",
+        "Check the confident mistakes in the report, since their labels may be what is wrong. Otherwise it takes a "
+        f"better model, or a max_risk of about {percent(best.risk if search.demands.empirical else provable)}.",
+    ]
+    verdicts = judge_devices(search.cases, best.cutoff, limits.max_risk, limits.assurance)
+    failed = tuple(name for name, judged in verdicts.items() if judged.verdict == "failed")
+    if failed and (without := search.reviewing(failed)).finding.conflict in (None, "capacity"):
+        sentences.append(f"Or set aside {listed(failed)}: {_reviewing(without)['message']}")
+    figures = {"best_risk": best.risk, "best_coverage": best.coverage, "provable_risk": provable}
+    return {"message": " ".join(filter(None, sentences)), **figures}
+
+
+def _labels(search: Search, threshold_share: float) -> Conflict:
+    limits, cases = search.demands.settings.policy, search.cases
+    if cases.mix.unlabelled:
+        devices = _few([f"{name} ({share:.1%})" for name, share in cases.mix.unlabelled.items()])
+        cause = (
+            f"The threshold population has no labels for a part of the traffic, so nothing can be certified: {devices}."
+        )
+    else:
+        cause = (
+            f"The observed risk can meet {_target(limits)} ({_figures(_at_cutoff(search))}), but "
+            f"{cases.receipts:,} labelled receipts cannot certify that with {limits.assurance * 100:g}% assurance."
+        )
+    other_ways = "put such devices under always_review" if cases.mix.unlabelled else "raise max_risk"
+    other_ways = f"Or {other_ways}, or build with --empirical, which guarantees nothing."
+    needed = labels_needed(cases, limits.max_risk, limits.assurance, limits.min_coverage)
+    if needed is None:
+        remedy = "It is too near the target for any practical number of labels, and needs a better model."
+        return {"message": f"{cause} {remedy} {other_ways}", "receipts": None, "by_device": {}}
+    devices = _few([f"{count:,} of {name}" for name, count in needed.by_device.items()])
+    remedy = (
+        f"About {needed.receipts:,} more in the threshold population would do ({devices}): write threshold in their "
+        "population column, and run `reviewdesk split FILE`."
+    )
+    if threshold_share:
+        remedy += f" Dealt among all the populations, it takes about {ceil(needed.receipts / threshold_share):,}."
+    return {"message": f"{cause} {remedy} {other_ways}", "receipts": needed.receipts, "by_device": needed.by_device}
+
+
+def _capacity(search: Search) -> Conflict:
+    at, desk = _at_cutoff(search), search.demands.settings.desk
+    load = at["desk"]
+    causes = []
+    if (wait := load["longest_wait_hours"]) is None:
+        causes.append("the backlog would grow without limit")
+    elif wait > desk.max_wait_hours:
+        causes.append(f"a case would wait {wait:,} hours, over max_wait_hours = {desk.max_wait_hours:g}")
+    if load["overflow"]:
+        causes.append(f"{ceil(load['overflow']):,} cases a week would overflow max_backlog = {desk.max_backlog}")
+    message = (
+        f"A threshold of {at['cutoff']:.6g} meets {_target(search.demands.settings.policy)} (risk {_figures(at)}), but "
+        f"the desk cannot bear it. It makes {_hours(load)}, and {listed(causes)}. {_missing(load)}"
+    )
+    return {"message": message, "missing_hours": load["missing_hours"], "missing": load["missing"]}
+
+
+def _device(search: Search) -> Conflict:
+    limits, at, failing = search.demands.settings.policy, _at_cutoff(search), search.finding.failing
+    verdicts = judge_devices(search.cases, at["cutoff"], limits.max_risk, limits.assurance)
+    risks = _few([f"{name} (risk {_figures(vars(verdicts[name].estimate))})" for name in failing])
+    without = _reviewing(search.reviewing(failing))
+    message = (
+        f"A threshold of {at['cutoff']:.6g} meets {_target(limits)} overall (risk {_figures(at)}), but fails it on "
+        f"{risks}. No stricter one that meets the other limits mends that. {without.pop('message')}"
+    )
+    return {"message": message, "devices": list(failing), "remedy": without}
+
+
+def _reviewing(search: Search) -> dict[str, Any]:
+    """What a build would come to with more devices under `always_review`."""
+    devices, conflict = list(search.demands.always_review), search.finding.conflict
+    at = _at_cutoff(search)
+    message = (
+        f"With always_review = {json.dumps(devices, ensure_ascii=False)} under [policy], coverage would be "
+        f"{at['coverage']:.1%}, with {_hours(at['desk'])}"
+    )
+    if conflict is None:
+        message += ": that meets every limit."
+    elif conflict == "capacity":
+        message += f". {_missing(at['desk'])}"
+    else:
+        message += ", but the other devices " + (
+            "have too few labels to be certified." if conflict == "labels" else "cannot meet the limits alone."
+        )
+    return {"message": message, "always_review": devices, "conflict": conflict, **at}
+
+
+def _at_cutoff(search: Search) -> dict[str, Any]:
+    cutoff = search.finding.cutoff
+    accepting = -np.inf if cutoff is None else cutoff
+    estimate = estimate_risk(search.cases, accepting)
+    desk = search.load.at(accepting).describe()
+    return {"cutoff": cutoff, "coverage": estimate.coverage, "risk": estimate.risk, "desk": desk}
+
+
+def _target(limits: Policy) -> str:
+    return f"the {limits.max_risk * 100:g}% target"
+
+
+def _figures(found: dict[str, Any]) -> str:
+    return f"{percent(found['risk'], 2)} at {percent(found['coverage'])} coverage"
+
+
+def _hours(load: dict[str, Any]) -> str:
+    return f"{load['reviewer_hours']:,.1f} reviewer hours of work a week against {load['rostered_hours']:,.1f} rostered"
+
+
+def _missing(load: dict[str, Any]) -> str:
+    def hours(amount: float) -> str:
+        return f"{ceil(round(amount * 10, 6)) / 10:,.1f}"
+
+    when = [f"{hours(at['reviewer_hours'])} on {at['day']} {at['start']}-{at['end']}" for at in load["missing"]]
+    return f"Add {hours(load['missing_hours'])} reviewer hours a week: {_few(when)}."

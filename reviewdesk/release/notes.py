@@ -1,0 +1,56 @@
+"""What the reader of a build's figures should know of their limits."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from reviewdesk.stats.mix import Mix
+from reviewdesk.wording import listed
+
+
+def notes(evidence: dict[str, Any], mix: Mix, absent_classes: dict[str, list[str]]) -> Iterator[str]:
+    for classes in filter(None, dict.fromkeys(map(tuple, absent_classes.values()))):
+        names = [name for name, absent in absent_classes.items() if tuple(absent) == classes]
+        yield (
+            f"There is no case of {listed(classes, most=7)} in the {listed(names)} population{'s' * (len(names) > 1)}, "
+            "and so no evidence on such cases. If the traffic has them, add some with `reviewdesk split FILE`."
+        )
+    for name, counts in evidence["populations"].items():
+        if counts["unscored"]:
+            yield (
+                f"{counts['unscored']:,} of the {name} population's {counts['cases']:,} cases have an unreadable "
+                "image, or scores that are missing or not finite. They count as referred."
+            )
+    if evidence["calibration"] is None:
+        yield "The labelled cases have a confidence and no logits, so no temperature was fitted."
+    elif evidence["calibration"]["at_limit"]:
+        yield "The calibration labels do not pin the temperature down, so do not read confidences as probabilities."
+    outside = mix.stray | (mix.unlabelled if evidence["selection"]["guarantee"] == "none" else {})
+    if outside:
+        yield (
+            f"{sum(outside.values()):.1%} of the traffic is from devices with few labels or none, whose risk is not "
+            f"covered: {listed(outside, most=7)}."
+        )
+    for name in evidence["limits"]["always_review"]:
+        if name not in evidence["selection"].get("devices", [name]):
+            yield f'always_review names "{name}", which is in neither the traffic nor the labels. Check its spelling.'
+    if test := evidence["test"]:
+        yield from _of_the_test(test, evidence["limits"]["max_risk"])
+
+
+def _of_the_test(test: dict[str, Any], max_risk: float) -> Iterator[str]:
+    if test["risk"] is None:
+        yield "No case of the test population was accepted, so it says nothing of risk."
+    elif test["at_least"] <= max_risk < test["risk"]:
+        yield (
+            f"The test's risk, {test['risk']:.2%} at {test['coverage']:.1%} coverage, is over the target, by no more "
+            "than chance can explain."
+        )
+    if failed := [name for name, own in test["devices"].items() if own["verdict"] == "failed"]:
+        yield f"On the test population, {listed(failed, most=7)} failed the target. Consider always_review."
+    if not test["desk"]["copes"]:
+        yield f"At the test's coverage, the desk would lack {test['desk']['missing_hours']:,.1f} reviewer hours a week."
+    if test["looks"] > 1:
+        yield (
+            f"This is look {test['looks']} at the test population, and {test['unseen_cases']:,} of its "
+            f"{test['cases']:,} cases are new. The more choices it has guided, the more its figures flatter."
+        )

@@ -1,0 +1,80 @@
+"""Verify a release, make it active, and go back. One appended record is the whole change, so each is atomic."""
+
+import logging
+import subprocess
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from reviewdesk.errors import Refused, ReviewdeskError, UsageError
+from reviewdesk.lake import Lake
+from reviewdesk.lake.batches import read_batches
+from reviewdesk.lake.releases import LEDGER, active_release_id, check_classes
+from reviewdesk.project import SETTINGS_FILE, Project
+from reviewdesk.release.registry import activate, describe, find_release
+from reviewdesk.scoring.release import Release
+
+log = logging.getLogger(__name__)
+
+
+def verify(project: Project, name: str) -> Release:
+    """The release, if its files are whole, its classes are the project's, and a new process repeats its fixed batch."""
+    try:
+        release = find_release(project, name)
+    except UsageError:
+        raise
+    except ReviewdeskError as error:
+        raise Refused(str(error)) from None
+    try:
+        check_classes(project, release)
+    except UsageError as error:
+        raise Refused(str(error)) from None
+    command = [sys.executable, "-P", "-m", "reviewdesk.scoring.verify", str(release.folder)]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+        raise Refused(done.stdout.strip() or f"Release {name} does not load in a new process ({cause}).")
+    return release
+
+
+def promote(project: Project, name: str) -> dict[str, Any]:
+    release = verify(project, name)
+    with project.lock():
+        if (replaced := active_release_id(project)) != name:
+            activate(project, release, "promote")
+    return _made_active(project, release, replaced)
+
+
+def rollback(project: Project) -> dict[str, Any]:
+    """Undo the latest promotion or adoption that still stands. The active release need not be in working order."""
+    with project.lock():
+        standing: list[str] = []
+        for record in Lake(project.lake).records(LEDGER):
+            standing = standing[:-1] if record["action"] == "rollback" else [*standing, record["release"]]
+        if len(standing) < 2:
+            state = f"Release {standing[0]} has none before it" if standing else "No release is active"
+            raise Refused(f"{state}, so there is nothing to roll back to. `reviewdesk release promote ID` takes any.")
+        try:
+            release = verify(project, standing[-2])
+        except Refused as refusal:
+            raise Refused(
+                f"{refusal}\n{standing[-1]} stays active. `reviewdesk release promote ID` takes any."
+            ) from None
+        activate(project, release, "rollback")
+    return _made_active(project, release, standing[-1])
+
+
+def _made_active(project: Project, release: Release, replaced: str | None) -> dict[str, Any]:
+    for caution in _cautions(project, release):
+        log.warning(caution)
+    return describe(release, active=True) | {"replaced": replaced}
+
+
+def _cautions(project: Project, release: Release) -> Iterator[str]:
+    manifest = release.manifest
+    recorded = manifest.limits | {"always_review": manifest.always_review}
+    for key, value in project.settings.policy.model_dump().items():
+        if recorded[key] != value:
+            yield f"This release keeps its own {key} = {recorded[key]}, although {SETTINGS_FILE} now has {value}."
+    if not release.has_model and any(batch.kind == "receipts" for batch in read_batches(Lake(project.lake))):
+        yield "This release has no model, so files in inbox/receipts are refused while it is active."

@@ -1,0 +1,40 @@
+"""The fixed batch of a release that has no model: made-up scores, and what its policy decided on them."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from reviewdesk.scoring.policy import STORED_SCORES, Policy
+
+FILE = "fixed_scores.json"
+CASES = 12
+
+
+def record(release: Path, policy: Policy) -> None:
+    classes = len(policy.classes)
+    if policy.selection_score:
+        confidences = policy.threshold + np.arange(CASES) - CASES // 2
+        scores = [{"logged_class": policy.classes[0], "logged_confidence": value} for value in confidences.tolist()]
+    else:
+        leads = np.linspace(0.1, 16, CASES) * policy.temperature  # from a toss-up to a certainty
+        logits = np.eye(classes)[np.arange(CASES) % classes] * leads[:, None]
+        scores = [{"logits": row} for row in logits.tolist()]
+    scores.append({"fallback": "missing_scores"})
+    (release / FILE).write_text(json.dumps({"scores": scores, "decisions": _decide(scores, policy)}) + "\n", "utf-8")
+
+
+def differences(release: Path, policy: Policy) -> int:
+    """On how many cases `policy` departs from the record."""
+    recorded = json.loads((release / FILE).read_bytes())
+    pairs = zip(recorded["decisions"], _decide(recorded["scores"], policy), strict=True)
+    return sum(
+        not math.isclose(then.pop("confidence") or 0, now.pop("confidence") or 0) or then != now for then, now in pairs
+    )
+
+
+def _decide(scores: list[dict[str, Any]], policy: Policy) -> list[dict[str, Any]]:
+    return policy.decide(policy.predict_stored(pa.Table.from_pylist(scores, STORED_SCORES))).drop("logits").to_pylist()
