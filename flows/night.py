@@ -1,6 +1,7 @@
 """The night's steps, in order. `nightly` runs each as a Prefect task, and `launch` as a plain call."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from reviewdesk.inbox.intake import new_files, take_files
@@ -21,9 +22,12 @@ def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dic
     with project.lock():
         with recorded_run(project, as_of) as run:
             if files := step("find new files", lambda: new_files(project), retry=True):
-                if all(file.kind != "receipts" for file in files):  # scoring leaves no core free
+                from reviewdesk.flows.placing import with_workers  # a quiet night needs none of its libraries
+
+                if all(file.kind != "receipts" for file in files):  # else it has to wait for torch's import
                     preload_checks()
-                step("score, decide and store", lambda: take_files(project, files, run), retry=True)
+                take = partial(take_files, project, files, run)
+                step("score, decide and store", lambda: with_workers(project, take), retry=True)
             if plan := step("plan", lambda: plan_build(project, run, rebuild)):
                 from reviewdesk.warehouse.building import drafting  # a quiet night needs none of its libraries
 

@@ -44,7 +44,7 @@ class Scorer:
             return score_decoded(self.exact, images, progress)
         logits, fallbacks = score_decoded(lower, images, progress)
         near = doubtful(logits, self.manifest.policy, self.manifest.precision_margin)
-        rows = [row for row in np.flatnonzero(near) if fallbacks[row] is None]
+        rows = [row for row in np.flatnonzero(near).tolist() if fallbacks[row] is None]
         with decoding((paths[row] for row in rows), self.preprocessing, self.manifest.decoding == "scaled") as again:
             logits[rows], reasons = score_decoded(self.exact, again)
         for row, reason in zip(rows, reasons, strict=True):

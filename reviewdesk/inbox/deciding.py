@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm import tqdm
 
 from reviewdesk.database import Database, literal, one, parts, records
 from reviewdesk.errors import Refused
+from reviewdesk.inbox.discovery import InputFile
+from reviewdesk.inbox.resuming import Workers, score_images
 from reviewdesk.lake.datasets import DECISION, DECISIONS
 from reviewdesk.project import Project
 from reviewdesk.scoring.policy import Policy
@@ -17,10 +18,9 @@ from reviewdesk.scoring.release import Release
 UNDECIDED = "new_cases where logged_decision is null"
 UNDRAWN = "false as audited, false as second_review"
 NUMBERS_A_PART = 2_000_000
-IMAGES_A_PART = 10_000
 
 
-def decide(db: Database, project: Project, release: Release | None, kind: str) -> None:
+def decide(db: Database, project: Project, release: Release | None, file: InputFile, workers: Workers) -> None:
     """Make the table `decided` from `good` and `earlier`."""
     db.register("no_rows", DECISIONS.schema.empty_table())
     db.execute(f"""
@@ -34,7 +34,7 @@ def decide(db: Database, project: Project, release: Release | None, kind: str) -
         create or replace view new_cases as from good anti join inherited using (line);
     """)
     now = literal(datetime.now(UTC))
-    for part, made_by in _decisions(db, project, release, kind):
+    for part, made_by in _decisions(db, project, release, file, workers):
         db.register("part", part)
         db.execute(
             f"insert into decided by name select *, ? as release, {now} as decided_at, {UNDRAWN} from part",
@@ -43,21 +43,19 @@ def decide(db: Database, project: Project, release: Release | None, kind: str) -
 
 
 def _decisions(
-    db: Database, project: Project, release: Release | None, kind: str
+    db: Database, project: Project, release: Release | None, file: InputFile, workers: Workers
 ) -> Iterator[tuple[pa.Table, str | None]]:
     """Parts of `new_cases` with their decisions, each with the id of the release that made them."""
     classes = tuple(project.settings.classes)
     rows = max(NUMBERS_A_PART // len(classes) // 4, 1)
-    if undecided := one(db, f"select count(*) from {UNDECIDED}"):
-        release = _able_release(db, release, kind)
-        if kind == "receipts":
-            with tqdm(total=undecided, desc="Scoring", unit="image", disable=None) as progress:
-                for part in parts(db, f"from {UNDECIDED}", IMAGES_A_PART):
-                    paths = [path and project.image(path) for path in part["image"].to_pylist()]
-                    yield _decided(part, release.predict(paths, progress.update), release.policy), release.id
-        else:
-            for part in parts(db, f"from {UNDECIDED}", rows):
-                yield _decided(part, release.policy.predict_stored(part), release.policy), release.id
+    if one(db, f"select count(*) from {UNDECIDED}"):
+        release, cases = _able_release(db, release, file.kind), f"from {UNDECIDED}"
+        if file.kind == "receipts":
+            score_images(db, UNDECIDED, project, release, file.batch, workers)
+            scores = "scored.logits as logits, scored.fallback as fallback"
+            cases = f"select new_cases.* replace ({scores}) from new_cases join scored using (line)"
+        for part in parts(db, cases, rows):
+            yield _decided(part, release.policy.predict_stored(part), release.policy), release.id
 
     # No release made a logged decision, so no release's temperature is applied to its scores.
     as_logged = Policy(classes, threshold=0, selection_score=bool(release and release.policy.selection_score))

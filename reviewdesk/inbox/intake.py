@@ -2,12 +2,16 @@
 
 from dataclasses import asdict
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from reviewdesk.inbox.discovery import InputFile, find_files
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import Refusal, read_batches
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
+
+if TYPE_CHECKING:
+    from reviewdesk.inbox.resuming import Workers
 
 
 def new_files(project: Project) -> list[InputFile]:
@@ -16,12 +20,12 @@ def new_files(project: Project) -> list[InputFile]:
     return [file for file in find_files(project) if file.batch not in seen]
 
 
-def take_files(project: Project, files: list[InputFile], run: Run) -> None:
+def take_files(project: Project, files: list[InputFile], run: Run, workers: "Workers") -> None:
     """Store or refuse each file, and note in `run` what became of them."""
     from reviewdesk.inbox.loading import load_files  # a quiet night needs none of its libraries
 
     run.refused = []
-    for result in load_files(project, files, datetime.fromisoformat(run.as_of)):
+    for result in load_files(project, files, datetime.fromisoformat(run.as_of), workers):
         if isinstance(result, Refusal):
             run.refused.append(asdict(result))
         else:

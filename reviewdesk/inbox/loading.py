@@ -14,6 +14,7 @@ from reviewdesk.inbox.growing import cut_short
 from reviewdesk.inbox.history import History
 from reviewdesk.inbox.layouts import LAYOUTS, Context
 from reviewdesk.inbox.reading import read_file
+from reviewdesk.inbox.resuming import Workers, forget_parts
 from reviewdesk.lake.batches import Batch, Refusal
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, QUARANTINE, Dataset
 from reviewdesk.lake.releases import active_release
@@ -26,7 +27,9 @@ FEWEST_BAD_ROWS_TO_REFUSE = 20
 log = logging.getLogger(__name__)
 
 
-def load_files(project: Project, files: list[InputFile], as_of: datetime) -> Iterator[Batch | Refusal]:
+def load_files(
+    project: Project, files: list[InputFile], as_of: datetime, workers: Workers
+) -> Iterator[Batch | Refusal]:
     """Commit or refuse each of these new files. Of several with one content, the first that is taken stands for all."""
     release = active_release(project) if any(BY_KIND[file.kind] is DECISIONS for file in files) else None
     with scratch(project.work) as db:
@@ -39,17 +42,24 @@ def load_files(project: Project, files: list[InputFile], as_of: datetime) -> Ite
             log.info("Reading %s", name)
             try:
                 with on_this_machine(project, file.path) as path:
-                    batch = _write(project, history, release, file, path, as_of)
+                    batch = _write(project, history, release, file, path, as_of, workers)
             except Refused as refusal:
                 yield Refusal(file.batch, file.kind, name, f"{name} was refused: {refusal}")
             else:
                 history.commit(batch)
                 stored.add(file.batch)
                 yield batch
+    forget_parts(project)
 
 
 def _write(
-    project: Project, history: History, release: Release | None, file: InputFile, path: Path, as_of: datetime
+    project: Project,
+    history: History,
+    release: Release | None,
+    file: InputFile,
+    path: Path,
+    as_of: datetime,
+    workers: Workers,
 ) -> Batch:
     """Write a file's rows to the lake, and return the record that will commit them."""
     db, dataset = history.db, BY_KIND[file.kind]
@@ -72,7 +82,7 @@ def _write(
     failures, draws = "from bad", []
     if dataset is DECISIONS:
         _refuse_if_mostly_bad(db, failures, counts["rows"] + counts["bad_rows"])  # before any time is spent on scoring
-        decide(db, project, release, file.kind)
+        decide(db, project, release, file, workers)
         draws = draw_lots(history, project.settings, as_of)
         failures += f" union all by name select line, reason from decided where reason in {FALLBACKS}"
         failures += " and line not in (from inherited)"

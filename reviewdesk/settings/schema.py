@@ -99,6 +99,13 @@ class Model(Section):
         return self
 
 
+class Scoring(Section):
+    scheduler: str | None = Field(
+        None, description="A Dask scheduler, such as `tcp://10.0.0.5:8786`. Unset: images are scored on this machine."
+    )
+    gpu: bool = Field(False, description="Score only on the Dask workers that have the resource `GPU`.")
+
+
 class Policy(Section):
     max_risk: float = Field(0.02, gt=0, lt=1, description="The highest tolerable share of errors among accepted cases.")
     assurance: float = Field(0.95, gt=0, lt=1, description="The probability with which `max_risk` must hold.")
@@ -196,6 +203,7 @@ class Settings(Section):
     )
     aliases: dict[str, list[Name]] = Field({}, description='Other spellings of a class, such as `readable = ["ok"]`.')
     model: Model = Model()
+    scoring: Scoring = Scoring()
     policy: Policy = Policy()
     audit: Audit = Audit()
     desk: Desk = Desk()

@@ -1,0 +1,108 @@
+"""Scoring on a real Dask scheduler with two worker processes, on loopback."""
+
+import os
+import signal
+from contextlib import ExitStack
+from pathlib import Path
+
+import dask
+import pytest
+from distributed import Client
+from models import export
+from photos import assert_scored, write_night
+from sandbox import Sandbox, case
+from servers import dask_scheduler, dask_worker, free_port
+
+from reviewdesk.flows import cluster
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return export(tmp_path_factory.mktemp("model") / "model.pt2")
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """One worker says that it has a GPU. The tests here share the workers, and the last kills one."""
+    address, folder = f"tcp://127.0.0.1:{(port := free_port())}", tmp_path_factory.mktemp("dask")
+    with ExitStack() as stack:
+        stack.enter_context(dask_scheduler(port))
+        stack.enter_context(dask_worker(address, folder, "--name", "gpu", "--resources", "GPU=1"))
+        stack.enter_context(dask_worker(address, folder, "--name", "plain"))
+        client = stack.enter_context(Client(address, set_as_default=False, timeout=120))
+        client.wait_for_workers(2, timeout=120)
+        yield client
+
+
+def on_cluster(box, model, address, more=""):
+    box.configure(f'[scoring]\nscheduler = "{address}"\n{more}').adopt(0.9, "--model", model)
+    return box
+
+
+def watch(client, blind=None, dying=None):
+    """Have each worker note the files that it reads. `blind` finds no photo, and `dying` is killed at its 20th."""
+
+    def install(dask_worker):
+        from reviewdesk.scoring import decoders, images
+
+        def read(path):
+            dask_worker.read.append(Path(path).name)
+            if dask_worker.name == dying and len(dask_worker.read) > 20:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return images.read_image(None if dask_worker.name == blind and path.suffix == ".png" else path)
+
+        dask_worker.read, decoders.read_image = [], read
+
+    client.run(install)
+    return lambda: dict(client.run(lambda dask_worker: (dask_worker.name, dask_worker.read)).values())
+
+
+def test_two_workers_make_the_decisions_of_one_machine(box, model, client, tmp_path):
+    read, local = watch(client), Sandbox(tmp_path / "local")
+    local.adopt(0.9, "--model", model)
+    for project in (on_cluster(box, model, client.scheduler.address), local):
+        photos = write_night(project, 200)
+        photos[7].unlink()
+        photos[150].write_bytes(b"no image")
+        project.run()
+
+    decisions = "select case_id, logits, predicted_class, confidence, decision, reason from cases order by 1"
+    assert box.rows(decisions) == local.rows(decisions)
+    assert len(box.rows("select distinct reason from cases")) == 4
+    for names in read().values():
+        assert names.count("0.jpg") == 1  # of the fixed batch
+        assert len(names) > 16
+    assert sum(len(names) - 4 for names in read().values()) == 200
+    assert not any(client.run(lambda dask_worker: list(Path(dask_worker.local_directory).glob("release-*"))).values())
+
+
+def test_a_worker_without_the_images_fails_the_run_and_gpu_work_goes_only_to_gpu_workers(box, model, client):
+    read = watch(client, blind="plain")
+    write_night(on_cluster(box, model, client.scheduler.address), 100)
+    assert "Mount the images" in box.run(exits=1)["message"]
+
+    read = watch(client, blind="plain")
+    box.configure(f'[scoring]\nscheduler = "{client.scheduler.address}"\ngpu = true').run()
+    assert_scored(box, 100)
+    assert read()["gpu"]
+
+
+def test_a_killed_workers_share_is_done_again_and_a_cluster_without_workers_is_named(box, model, client, monkeypatch):
+    read = watch(client, dying="gpu")
+    write_night(on_cluster(box, model, client.scheduler.address), 200)
+    box.run()
+    assert list(read()) == ["plain"]
+    assert_scored(box, 200)
+
+    monkeypatch.setattr(cluster, "SECONDS_BETWEEN_LOOKS", 0.1)
+    monkeypatch.setattr(cluster, "SECONDS_WITHOUT_WORKERS", 0.2)
+    write_night(box.configure(f'[scoring]\nscheduler = "{client.scheduler.address}"\ngpu = true'), 201)
+    assert "--resources GPU=1" in box.run(exits=1)["message"]
+
+
+def test_a_scheduler_that_does_not_answer_is_named_only_when_there_are_images(box, model):
+    on_cluster(box, model, address := f"tcp://127.0.0.1:{free_port()}").write("scores/a.csv", [case(1)])
+    box.run()
+    write_night(box, 1)
+    with dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        assert f"{address} cannot be reached" in box.run(exits=1)["message"]
