@@ -1,4 +1,4 @@
-"""The deployment in prefect.yaml, against a real server and process worker on loopback."""
+"""The deployments in prefect.yaml, against a real server and process worker on loopback."""
 
 import json
 import os
@@ -12,7 +12,8 @@ from pathlib import Path
 
 import httpx
 import pytest
-from sandbox import case
+import stripes
+from sandbox import Sandbox, case
 
 import reviewdesk.flows  # noqa: F401  (turns Prefect's telemetry off, here and in the processes started here)
 
@@ -66,7 +67,7 @@ def server(tmp_path):
             os.killpg(process.pid, signal.SIGKILL)
 
 
-def test_a_worker_runs_the_deployed_night_and_the_command_line_is_tracked_too(box, server, tmp_path):
+def test_a_worker_runs_the_deployed_flows_and_the_command_line_is_tracked_too(box, server, tmp_path):
     from prefect.workers.process import ProcessWorker
 
     def python(*words):
@@ -99,6 +100,22 @@ def test_a_worker_runs_the_deployed_night_and_the_command_line_is_tracked_too(bo
 
     assert json.loads(python("reviewdesk", "run", "--json"))["run"] == 2
     assert [run["state_type"] for run in post("/flow_runs/filter")].count("COMPLETED") == 2
+
+    # The occlusion audit shares the server, which is slow to start.
+    audited = Sandbox(tmp_path / "audited")
+    stripes.freeze(audited, [stripes.page(audited.root, f"p{n}", 1) for n in range(6)])
+    stripes.adopt(audited, stripes.ReadsSmear())
+    (deployment,) = [found for found in post("/deployments/filter") if found["name"] == "explain"]
+    assert not deployment["schedules"]
+    parameters = {"project": str(audited.root), "protocol": {"patch": 8, "draws": 2, "baselines": ["paper", "white"]}}
+    post(f"/deployments/{deployment['id']}/create_flow_run", state={"type": "SCHEDULED"}, parameters=parameters)
+    python("prefect", "worker", "start", "--pool", "reviewdesk", "--run-once")
+    (artifact,) = post("/artifacts/filter", artifacts={"key": {"any_": ["reviewdesk-explain"]}})
+    figures = {row["figure"]: json.loads(row["value"]) for row in json.loads(artifact["data"])}
+    assert (figures["verdict"], figures["protocol"]["baselines"]) == ("supported", ["paper", "white"])
+    result = json.loads(python("reviewdesk", "explain", "--project", audited.root, "--patch", "8", "--json"))
+    assert (result["explanation"], result["verdict"]) == (2, "supported")
+    assert [run["state_type"] for run in post("/flow_runs/filter")].count("COMPLETED") == 4
 
 
 def test_a_configured_api_that_does_not_answer_is_named(box):
