@@ -24,6 +24,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/night.py
 	$(BIN)/python benchmarks/scoring.py
 	$(BIN)/python benchmarks/certification.py
+	$(BIN)/python benchmarks/explain.py
 
 install: $(READY)
 

@@ -25,7 +25,7 @@ from reviewdesk.release.adopt import adopt
 from reviewdesk.release.split import split
 from reviewdesk.release.train import train
 from reviewdesk.scoring import occlusion, training
-from reviewdesk.scoring.images import Preprocessing, load_framed
+from reviewdesk.scoring.images import Preprocessing, decode_image
 from reviewdesk.scoring.model import Model
 
 PROJECT = WORK / "explain"
@@ -69,7 +69,7 @@ def compare(
     example = torch.zeros(2, preprocessing.channels, preprocessing.height, preprocessing.width)
     program = torch.export.export(network, (example,), dynamic_shapes=({0: torch.export.Dim("batch")},))
     model, protocol = Model(program, preprocessing, 3, "cpu"), Protocol().fitted(*example.shape[2:])
-    framed = [load_framed(path, preprocessing, False) for path in paths]
+    framed = [decode_image(path.read_bytes(), preprocessing, False) for path in paths]
     images = [(pixels, occlusion.make_baseline("paper", pixels, frame, 0)) for pixels, frame in framed]
 
     captum = partial(with_captum, network, model, images, protocol)

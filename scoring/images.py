@@ -79,15 +79,11 @@ def load_image(path: ImagePath, preprocessing: Preprocessing, scaled: bool = Fal
     `scaled` decodes a JPEG at the smallest of 1/8, 1/4 and 1/2 that still covers the input. A fault of the machine
     (a failing disk, no memory) is raised as it is, since a fallback would be stored for good.
     """
-    return load_framed(path, preprocessing, scaled)[0]
-
-
-def load_framed(path: ImagePath, preprocessing: Preprocessing, scaled: bool) -> tuple[NDArray[np.uint8], Box]:
-    """`load_image`'s pixels, and where the image lies in them."""
-    return decode_image(read_image(path), preprocessing, scaled)
+    return decode_image(read_image(path), preprocessing, scaled)[0]
 
 
 def decode_image(content: bytes, preprocessing: Preprocessing, scaled: bool) -> tuple[NDArray[np.uint8], Box]:
+    """`load_image`'s pixels, and where the image lies in them."""
     formats = _heic() if content[4:8] == b"ftyp" else FORMATS
     try:
         image = _decode(content, formats, preprocessing, scaled)

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from reviewdesk.scoring.archive import load_program
+from reviewdesk.scoring.engine import one_thread
 from reviewdesk.scoring.model import Model
 
 
@@ -19,9 +20,11 @@ def randomised(path: Path, like: Model, seed: int) -> Iterator[Model]:
     stores = (program.state_dict, program.constants)
     trained = [dict(store) for store in stores]
     while True:
-        for store, tensors in zip(stores, trained, strict=True):
-            store.update({name: redraw(tensor, generator) for name, tensor in tensors.items()})
-        yield Model(program, like.preprocessing, like.classes, like.device.type)
+        with one_thread():
+            for store, tensors in zip(stores, trained, strict=True):
+                store.update({name: redraw(tensor, generator) for name, tensor in tensors.items()})
+            model = Model(program, like.preprocessing, like.classes, str(like.device))
+        yield model
 
 
 @torch.no_grad()

@@ -22,8 +22,9 @@ from reviewdesk.lake.explanations import next_number, store_explanation
 from reviewdesk.lake.releases import active_release_id
 from reviewdesk.lake.store import Record
 from reviewdesk.project import Project
+from reviewdesk.release.registry import find_release
 from reviewdesk.scoring.occlusion import patches
-from reviewdesk.scoring.release import Release, load_release
+from reviewdesk.scoring.release import Release
 from reviewdesk.stats.regions import FAULTS
 
 log = logging.getLogger(__name__)
@@ -153,9 +154,7 @@ def _with_model(project: Project, release_id: str | None) -> Release:
             "No release is active. Name one with --release, or make one with "
             "`reviewdesk release adopt --threshold X --model FILE`."
         )
-    if not (project.releases / name).is_dir():
-        raise UsageError(f'{project.releases} has no release "{name}". `reviewdesk release list` shows their ids.')
-    if not (release := load_release(project.releases / name)).has_model:
+    if not (release := find_release(project, name)).has_model:
         raise UsageError(
             f"Release {release.id} has no model, so there is no image evidence to audit: it decides scored logs. "
             "Make one that has with `reviewdesk release adopt --threshold X --model FILE`, or name it with --release."

@@ -9,10 +9,11 @@ import numpy as np
 from reviewdesk.explain.protocol import Protocol
 from reviewdesk.explain.sampling import Case
 from reviewdesk.scoring.images import Box
+from reviewdesk.scoring.manifest import MODEL_FILE
 from reviewdesk.scoring.model import Model
 from reviewdesk.scoring.occlusion import NOTHING, Pixels, Probes, make_baseline, occlude, paper_colour
 from reviewdesk.scoring.randomising import randomised
-from reviewdesk.scoring.release import MODEL_FILE, Release
+from reviewdesk.scoring.release import Release
 from reviewdesk.stats import occlusion as stats
 from reviewdesk.stats.occlusion import Floats
 from reviewdesk.stats.regions import Regions, choose_regions, place

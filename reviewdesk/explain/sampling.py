@@ -1,24 +1,22 @@
 """Score candidates on the release's own path, and keep confident ones, right and wrong, with their pixels."""
 
+import hashlib
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reviewdesk.explain.candidates import Candidate, in_turn
 from reviewdesk.explain.protocol import Protocol
-from reviewdesk.files import sha256
 from reviewdesk.project import Project
 from reviewdesk.scoring.engine import on_every_core
-from reviewdesk.scoring.images import BadImage, Box, load_framed
+from reviewdesk.scoring.images import BadImage, Box, ImagePath, decode_image, read_image
 from reviewdesk.scoring.occlusion import Pixels
 from reviewdesk.scoring.policy import top_class
 from reviewdesk.scoring.release import Release
-from reviewdesk.storage.s3 import S3Path
 
 
 @dataclass(frozen=True)
@@ -77,18 +75,19 @@ def _score(project: Project, release: Release, batch: Sequence[Candidate]) -> li
     images = [_load(project.image(candidate.image), candidate.image_sha256, release) for candidate in batch]
     results: list[Case | str] = [image if isinstance(image, str) else "" for image in images]
     if good := {row: image for row, image in enumerate(images) if not isinstance(image, str)}:
-        pixels = model.buffer()[: len(good)]
+        pixels = model.buffer(len(good))
         pixels.numpy()[:] = [image for image, _ in good.values()]
-        logits = model.logits(model.normalise(pixels))
+        logits = model.logits(pixels)
         for row, values, top, confidence in zip(good, logits, *top_class(logits, policy.temperature), strict=True):
             results[row] = Case(batch[row], *good[row], values, policy.classes[top], float(confidence))
     return results
 
 
-def _load(path: Path | S3Path, digest: str | None, release: Release) -> tuple[Pixels, Box] | str:
+def _load(path: ImagePath, digest: str | None, release: Release) -> tuple[Pixels, Box] | str:
     try:
-        image = load_framed(path, release.model.preprocessing, release.manifest.decoding == "scaled")
+        content = read_image(path)
+        if digest and hashlib.sha256(content).hexdigest() != digest:
+            return "changed_image"  # its label and its box were given for other content
+        return decode_image(content, release.model.preprocessing, release.manifest.decoding == "scaled")
     except BadImage as error:
         return error.reason
-    # Its label and its box were given for other content.
-    return "changed_image" if digest and sha256(path) != digest else image

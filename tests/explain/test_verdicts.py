@@ -108,7 +108,8 @@ def test_the_budget_caps_the_passes_and_each_image_is_decoded_once(project, monk
     monkeypatch.setattr(images, "_decode", lambda content, *more: decoded.append(content) or decode(content, *more))
 
     def counted(model, batch):
-        passes.append(int((batch.amax((1, 2, 3)) == model.normalise(model.buffer().fill_(230)).max()).sum()))
+        brightest = (model.normalise(batch) if batch.dtype == torch.uint8 else batch).amax((1, 2, 3))
+        passes.append(int((brightest == model.normalise(model.buffer().fill_(230)).max()).sum()))
         return logits(model, batch)
 
     monkeypatch.setattr(Model, "logits", counted)  # counts pages, whose paper is 230, and not the checks of loading
