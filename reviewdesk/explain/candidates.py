@@ -39,6 +39,11 @@ class Candidate:
     def fault(self) -> str | None:
         return box_fault(self.sides)
 
+    def repeats(self, other: "Candidate") -> bool:
+        return self.receipt_id == other.receipt_id or bool(
+            self.image_sha256 and self.image_sha256 == other.image_sha256
+        )
+
 
 def find_candidates(
     project: Project, classes: Sequence[str], source: str | None, most: int, seed: int

@@ -47,11 +47,11 @@ def draw_sample(
     protocol: Protocol,
     progress: Callable[[int], object],
 ) -> Sample:
-    """A class keeps one capture of a receipt, so that its cases are independent."""
+    """A class keeps one capture of a receipt and one copy of an image, so that its cases are independent."""
     size, sample = release.model.batch_size, Sample()
     batches = (candidates[start : start + size] for start in range(0, len(candidates), size))
     results = itertools.chain.from_iterable(on_every_core(lambda batch: _score(project, release, batch), batches))
-    receipts: dict[tuple[str, bool], set[str]] = defaultdict(set)
+    groups: dict[tuple[str, bool], list[Candidate]] = defaultdict(list)
     for candidate, case in zip(candidates, results, strict=True):
         progress(1)
         if isinstance(case, str):
@@ -61,9 +61,9 @@ def draw_sample(
         if not np.isfinite(case.logits).all():
             sample.skipped["nonfinite_logits"].append(candidate.case_id)
         elif case.confidence >= release.policy.threshold:
-            kept = receipts[candidate.label, case.right]
-            if len(kept) < (protocol.right if case.right else protocol.wrong) and candidate.receipt_id not in kept:
-                kept.add(candidate.receipt_id)
+            kept, most = groups[candidate.label, case.right], protocol.right if case.right else protocol.wrong
+            if len(kept) < most and not any(map(candidate.repeats, kept)):
+                kept.append(candidate)
                 sample.cases.append(case)
     sample.cases = in_turn(sample.cases, lambda case: (case.candidate.label, case.right))
     return sample

@@ -21,7 +21,7 @@ def faulty(tmp_path_factory):
     boxes = {"pixels": (4, 10, 20, 30), "whole": (0, 0, 1, 1), "turned": (0.6, 0.2, 0.4, 0.4), "half": (0, 0, "", "")}
     rows = [page(box.root, name, 1, **sides(*fractions)) for name, fractions in boxes.items()]
     rows += [page(box.root, name, 1) for name in ("gone", "changed", *"abcdef")]
-    rows += [page(box.root, "again", 1, receipt_id="a")]
+    rows += [page(box.root, "again", 1, receipt_id="a"), page(box.root, "b", 1, case_id="copy", receipt_id="copy")]
     freeze(box, rows)
     (box.root / "gone.png").unlink()
     Image.new("L", (8, 8)).save(box.root / "changed.png")
@@ -40,7 +40,7 @@ def test_bad_boxes_and_images_are_named_and_the_other_cases_are_measured(faulty)
     assert "no confident wrong case" in notes
     assert rows["whole"]["excess"] is None
     assert len(rows["whole"]["map"]) == len(rows["pixels"]["randomised_map"]) == 24
-    assert len({"a", "again"} & rows.keys()) == 1
+    assert len({"a", "again"} & rows.keys()) == len({"b", "copy"} & rows.keys()) == 1
     assert result["untested_classes"] == {"clean": "the sample has no confident right case"}
     assert result["tested_classes"] == ["smeared"]
 

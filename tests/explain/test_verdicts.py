@@ -118,7 +118,7 @@ def test_the_budget_caps_the_passes_and_each_image_is_decoded_once(project, monk
     promised = int(done.stderr.removeprefix("At most ").split()[0].replace(",", ""))
     assert sum(passes) == result["forward_passes"] <= promised <= budget
     assert result["sample"]["mapped"] == mapped
-    assert len(decoded) == len(set(decoded))
+    assert sum(content.startswith(b"\x89PNG") for content in decoded) == result["sample"]["screened"]
     assert ("Raise --budget" in done.stdout) == (budget < 60_000)
 
 
