@@ -29,7 +29,7 @@ it has `status` and `message`. Progress and logs go to standard error.
         if isinstance(command, click.Group):
             yield from commands(command, f"{prefix} {name}")
         else:
-            context = click.Context(command, info_name=f"{prefix} {name}", terminal_width=110)
+            context = click.Context(command, info_name=f"{prefix} {name}", terminal_width=110, **main.context_settings)
             yield f"## {context.info_name}\n\n```text\n{command.get_help(context)}\n```"
 
 

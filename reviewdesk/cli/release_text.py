@@ -29,6 +29,7 @@ def shown(result: Result) -> str:
         f"Classes: {listed(result['classes'], most=10)}",
         f"Decides: {'images, and ' if result['has_model'] else ''}scored logs{revision}",
         *([f"Always reviewed: {listed(result['always_review'])}"] if result["always_review"] else []),
+        *([f"Occlusion audit: {_explanation(result['explanation'])}"] if result["has_model"] else []),
         "History (UTC): "
         + "; ".join(
             f"{event['action']} {event['at'][:16].replace('T', ' ')}"
@@ -36,6 +37,12 @@ def shown(result: Result) -> str:
         ),
     ]
     return "\n\n".join(["\n".join(lines), *(_evidence(result) if result["test"] else [])])
+
+
+def _explanation(latest: Result | None) -> str:
+    if latest is None:
+        return "none yet. Run `reviewdesk explain --release ID`."
+    return f"{latest['verdict']}, on {latest['created_at'][:10]}. {latest['reason']} See {latest['report']}"
 
 
 def made_active(result: Result) -> str:

@@ -11,8 +11,7 @@ from reviewdesk.lake.store import Record
 from reviewdesk.stats import occlusion as stats
 from reviewdesk.stats.occlusion import MIN_CASES, Effect
 from reviewdesk.stats.regions import FAULTS
-
-NAMED = 10  # untested classes in the reason. `untested_classes` has them all.
+from reviewdesk.wording import listed
 
 
 def rows_of(cases: Sequence[Measured]) -> list[Record]:
@@ -37,8 +36,7 @@ def conclude(rows: Sequence[Record], classes: Sequence[str], baselines: Sequence
     tested = stats.tested(effects)
     untested = {label: _why_untested(label, rows, effects) for label in classes if label not in tested}
     if untested:
-        more = f" and {len(untested) - NAMED:,} more" * (len(untested) > NAMED)
-        reason += f" Not tested: {', '.join(list(untested)[:NAMED])}{more}."
+        reason += f" Not tested: {listed(untested, most=10)}."
     return {
         "verdict": verdict,
         "reason": reason,

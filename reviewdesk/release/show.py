@@ -3,6 +3,7 @@
 from typing import Any
 
 from reviewdesk.lake import Lake
+from reviewdesk.lake.explanations import latest_verdict
 from reviewdesk.lake.releases import LEDGER, active_release_id
 from reviewdesk.project import Project
 from reviewdesk.release.page import report_path, write_report
@@ -20,6 +21,7 @@ def show_release(project: Project, name: str) -> dict[str, Any]:
         "history": [
             {key: record[key] for key in ("action", "at")} for record in activations if record["release"] == name
         ],
+        "explanation": latest_verdict(Lake(project.lake), name),
         "test": None,
         "report": None,
     }

@@ -105,7 +105,9 @@ def verdict(found: Sequence[Effect], correlations: dict[str, float]) -> tuple[st
     classes, worst = tested(found), max(correlations.values(), default=None)
     against, doubts = [], []
     if blind := [label for label, each in classes.items() if not any(effect.shown for effect in each)]:
-        against.append(f"For {listed(blind)}, neither baseline shows the defect to matter more than background.")
+        against.append(
+            f"For {listed(blind, most=10)}, neither baseline shows the defect to matter more than background."
+        )
     if worst is None:
         doubts.append("The maps could not be compared with those of random weights.")
     elif worst >= MAX_CORRELATION:
@@ -124,6 +126,6 @@ def verdict(found: Sequence[Effect], correlations: dict[str, float]) -> tuple[st
     if doubts:
         return "inconclusive", " ".join(doubts)
     return "supported", (
-        f"For {listed(classes)}, hiding the defect matters more than hiding background, under each baseline that "
+        f"For {listed(classes, most=10)}, hiding the defect matters more than hiding background, under each baseline that "
         f"alters it. The maps depend on the weights: random ones give a rank correlation of {worst:.2f}."
     )

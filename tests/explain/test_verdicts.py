@@ -9,7 +9,6 @@ from sandbox import Sandbox
 from stripes import IgnoresWeights, ReadsMark, ReadsSmear, adopt, freeze, page, sides
 
 from reviewdesk.lake import Lake
-from reviewdesk.lake.explanations import latest_verdict
 from reviewdesk.scoring import images
 from reviewdesk.scoring.model import Model
 
@@ -58,8 +57,15 @@ def test_an_equally_accurate_model_that_reads_a_corner_mark_is_not(project, soun
     assert "weights" not in result["reason"]
     answers = [[(row["case_id"], row["predicted_class"]) for row in stored(project, r)] for r in (result, sound)]
     assert answers[0] == answers[1]
-    assert latest_verdict(Lake(project.root / "lake"), result["release"])["verdict"] == "not_supported"
-    assert latest_verdict(Lake(project.root / "lake"), "another") is None
+
+
+def test_release_show_gives_that_releases_latest_verdict(project, sound):
+    release = adopt(project, ReadsSmear())
+    assert "Occlusion audit: none yet" in project.command("release", "show", release).stdout
+    project.command("explain", *SMALL)
+    project.command("explain", "--budget", 11)
+    assert "Occlusion audit: inconclusive" in project.command("release", "show", release).stdout
+    assert project.json("release", "show", release)["explanation"]["verdict"] == "inconclusive"
 
 
 def test_a_map_that_ignores_the_weights_fails_however_well_it_lines_up(project):
