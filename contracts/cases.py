@@ -13,6 +13,7 @@ REVIEW = pa.struct(
         "prediction_shown": pa.bool_(),
     }
 )
+OUTCOME = pa.struct({"observed_at": TIME, "source": pa.string(), "label": pa.string()})
 
 CONTRACT = Contract(
     "One row per case: one capture of a receipt, its decision, and what is known of its true class.",
@@ -63,6 +64,10 @@ CONTRACT = Contract(
         "has_outcome": flag("Whether it has an outcome, with a label or only a result."),
         "outcome_class": text("`true_class` if that is from an outcome or a label beside the case.", nullable=True),
         "labelled_unprompted": flag("Whether it has a label from something other than a complaint."),
+        "logged_label": text("The label that came beside the case.", nullable=True),
+        "outcome_labels": Column(
+            pa.list_(OUTCOME), nullable=True, description="Its labelled outcomes. Each overrules those before it."
+        ),
         "result": text("Its latest outcome's `result`, in lower case.", nullable=True),
         "audit_outcome_at": time("When its first labelled outcome of source `audit` was observed.", nullable=True),
         "own_audit_probability": share("The `audit_probability` that came with that outcome."),

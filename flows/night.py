@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 from reviewdesk.inbox.intake import new_files, take_files
 from reviewdesk.project import Project
+from reviewdesk.warehouse.alerting import notify, notifying_failure
 from reviewdesk.warehouse.journal import recorded_run, summary
 from reviewdesk.warehouse.planning import plan_build
 from reviewdesk.warehouse.preloading import preload_checks
@@ -20,7 +21,7 @@ class Step(Protocol):
 
 def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dict[str, Any]:
     with project.lock():
-        with recorded_run(project, as_of) as run:
+        with notifying_failure(project), recorded_run(project, as_of) as run:
             if files := step("find new files", lambda: new_files(project), retry=True):
                 from reviewdesk.flows.placing import with_workers  # a quiet night needs none of its libraries
 
@@ -38,4 +39,5 @@ def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dic
                     step("publish", draft.publish)
             if project.publish:
                 step("copy to S3", lambda: share(project), retry=True)
+        step("notify", lambda: notify(project))
         return summary(project, run)

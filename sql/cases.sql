@@ -58,6 +58,8 @@ select
     label is not null or case_outcomes.case_id is not null as has_outcome,
     coalesce(verdict.label, label) as outcome_class,
     label is not null or review_class is not null or coalesce(beyond_complaints, false) as labelled_unprompted,
+    label as logged_label,
+    outcome_labels,
     result,
     audit_outcome_at,
     own_audit_probability,

@@ -5,6 +5,7 @@ import gc
 
 import click
 
+from reviewdesk.cli.alerts import alerts
 from reviewdesk.cli.demo import demo
 from reviewdesk.cli.desk import worklist
 from reviewdesk.cli.explain import explain
@@ -29,6 +30,7 @@ def main() -> None:
 
 for command in (init, run, status, query, retract, worklist):
     main.add_command(command)
+main.add_command(alerts)
 main.add_command(release)
 main.add_command(split)
 main.add_command(train)

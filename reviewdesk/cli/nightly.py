@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from reviewdesk.cli.alerts import alert_lines
 from reviewdesk.cli.common import Command, json_option, printable, project_option, show, table
 from reviewdesk.errors import Refused
 
@@ -47,7 +48,7 @@ def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
         lines.append(f"Published warehouse.duckdb. Days rebuilt: {summary['days_rebuilt']:,}.")
     else:
         lines.append("Nothing new. warehouse.duckdb is up to date.")
-    show(as_json, summary, "\n".join(lines + _night(summary["last_night"])))
+    show(as_json, summary, "\n".join(lines + _night(summary["last_night"]) + alert_lines(summary)))
     for refusal in summary["refused"]:
         click.echo(printable(refusal["message"]), err=True)
     if summary["refused"]:
@@ -58,7 +59,7 @@ def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
 @project_option
 @json_option
 def status(root: Path, as_json: bool) -> None:
-    """Show the active release, the last run and last night's figures."""
+    """Show the active release, the last run, last night's figures and open alerts."""
     from reviewdesk.project import Project
     from reviewdesk.warehouse.status import read_status
 
@@ -70,7 +71,7 @@ def status(root: Path, as_json: bool) -> None:
         lines += [last["message"]] if last["message"] else []
     else:
         lines.append("Last run: none. Run `reviewdesk run`.")
-    lines += _night(state["last_night"])
+    lines += _night(state["last_night"]) + alert_lines(state)
     lines.append(f"Cases in all: {state['cases']:,}")
     lines.append(f"Quarantined rows: {state['quarantined']:,}")
     lines.append(f"Unmatched labels: {state['unmatched_labels']:,}")

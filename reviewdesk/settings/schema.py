@@ -159,6 +159,9 @@ class Desk(Section):
 
 class Alerts(Section):
     notify: Annotated[list[SecretStr], NoDecode, BeforeValidator(_listed)] = Field([], description="Apprise URLs.")
+    holidays: Annotated[list[date], NoDecode, BeforeValidator(_listed)] = Field(
+        [], description="Days whose volume and device mix are neither judged nor learned from, such as `[2026-12-25]`."
+    )
 
 
 class S3(Section):

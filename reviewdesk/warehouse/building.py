@@ -9,10 +9,12 @@ import duckdb
 import pyarrow as pa
 
 from reviewdesk import sql
+from reviewdesk.alerts import tables as alerts
 from reviewdesk.contracts.registry import breaches, contract_of
 from reviewdesk.database import Database, create, identifier, literal, parquet, parts, records, scratch
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
+from reviewdesk.lake.alerts import read_acceptances
 from reviewdesk.lake.runs import Check, Run, read_runs
 from reviewdesk.project import Project
 from reviewdesk.warehouse import inputs
@@ -69,7 +71,8 @@ class Draft:
             self.run.status, self.run.days_rebuilt = "published", len(days)
             inputs.add_schedule(db, settings, days)
             inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
-            inputs.add_ledgers(db, plan, [*self.earlier_runs, self.run])
+            inputs.add_ledgers(db, plan, runs := [*self.earlier_runs, self.run])
+            alerts.add_inputs(db, settings, runs)
             inputs.add_explanations(db, lake)
             add_releases(db, lake)
 
@@ -83,8 +86,12 @@ class Draft:
                     self._join_kept(name, "day")
                 elif folder == "steps":
                     db.execute(f"create {'view' if name in VIEWS else 'table'} {name} as {sql.text(file)}")
-                elif name != "checks":
+                elif name not in ("checks", *alerts.TABLES):
                     self._build_table(name)
+        with _naming("the alerts"):
+            alerts.add_judged(db, settings, runs, read_acceptances(lake))
+            for name in alerts.TABLES:
+                self._build_table(name)
         self.run.figures = records(db, "select * replace (day::varchar as day) from new_figures order by day")
 
     def check(self) -> None:

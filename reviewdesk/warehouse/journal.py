@@ -15,6 +15,7 @@ from reviewdesk.lake.runs import Run, last_run
 from reviewdesk.project import Project
 from reviewdesk.storage.faults import naming_disk_faults
 from reviewdesk.warehouse.access import connect
+from reviewdesk.warehouse.alerting import alert_status
 from reviewdesk.warehouse.status import last_night
 from reviewdesk.warehouse.versions import LINK, Version
 
@@ -75,4 +76,5 @@ def summary(project: Project, run: Run) -> dict[str, Any]:
         return run.brief() | {
             "batches": records(db, batches),
             "last_night": last_night(db, datetime.fromisoformat(run.as_of)),
+            **alert_status(project),
         }

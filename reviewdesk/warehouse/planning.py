@@ -78,8 +78,8 @@ def _logic(project: Project) -> str:
 
 def _inputs(project: Project, run: Run) -> str:
     today = datetime.fromisoformat(run.as_of).astimezone(ZoneInfo(run.timezone)).date()
-    settings = project.settings.model_dump(exclude={"alerts"})
-    latest = [Lake(project.lake).latest(ledger) for ledger in ("activations", "builds", "explanations")]
+    settings = project.settings.model_dump(exclude={"alerts": {"notify"}})
+    latest = [Lake(project.lake).latest(ledger) for ledger in ("acceptances", "activations", "builds", "explanations")]
     return _hash([project.root, settings, today, run.refused, latest])
 
 

@@ -9,6 +9,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.runs import last_run
 from reviewdesk.project import Project
 from reviewdesk.warehouse.access import connect
+from reviewdesk.warehouse.alerting import alert_status
 from reviewdesk.warehouse.versions import LINK
 
 
@@ -34,7 +35,7 @@ def read_status(project: Project) -> dict[str, Any]:
                 "unmatched_labels": one(db, "select count(*) from unmatched_labels"),
                 "reviews_before_arrival": one(db, "select coalesce(max(before_arrival), 0) from reviewer_quality"),
             }
-    return status
+    return status | alert_status(project)
 
 
 def last_night(db: Database, as_of: datetime) -> dict[str, Any] | None:

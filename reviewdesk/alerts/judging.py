@@ -1,0 +1,56 @@
+"""Judge a history on every count."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from reviewdesk.alerts.history import History, total
+from reviewdesk.alerts.rates import COMPLAINTS, COVERAGE, ERRORS, FALLBACKS, Rates, judge_rates, split_coverage
+from reviewdesk.alerts.risk import Risk, judge_risk
+from reviewdesk.alerts.traffic import Mix, Volume, judge_mix, judge_volume
+from reviewdesk.stats.charts import Array, Mask
+
+UNSCORED, LEAST_UNSCORED = 0.2, 10  # a share and a count of fallbacks that are an incident whatever the baseline
+
+
+@dataclass(frozen=True)
+class Judgement:
+    history: History
+    mix: Mix
+    volume: Volume
+    rates: Rates
+    risk: Risk
+
+    @cached_property
+    def effects(self) -> tuple[Array, Array]:
+        """Each device's part in the change of coverage: through the mix, and within it."""
+        return split_coverage(self.history, self.rates, self.mix.usual)
+
+    @cached_property
+    def open(self) -> dict[str, Mask]:
+        """For each kind, the days on which it is open: for all devices in column 0, and then for each device."""
+        drifted, mix = self.rates.drifted, self.mix
+        by_device = {"device_mix_drift": mix.shifted, "new_device": mix.new, "silent_device": mix.silent}
+        return {
+            "coverage_drift": drifted[..., COVERAGE, :],
+            **{kind: np.insert(found, 0, False, -1) for kind, found in by_device.items()},
+            "volume": self.volume.changed,
+            "stale_input": self.volume.stale,
+            "fallbacks": self._fallbacks(),
+            "confident_errors": drifted[..., ERRORS, :] | drifted[..., COMPLAINTS, :],
+            "risk_above_target": self.risk.above,
+        }
+
+    def _fallbacks(self) -> Mask:
+        history, found = self.history, self.rates.drifted[..., FALLBACKS, :].copy()
+        many = total(history.fallbacks) >= np.maximum(UNSCORED * total(history.cases), LEAST_UNSCORED)
+        accepted = [index for index in history.accepted_changes if history.is_accepted(index, "fallbacks")]
+        many[min(accepted, default=len(history)) :] = False
+        found[..., :1] |= many & (total(found) == 0)
+        return found
+
+
+def judge(history: History, risk_sums: Array, max_risk: float) -> Judgement:
+    mix = judge_mix(history)
+    return Judgement(history, mix, judge_volume(history, mix), judge_rates(history), judge_risk(risk_sums, max_risk))

@@ -1,0 +1,53 @@
+-- One row per ended day of the queue: its planned backlog at the worst hour, and the cases that are in fact overdue.
+-- Served in turn, a backlog makes a case wait too long if it exceeds the arrivals of the longest wait, or the most
+-- that the desk served in such a time during the last week. That is its `room`. Expired cases are not overdue.
+with spans as (
+    select hour, day, arrivals, capacity, backlog, overflow, completed,
+        sum(arrivals) over wait as recent_arrivals, sum(capacity) over wait as recent_capacity
+    from hourly_queue
+    window wait as (order by hour rows ceil(getvariable('max_wait_hours'))::int - 1 preceding)
+),
+
+rooms as (
+    select *, least(recent_arrivals, if(count(capacity) over week = 168, max(recent_capacity) over week, null)) as room
+    from spans
+    window week as (order by hour rows 167 preceding)
+),
+
+planned as (
+    select
+        day,
+        sum(arrivals)::bigint as arrivals,
+        sum(capacity) as capacity,
+        sum(overflow) as overflow,
+        arg_max(backlog, (backlog - room, hour)) filter (backlog is not null) as backlog,
+        arg_max(room, (backlog - room, hour)) filter (backlog is not null) as room,
+        sum(sum(completed)) over (order by day) > 0 as has_reviews,
+        avg(sum(arrivals)) over (order by day rows 6 preceding) as usual_arrivals
+    from rooms
+    semi join judged_days using (day)
+    group by day
+),
+
+changes as (
+    select day, (quarter_hour + to_seconds(getvariable('max_wait_hours') * 3600))::date as known_on, sum(referred + audits) as due
+    from desk_events
+    where referred + audits > 0
+    group by all
+    union all
+    select day, quarter_hour::date, -sum(closed)
+    from desk_events
+    where closed > 0
+    group by all
+),
+
+waiting as (
+    select judged.day, greatest(sum(due), 0) as overdue
+    from judged_days as judged
+    join changes on changes.day > judged.day - getvariable('expire_days')::int and known_on <= judged.day
+    group by judged.day, changes.day
+)
+
+select planned.* exclude (has_reviews), if(has_reviews, coalesce(overdue, 0)::bigint, null) as overdue
+from planned
+left join (select day, sum(overdue) as overdue from waiting group by day) using (day)

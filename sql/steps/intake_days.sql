@@ -1,0 +1,15 @@
+-- One row per stored batch, and per file that a day's last run refused; a run that refused none has a row with no file.
+-- A bad row may have no time of its own, so `day` is the last that had ended for the run.
+with nights as (
+    select run, started_at, status, as_of::date - 1 as day
+    from runs
+)
+
+select day, batch, file, rows_read, quarantined, null::varchar as refusal
+from batches
+asof join nights on stored_at >= started_at
+where batches.status = 'stored'
+union all
+select day, null, file, 0, 0, message
+from (select day, max(run) as run from nights where status != 'failed' group by day)
+left join ledger_refusals using (run)
