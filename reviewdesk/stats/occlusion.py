@@ -126,6 +126,6 @@ def verdict(found: Sequence[Effect], correlations: dict[str, float]) -> tuple[st
     if doubts:
         return "inconclusive", " ".join(doubts)
     return "supported", (
-        f"For {listed(classes, most=10)}, hiding the defect matters more than hiding background, under each baseline that "
-        f"alters it. The maps depend on the weights: random ones give a rank correlation of {worst:.2f}."
+        f"For {listed(classes, most=10)}, hiding the defect matters more than hiding background, under each baseline "
+        f"that alters it. The maps depend on the weights: random ones give a rank correlation of {worst:.2f}."
     )
