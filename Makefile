@@ -25,6 +25,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/scoring.py
 	$(BIN)/python benchmarks/certification.py
 	$(BIN)/python benchmarks/explain.py
+	$(BIN)/python benchmarks/releases.py
 
 install: $(READY)
 

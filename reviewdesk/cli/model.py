@@ -81,7 +81,7 @@ def train(steps: int | None, seed: int, root: Path, as_json: bool) -> None:
     \b
     Example:
       reviewdesk train
-      reviewdesk release adopt --model model.pt2 --threshold 0.9
+      reviewdesk release build --model model.pt2
     """
     from reviewdesk.project import Project
     from reviewdesk.release import train as training

@@ -40,8 +40,8 @@ def failed_test(test: dict[str, Any], limits: Policy) -> Conflict | None:
         f"At the frozen threshold of {test['threshold']:.6g}, the test population's risk is {_figures(test)}, and so "
         f"at least {test['at_least']:.2%}: over {_target(limits)}. The target allows about "
         f"{int(limits.max_risk * test['accepted']):,} errors among its {test['accepted']:,} accepted cases, and there "
-        f"are {test['errors']:,}. The populations are not alike, or labels are wrong: see which devices and classes "
-        "differ in the report. Add labelled receipts before you try again, since every look at the test is counted."
+        f"are {test['errors']:,}. The populations may differ, or labels be wrong: see which devices and classes "
+        "stand out in the report. Add labelled receipts before you try again, since every look at the test is counted."
     )
     return {"kind": "test", "message": message}
 
@@ -114,7 +114,7 @@ def _capacity(search: Search) -> Conflict:
         causes.append(f"{ceil(load['overflow']):,} cases a week would overflow max_backlog = {desk.max_backlog}")
     message = (
         f"A threshold of {at['cutoff']:.6g} meets {_target(search.demands.settings.policy)} (risk {_figures(at)}), but "
-        f"the desk cannot bear it. It makes {_hours(load)}, and {listed(causes)}. {_missing(load)}"
+        f"the desk cannot bear it. It makes {_hours(load)}: {listed(causes)}. {_missing(load)}"
     )
     return {"message": message, "missing_hours": load["missing_hours"], "missing": load["missing"]}
 

@@ -4,6 +4,7 @@ Repeating them matters. A desk that starts empty on a Monday has not met the bac
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -46,34 +47,49 @@ def missing_capacity(
 ) -> Floats:
     """The cases an hour to add to `capacity` so that the desk copes. It may repeat within the hours of `arrivals`.
 
-    What is short in total is spread over the hours that are staffed already. Cases that would still wait too long are
-    spread over the staffed hours of their wait, or over all of its hours if none is staffed. What would then overflow
-    is added in that very hour. The result is enough, and not always the least that would do.
+    First comes what no number of reviewers in the staffed hours could do. What is then short in total is spread over
+    those hours, and last comes what would still be late. The result is enough, and not always the least that would do.
     """
-    hours, period, window = len(arrivals), len(capacity), min(int(max_wait), len(arrivals))
-    shape = capacity if capacity.any() else np.ones(period)
-    missing = shape * max(arrivals.mean() - capacity.mean(), 0) / shape.mean()
-    arrivals, urgent = np.tile(arrivals, 2), np.tile(urgent, 2)
+    shape = capacity if capacity.any() else np.ones(len(capacity))
+    fill = partial(
+        _fill, np.tile(arrivals, 2), np.tile(urgent, 2), shape, min(int(max_wait), len(arrivals)), max_backlog
+    )
+    missing = fill(np.where(shape > 0, np.inf, 0))
+    missing += shape / shape.mean() * max(arrivals.mean() - (capacity + missing).mean(), 0)
+    return missing + fill(capacity + missing)
+
+
+def _fill(
+    arrivals: Floats, urgent: Floats, staffed: Floats, window: int, max_backlog: float | None, capacity: Floats
+) -> Floats:
+    """What to add to `capacity`, given two rounds of arrivals, so that none overflows or waits over `window` hours.
+
+    An overflow is added in its own hour. Late cases are spread over the staffed hours of their wait, or over all of its
+    hours if none is staffed.
+    """
+    added, tolerance = np.zeros(len(capacity)), NO_CASE / 2 + 1e-13 * arrivals.sum()
     urgent_in_time, others_in_time = (_recent(values, window) for values in (urgent, arrivals - urgent))
-    tolerance = NO_CASE / 2 + 1e-13 * arrivals.sum()
 
-    def excess(allowed: float | list[float]) -> Floats:
-        """The cases beyond the allowed backlog, as (repeats, period)."""
-        enlarged = np.resize(capacity + missing, 2 * hours)
-        return _plan(arrivals, urgent, enlarged, allowed)[2][hours:].reshape(-1, period)
+    def plan(allowed: float | list[float] | None) -> tuple[Floats, Floats, Floats]:
+        return _plan(arrivals, urgent, np.resize(capacity + added, len(arrivals)), allowed)
 
-    while True:
-        backlog, urgent_backlog, _ = _plan(arrivals, urgent, np.resize(capacity + missing, 2 * hours), None)
+    def excess(allowed: float | list[float] | None) -> Floats:
+        """The cases beyond the allowed backlog, in the repeat of `capacity` that has the most."""
+        repeats = plan(allowed)[2][len(arrivals) // 2 :].reshape(-1, len(capacity))
+        return repeats[repeats.sum(axis=1).argmax()]
+
+    def overdue() -> Floats:
+        backlog, urgent_backlog, _ = plan(None)
         others = backlog - urgent_backlog
         # To reach an ordinary case that is due, the desk must first serve every urgent one.
         due = others > others_in_time + tolerance
-        late = excess(np.where(due, others_in_time, others + np.minimum(urgent_backlog, urgent_in_time)).tolist())
-        if late.sum() < tolerance:
-            break
-        missing = missing + _spread(late[late.sum(axis=1).argmax()], shape, window)
-    while max_backlog is not None and (overflow := excess(max_backlog)).sum() >= tolerance:
-        missing = missing + overflow[overflow.sum(axis=1).argmax()]
-    return missing
+        return excess(np.where(due, others_in_time, others + np.minimum(urgent_backlog, urgent_in_time)).tolist())
+
+    while (late := overdue()).sum() >= tolerance:
+        added += _spread(late, staffed, window)
+    while (overflow := excess(max_backlog)).sum() >= tolerance:
+        added += overflow
+    return added
 
 
 def _spread(late: Floats, staffed: Floats, window: int) -> Floats:

@@ -13,11 +13,13 @@ from pathlib import Path
 import httpx
 import pytest
 import stripes
+from labels import labelled, sound
 from sandbox import Sandbox, case
 
 import reviewdesk.flows  # noqa: F401  (turns Prefect's telemetry off, here and in the processes started here)
 
 STEPS = {"find new files", "score, decide and store", "plan", "build tables", "check tables", "publish"}
+BUILD_STEPS = {"check inputs", "calibrate", "choose threshold", "test", "package and report"}
 
 
 def free_port():
@@ -116,6 +118,15 @@ def test_a_worker_runs_the_deployed_flows_and_the_command_line_is_tracked_too(bo
     result = json.loads(python("reviewdesk", "explain", "--project", audited.root, "--patch", "8", "--json"))
     assert (result["explanation"], result["verdict"]) == (2, "supported")
     assert [run["state_type"] for run in post("/flow_runs/filter")].count("COMPLETED") == 4
+
+    labelled(box, sound(device="unknown"))
+    (deployment,) = [found for found in post("/deployments/filter") if found["name"] == "build"]
+    post(
+        f"/deployments/{deployment['id']}/create_flow_run", state={"type": "SCHEDULED"}, parameters={"empirical": True}
+    )
+    python("prefect", "worker", "start", "--pool", "reviewdesk", "--run-once")
+    assert box.row("select threshold, certified from releases where action = 'build'") == (0.99, False)
+    eventually(lambda: {task["name"].rpartition("-")[0] for task in post("/task_runs/filter")} >= BUILD_STEPS, 30)
 
 
 def test_a_configured_api_that_does_not_answer_is_named(box):

@@ -70,6 +70,12 @@ def test_cases_whose_whole_wait_is_unstaffed_need_a_new_shift():
     assert missing_capacity(at(h3=90), at(), 20 * OFFICE, 2) == pytest.approx(at(h3=30, h4=30, h5=30))
 
 
+@pytest.mark.parametrize(("max_wait", "max_backlog"), [(0, None), (72, 0)])
+def test_work_that_must_be_done_out_of_hours_is_not_asked_of_the_staffed_hours_too(max_wait, max_backlog):
+    missing = missing_capacity(np.full(168, 30.0), at(), 20 * OFFICE, max_wait, max_backlog)
+    assert missing == pytest.approx(30 - 20 * OFFICE)
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_the_missing_capacity_is_enough_in_every_week(seed):
     rng = np.random.default_rng(seed)
