@@ -71,7 +71,7 @@ class Project:
         """A path as it is stored and shown: from the project's folder if inside it, so that the folder can move."""
         if isinstance(path, S3Path):
             return path.url
-        return os.path.normpath(path).removeprefix(f"{self.root}{os.sep}")
+        return os.path.normpath(path).removeprefix(f"{self.root}{os.sep}").encode(errors="backslashreplace").decode()
 
     @contextmanager
     def lock(self) -> Iterator[None]:

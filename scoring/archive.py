@@ -1,7 +1,7 @@
 """Open a `torch.export` archive, after looking at what it holds.
 
-`torch.export.load` unpickles objects and loads compiled libraries. A classifier needs neither, so an archive with
-either is refused. The graph itself is still a program: this is a guard, not a sandbox.
+`torch.export.load` unpickles objects and loads compiled libraries, and runs parts of the graph's text. A classifier
+needs none of that, so an archive that would use it is refused. This is a guard, not a sandbox.
 """
 
 import io
@@ -18,6 +18,7 @@ from torch.export import ExportedProgram
 from torch.export.pt2_archive import PT2ArchiveReader
 
 from reviewdesk.errors import UsageError
+from reviewdesk.scoring.graph_text import unsafe_text
 
 HOW_TO_EXPORT = 'Write it with torch.export.save(torch.export.export(model.eval().cpu(), (batch,)), "model.pt2").'
 
@@ -54,6 +55,8 @@ def _unsafe_records(archive: PT2ArchiveReader) -> Iterator[str]:
         for payload in json.loads(archive.read_bytes(f"data/{kind}/model_{kind}_config.json"))["config"].values():
             if payload["use_pickle"] or not re.fullmatch(r"(weight|tensor)_\d+", payload["path_name"]):
                 yield f"data/{kind}/{payload['path_name']}"
+    for text in unsafe_text(json.loads(archive.read_bytes("models/model.json"))):
+        yield f"{text[:80]!r} of models/model.json"
     # torch falls back to a full unpickling of the sample inputs when the restricted one fails.
     if samples := archive.read_bytes("data/sample_inputs/model.pt"):
         try:

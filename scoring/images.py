@@ -21,6 +21,7 @@ from reviewdesk.storage.s3 import SCHEME, S3Path
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")  # JPEG includes MPO; HEIC is added when one is met
 MAX_PIXELS = 260_000_000
+MAX_SIDE = 100_000  # resizing needs memory by the length of a side
 MAX_BYTES = 2**30
 
 ImagePath = str | os.PathLike[str] | S3Path | None
@@ -132,8 +133,8 @@ def _heic() -> tuple[str, ...]:
 
 def _decode(content: bytes, formats: tuple[str, ...], preprocessing: Preprocessing, scaled: bool) -> Image.Image:
     image = Image.open(io.BytesIO(content), formats=formats)
-    if image.width * image.height > MAX_PIXELS:
-        raise ValueError(f"more than {MAX_PIXELS:,} pixels")
+    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
+        raise ValueError("too many pixels")
     if scaled and image.format in ("JPEG", "MPO"):
         image.draft(preprocessing.mode, _needed(image, preprocessing))
     image.load()

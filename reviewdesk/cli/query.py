@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reviewdesk.cli.common import Command, json_option, project_option, table
+from reviewdesk.cli.common import Command, json_option, printable, project_option, table
 from reviewdesk.errors import UsageError
 
 if TYPE_CHECKING:
@@ -33,36 +33,40 @@ def query(sql: str, form: str, root: Path, as_json: bool) -> None:
     """Run one read-only SQL query on the warehouse."""
     import duckdb
 
-    from reviewdesk.warehouse.access import connect, require_reading
+    from reviewdesk.warehouse.access import confined
 
-    write = {"table": _table, "csv": _csv, "json": _json, "parquet": _parquet}["json" if as_json else form]
-    with connect(root) as db:
-        try:
-            require_reading(db, sql)
-            write(db, sql)
-        except duckdb.Error as error:
-            moved = (
-                "\n`cases` needs the project's folder; run `reviewdesk run` there."
-                if ".reviewdesk" in str(error)
-                else ""
-            )
-            raise UsageError(f"The query failed. {error}{moved}") from None
+    try:
+        with confined(root, sql) as (db, folder):
+            if as_json or form == "json":
+                _json(db, sql)
+            elif form == "csv":
+                _csv(db, sql, folder / "rows.csv")
+            else:
+                (_table if form == "table" else _parquet)(db, sql)
+    except duckdb.Error as error:
+        hint = ""
+        if ".reviewdesk" in str(error):
+            hint = "\n`cases` needs the project's folder; run `reviewdesk run` there."
+        elif isinstance(error, duckdb.PermissionException):
+            hint = "\n`query` reads only the warehouse. To join files of your own, use reviewdesk.connect or DuckDB."
+        raise UsageError(f"The query failed. {error}{hint}") from None
 
 
 def _table(db: "Database", sql: str) -> None:
     found = db.execute(sql).fetchmany(TABLE_ROWS + 1)
-    click.echo(table([column[0] for column in db.description], found[:TABLE_ROWS]))
+    click.echo(table([printable(column[0]) for column in db.description], found[:TABLE_ROWS]))
     if len(found) > TABLE_ROWS:
         click.echo(f"These are the first {TABLE_ROWS:,} rows. For all of them, add --format csv.", err=True)
 
 
-def _csv(db: "Database", sql: str) -> None:
+def _csv(db: "Database", sql: str, path: Path) -> None:
     import shutil
-    import tempfile
 
-    with tempfile.TemporaryDirectory() as folder:
-        db.sql(sql).write_csv(str(path := Path(folder) / "rows.csv"))
-        with path.open("rb") as file:
+    db.sql(sql).write_csv(str(path))
+    with path.open("rb") as file:
+        if sys.stdout.isatty():
+            sys.stdout.writelines(printable(line.decode()) for line in file)
+        else:
             shutil.copyfileobj(file, sys.stdout.buffer)
 
 

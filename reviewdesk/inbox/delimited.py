@@ -1,10 +1,9 @@
 """CSV and TSV files, read as text with each row's exact line number."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,25 +12,32 @@ import pyarrow.csv
 
 from reviewdesk.database import Database, create, literal
 from reviewdesk.errors import Refused
-from reviewdesk.inbox.source import Column, Source, is_gzipped, numbered, open_text
+from reviewdesk.inbox.limits import MAX_LINE_BYTES, check_columns
+from reviewdesk.inbox.source import Column, Source, numbered
+from reviewdesk.inbox.text import TextFile, is_gzipped
 from reviewdesk.settings import fold
 
 HEADER_WITHIN_LINES = 50
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 2 * MAX_LINE_BYTES
+SEPARATORS = "\t;|,"
 LINE_BREAK = r"\r\n|\r|\n"
+
+csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK_BYTES))
 
 
 @dataclass(frozen=True)
 class Header:
-    line: int
+    line: int  # its last, since a name can hold a line break
     separator: str
     names: list[str]
 
 
-def open_delimited(db: Database, path: Path, key_names: set[str]) -> Source:
-    header = _find_header(path, key_names)
+def open_delimited(db: Database, text: TextFile, key_names: set[str]) -> Source:
+    text.check_lines()
+    header = _find_header(text, key_names)
+    check_columns(len(header.names))
     columns = [Column(name, f"column_{index}") for index, name in enumerate(header.names)]
-    rows = _Rows(path, header, [column.sql for column in columns])
+    rows = _Rows(text, header, [column.sql for column in columns])
     create(db, "cells", pa.RecordBatchReader.from_batches(rows.schema, rows.batches()))
     rows.check_quotes()
     create(db, "malformed", pa.table({"line": pa.array(rows.malformed, pa.int64())}))
@@ -52,18 +58,25 @@ def open_delimited(db: Database, path: Path, key_names: set[str]) -> Source:
     return Source(columns, as_typed)
 
 
-def _find_header(path: Path, key_names: set[str]) -> Header:
+def has_key(names: Iterable[str], key_names: set[str]) -> bool:
+    return any(fold(name.strip(' "')) in key_names for name in names)
+
+
+def _find_header(text: TextFile, key_names: set[str]) -> Header:
     """The first line that names the key column; else the first with any columns, so that the refusal can list them."""
-    candidates = []
-    with open_text(path) as file:
-        for line, text in enumerate(islice(file, HEADER_WITHIN_LINES), 1):
-            try:
-                separator = csv.Sniffer().sniff(text, ",;\t|").delimiter
-                candidates.append(Header(line, separator, next(csv.reader([text], delimiter=separator))))
-            except csv.Error:
-                continue
-            if key_names & {fold(name.strip(' "')) for name in candidates[-1].names}:
-                return candidates[-1]
+    with text.open() as file:
+        lines = list(islice(file, HEADER_WITHIN_LINES))
+    sniffer, candidates = csv.Sniffer(), []
+    for above, line in enumerate(lines):
+        sniffer.preferred = sorted(SEPARATORS, key=line.count, reverse=True)  # for a name that holds another
+        try:
+            separator = sniffer.sniff(line[:2000], SEPARATORS).delimiter
+        except csv.Error:
+            continue
+        names = next(reader := csv.reader(lines[above:], delimiter=separator))
+        candidates.append(Header(above + reader.line_num, separator, names))
+        if has_key(names, key_names):
+            return candidates[-1]
     if not candidates:
         raise Refused("it has no header line. Start it with the column names, separated by commas, or remove it.")
     return candidates[0]
@@ -72,8 +85,8 @@ def _find_header(path: Path, key_names: set[str]) -> Header:
 class _Rows:
     """The rows under the header. A quoted cell can hold line breaks, so rows and lines are counted apart."""
 
-    def __init__(self, path: Path, header: Header, names: list[str]) -> None:
-        self.path, self.header, self.names = path, header, names
+    def __init__(self, text: TextFile, header: Header, names: list[str]) -> None:
+        self.text, self.header, self.names = text, header, names
         self.schema = pa.schema({**dict.fromkeys(names, pa.string()), "line": pa.int64()})
         self.malformed: list[int] = []  # lines that start a row with too few or too many cells
         self.breaks: dict[int, int] = {}  # line breaks inside the row that starts on a line, where there are any
@@ -81,14 +94,18 @@ class _Rows:
         self._row = self._line = header.line + 1  # of the next row
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        with open_text(self.path) as file:
+        with self.text.open() as file:
             if next(islice(file, self.header.line, None), None) is None:
                 return
-        with pa.input_stream(self.path, "gzip" if is_gzipped(self.path) else None) as stream:
+        with pa.input_stream(self.text.path, "gzip" if is_gzipped(self.text.path) else None) as stream:
             for batch in pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=BLOCK_BYTES, skip_rows=self.header.line, column_names=self.names
+                    use_threads=False,
+                    block_size=BLOCK_BYTES,
+                    skip_rows=self.header.line,
+                    column_names=self.names,
+                    encoding=self.text.encoding,
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.header.separator,
@@ -123,7 +140,7 @@ class _Rows:
         return lines[~skipped]
 
     def as_typed(self) -> Iterator[tuple[int, str]]:
-        with open_text(self.path) as file:
+        with self.text.open() as file:
             lines = enumerate(file, 1)
             for line, text in lines:
                 if line in self.breaks:

@@ -7,7 +7,7 @@ import pyarrow as pa
 from reviewdesk.database import records, scratch
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.inbox.layouts import Context, read_image
-from reviewdesk.inbox.parser import Parser, text_of
+from reviewdesk.inbox.parser import Parser, known
 from reviewdesk.inbox.reading import read_file
 from reviewdesk.inbox.scores import FORMS, read_scores
 from reviewdesk.project import Project
@@ -18,7 +18,7 @@ BOX = ("defect_left", "defect_top", "defect_right", "defect_bottom")
 def read_labelled(project: Project, path: Path) -> pa.Table:
     """The file's cases in its own order. `logits` is NULL where the scores are missing or not finite."""
     if not path.is_file():
-        raise UsageError(f"{path} is not a file. Name a CSV, Parquet or JSON Lines file of labelled cases.")
+        raise UsageError(f"{path} is not a file. Name a CSV, xlsx, Parquet or JSON file of labelled cases.")
     with scratch(project.work) as db:
         try:
             read_file(db, Context(project, path.resolve()), _labelled, None)
@@ -33,13 +33,14 @@ def read_labelled(project: Project, path: Path) -> pa.Table:
 
 
 def _labelled(parser: Parser, context: Context) -> None:
-    parser.text("case_id", required=True, if_empty="missing_id")
-    parser.text("receipt_id", required=True, if_empty="missing_receipt_id")
+    parser.id("case_id", "missing_id")
+    parser.id("receipt_id", "missing_receipt_id")
+    parser.fault("is_blank(receipt_id)", "missing_receipt_id", "receipt_id")
     parser.word("device", "unknown", required=True)
     parser.class_name("label", parser.find("label", required=True))
     parser.fault("label is null", "missing_label", "label")
-    parser.text("model_revision")
-    parser.values["population"] = f"lower({text_of(parser.find('population'))})"
+    parser.optional("model_revision")
+    parser.values["population"] = f"lower({known(parser.find('population'))})"
     for side in BOX:
         parser.number(side)
     read_image(parser, context, required=False)

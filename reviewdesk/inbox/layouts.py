@@ -22,9 +22,9 @@ class Context:
 
 
 def _case(parser: Parser) -> None:
-    parser.text("case_id", required=True, if_empty="missing_id")
+    parser.id("case_id", "missing_id")
     parser.time("received_at", required=True)
-    parser.text("receipt_id")
+    parser.id("receipt_id")
     parser.word("device", "unknown")
     parser.flag("urgent")
     parser.outputs["urgent"] = "coalesce(urgent, false)"
@@ -56,7 +56,7 @@ def receipts(parser: Parser, context: Context) -> None:
 def scores(parser: Parser, context: Context) -> None:
     _case(parser)
     read_image(parser, context, required=False)
-    parser.text("model_revision")
+    parser.optional("model_revision")
     parser.read(
         "logged_decision",
         parser.find("decision"),
@@ -70,9 +70,9 @@ def scores(parser: Parser, context: Context) -> None:
 def reviews(parser: Parser, context: Context) -> None:
     parser.class_name("label", parser.find("label", required=True))
     parser.fault("label is null", "unanswered", "label")
-    parser.text("case_id", required=True, if_empty="missing_id")
+    parser.id("case_id", "missing_id")
     parser.text("reviewer", required=True, if_empty="missing_reviewer")
-    parser.outputs |= {"case_id": unguarded("case_id"), "reviewer": f"lower({unguarded('reviewer')})"}
+    parser.outputs |= {"case_id": unguarded("case_id"), "reviewer": f"plain_name({unguarded('reviewer')})"}
     parser.time("finished_at", required=True)
     parser.time("started_at")
     parser.fault("finished_at < started_at", "ends_before_start", "finished_at")
@@ -80,10 +80,10 @@ def reviews(parser: Parser, context: Context) -> None:
 
 
 def outcomes(parser: Parser, context: Context) -> None:
-    parser.text("case_id", required=True, if_empty="missing_id")
+    parser.id("case_id", "missing_id")
     parser.time("observed_at", required=True)
     parser.class_name("label", label := parser.find("label"))
-    parser.text("result")
+    parser.optional("result")
     if not label and not parser.find("result"):
         parser.lacks("label or result")
     parser.fault("label is null and result is null", "missing_label", "label")
@@ -100,11 +100,9 @@ def roster(parser: Parser, context: Context) -> None:
     parser.time("starts_at", required=True, future=True)
     parser.time("ends_at", required=True, future=True)
     parser.fault("ends_at < starts_at", "ends_before_start", "ends_at")
-    parser.number("reviewers", required=True)
-    parser.fault("reviewers is null or not isfinite(reviewers) or reviewers < 0", "unreadable_number", "reviewers")
-    rate = "cases_per_reviewer_hour"
-    parser.number(rate)
-    parser.fault(f"isinf({rate}) or {rate} < 0", "unreadable_number", rate)
+    parser.amount("reviewers", required=True)
+    parser.fault("reviewers is null or isnan(reviewers)", "unreadable_number", "reviewers")
+    parser.amount("cases_per_reviewer_hour")
 
 
 LAYOUTS: dict[str, Callable[[Parser, Context], None]] = {

@@ -11,9 +11,10 @@ from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 
-from reviewdesk.database import Database, create, literal
+from reviewdesk.database import Database, create, literal, one
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.inbox.dates import date_formats
+from reviewdesk.inbox.limits import MAX_DEVICES
 from reviewdesk.inbox.source import Column, Source
 from reviewdesk.settings import Input, Settings, fold
 
@@ -62,8 +63,20 @@ class Parser:
         if if_empty:
             self.fault(f"{name} is null", if_empty, name)
 
+    def optional(self, name: str) -> None:
+        """Text in which `NA` and its like mean none: they must not join cases into one receipt."""
+        self.values[name] = known(self.find(name))
+
+    def id(self, name: str, if_empty: str | None = None) -> None:
+        """An id, which is required if there is a reason for an empty one."""
+        if if_empty:
+            self.text(name, required=True, if_empty=if_empty)
+        else:
+            self.optional(name)
+        self.fault(f"is_rounded({name})", "rounded_id", name)
+
     def word(self, name: str, default: str, *, required: bool = False) -> None:
-        self.values[name] = f"coalesce(lower({text_of(self.find(name, required=required))}), {literal(default)})"
+        self.values[name] = f"coalesce(plain_name({known(self.find(name, required=required))}), {literal(default)})"
 
     def read(self, name: str, column: Column | None, cast: Callable[[Column | None], str], reason: str) -> None:
         """Cast a column. A cell that holds something, and is not understood, is a fault."""
@@ -80,6 +93,13 @@ class Parser:
         column = self.find(name, required=required)
         self.read(name, column, number_of, "unreadable_number")
         self.outputs[name] = f"nullif({name}, 'nan'::double)"
+
+    def amount(self, name: str, *, required: bool = False) -> None:
+        """A number that could be over 1,000, so that 1,200 could be read both ways."""
+        self.number(name, required=required)
+        self.fault(f"isinf({name}) or {name} < 0", "unreadable_number", name)
+        if self.find(name):
+            self.fault(rf"regexp_full_match(trim(_{name}::varchar), '[1-9],\d{{3}}')", "ambiguous_number", name)
 
     def class_name(self, name: str, column: Column | None) -> None:
         self.read(name, column, lambda _: self.translated(column, self.settings.class_of), "unknown_class")
@@ -124,6 +144,11 @@ class Parser:
             create or replace table parsed as
             select line, case {faults} end as fault, {outputs} from (select line, malformed, {values} from source)
         """)
+        if "device" in kept and one(self.db, "select count(distinct device) from parsed") > MAX_DEVICES:
+            raise Refused(
+                f"it names over {MAX_DEVICES:,} devices. `device` is a kind of device, such as kiosk, and not one "
+                "phone's id. Group them, or rename that column."
+            )
 
     def _check_columns(self) -> None:
         for ours in self.options.columns:
@@ -149,6 +174,10 @@ def text_of(column: Column | None) -> str:
     if column.type in FLOATS:
         return rf"nullif(regexp_replace({column.sql}::varchar, '\.0$|^-?nan$', ''), '')"
     return f"nullif(trim({column.sql}::varchar), '')"
+
+
+def known(column: Column | None) -> str:
+    return f"case when not is_blank({text_of(column)}) then {text_of(column)} end"
 
 
 def number_of(column: Column | None) -> str:

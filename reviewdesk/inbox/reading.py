@@ -1,5 +1,6 @@
 """From a file to the table `parsed`, or to the reason why it is refused."""
 
+import re
 import zlib
 from collections.abc import Callable
 
@@ -27,9 +28,15 @@ def read_file(db: Database, context: Context, layout: Callable[[Parser, Context]
         parser.finish()
     except (duckdb.OutOfMemoryException, duckdb.InterruptException):
         raise
-    except (duckdb.Error, pa.ArrowInvalid, UnicodeDecodeError, OSError, EOFError, zlib.error) as error:
-        cause = str(error).splitlines()[0].replace(str(context.path), context.path.name)
-        if "utf8" in cause.lower().replace("-", ""):
-            raise Refused('it is not UTF-8 text. Save it as "CSV UTF-8", or export it again as UTF-8.') from None
-        raise Refused(f"it is damaged or cannot be read ({cause}). Export or copy it again.") from None
+    except (duckdb.Error, pa.ArrowInvalid, UnicodeError, OSError, EOFError, zlib.error) as error:
+        raise Refused(_explained(str(error).splitlines()[0].replace(str(context.path), context.path.name))) from None
     return source
+
+
+def _explained(cause: str) -> str:
+    """A reader's fault comes through DuckDB as text alone."""
+    if re.search("codec can't decode|invalid UTF8", cause):
+        return 'it is not text in one encoding (UTF-8, UTF-16 or Windows-1252). Save it as "CSV UTF-8".'
+    if "straddl" in cause:
+        return 'a quote (") in it is not closed for megabytes. Find the cell that starts with one, and mend it.'
+    return f"it is damaged or cannot be read ({cause}). Export or copy it again."

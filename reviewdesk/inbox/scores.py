@@ -70,11 +70,14 @@ def _refuse_other_classes(parser: Parser, used: list[Column]) -> None:
 
 
 def _list_of(parser: Parser, columns: list[Column]) -> str:
-    parser.values["_numbers"] = f"[{', '.join(map(number_of, columns))}]"
-    if texts := [column for column in columns if column.type == "VARCHAR"]:
-        parser.values["_texts"] = f"[{', '.join(column.sql for column in texts)}]"
-        junk = "[read_number(trim(text)) is null and not is_blank(nullif(trim(text), '')) for text in _texts]"
-        parser.fault(f"list_count(_numbers) < len(_numbers) and list_bool_or({junk})", "unreadable_scores", "")
+    if all(column.type != "VARCHAR" for column in columns):
+        parser.values["_numbers"] = f"[{', '.join(map(number_of, columns))}]"
+        return "_numbers"
+    # One loop, since DuckDB takes seconds to plan a macro for each of 1,000 columns.
+    parser.values["_texts"] = texts = f"[{', '.join(f'{column.sql}::varchar' for column in columns)}]"
+    parser.values["_numbers"] = f"[read_number(text) for text in {texts}]"
+    junk = "[read_number(text) is null and not is_blank(nullif(trim(text), '')) for text in _texts]"
+    parser.fault(f"list_count(_numbers) < len(_numbers) and list_bool_or({junk})", "unreadable_scores", "")
     return "_numbers"
 
 
@@ -82,15 +85,10 @@ def _read_list(parser: Parser, column: Column) -> str:
     def cast(_: Column | None) -> str:
         if column.type.endswith("]"):
             return f"try_cast({column.sql} as double[])"
-        # numpy prints a list with spaces between its numbers, and Python with commas.
-        cells = rf"regexp_split_to_array(trim({text_of(column)}, '[]() '), '[,;\s]+')"
-        return f"[try_cast(cell as double) for cell in {cells}]"
+        return f"read_numbers({text_of(column)})"
 
     parser.read("_numbers", column, cast, "unreadable_scores")
-    parser.fault(
-        f"len(_numbers) > 1 and len(_numbers) != {len(parser.settings.classes)}", "wrong_logit_count", column.name
-    )
-    parser.fault("len(_numbers) = 1 and _numbers[1] is not null", "wrong_logit_count", column.name)
+    parser.fault(f"len(_numbers) not in (0, {len(parser.settings.classes)})", "wrong_logit_count", column.name)
     return "_numbers"
 
 

@@ -1,11 +1,8 @@
 """What every file format is read into."""
 
-import gzip
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-from typing import IO
 
 import pyarrow as pa
 
@@ -25,18 +22,10 @@ class Source:
     as_typed: Callable[[], str]  # gives a query for `line` and `raw`, the row as typed; costs a second pass
 
 
-def open_text(path: Path) -> IO[str]:
-    return gzip.open(path, "rt", encoding="utf-8-sig") if is_gzipped(path) else path.open(encoding="utf-8-sig")
-
-
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
 def numbered(rows: Iterable[tuple[int, str]]) -> pa.RecordBatchReader:
     """A stream of `line` and `raw`."""
     schema = pa.schema({"line": pa.int64(), "raw": pa.string()})
     stream = iter(rows)
-    chunks = iter(lambda: list(islice(stream, 100_000)), [])
+    chunks = iter(lambda: list(islice(stream, 10_000)), [])
     batches = (pa.record_batch([[row[0] for row in chunk], [row[1] for row in chunk]], schema) for chunk in chunks)
     return pa.RecordBatchReader.from_batches(schema, batches)

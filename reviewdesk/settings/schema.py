@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from datetime import UTC, date, datetime, time
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -17,7 +18,7 @@ TOTAL = "(all)"
 
 def fold(name: str) -> str:
     """The form in which headers and class names are compared: `Cut-off`, `cut off` and `cut_off` are one."""
-    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", name.strip().casefold())
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", unicodedata.normalize("NFC", name).strip().casefold())
 
 
 def _zone(name: str) -> str:

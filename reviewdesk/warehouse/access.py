@@ -2,15 +2,20 @@
 
 import glob
 import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 
 from reviewdesk.database import Database, literal, one
 from reviewdesk.errors import ReviewdeskError, UsageError
-from reviewdesk.warehouse.versions import LINK, Version
+from reviewdesk.warehouse.versions import LINK, WORK, Version
 
-READING = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)  # MULTI is a PIVOT
+READING = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)  # MULTI has a PIVOT in it
+MAY_WRITE = {"copy", "query", "json_execute_serialized_sql"}
 
 
 def connect(project: str | os.PathLike[str] = ".") -> Database:
@@ -37,8 +42,33 @@ def connect(project: str | os.PathLike[str] = ".") -> Database:
     return db
 
 
-def require_reading(db: Database, query: str) -> None:
-    """Refuse all but one query that only reads. A read-only connection would still let `COPY` write over any file."""
+@contextmanager
+def confined(project: Path, query: str) -> Iterator[tuple[Database, Path]]:
+    """A connection for a user's query, which may only read the warehouse, and a folder for the result.
+
+    A read-only connection alone would still let `COPY` write over any file, and a query fetch any address.
+    """
+    with tempfile.TemporaryDirectory() as folder, connect(project) as db:
+        if not _only_reads(db, query):
+            raise UsageError(
+                '`query` runs one SELECT, without COPY or query(), such as "select * from daily_coverage". '
+                '"show tables" lists the tables.'
+            )
+        cases = project.expanduser().resolve() / WORK / "cases"
+        db.execute(f"""
+            set temp_directory = {literal(folder)};
+            set allowed_directories = [{literal(folder)}, {literal(cases)}, {literal(glob.escape(str(cases)))}];
+            set autoload_known_extensions = false;
+            set enable_external_access = false;
+            set lock_configuration = true;
+        """)
+        yield db, Path(folder)
+
+
+def _only_reads(db: Database, query: str) -> bool:
+    """A SELECT can hold a COPY in its WITH, or in a string that it runs."""
+    text = query.encode()
+    names = (re.match(rb'"?(\w+)', text[start : start + 40]) for start, _ in duckdb.tokenize(query))
+    words = {name[1].decode().lower() for name in names if name}
     statements = db.extract_statements(query)
-    if len(statements) != 1 or statements[0].type not in READING:
-        raise UsageError('`query` runs one SELECT, such as "select * from daily_coverage". "show tables" lists them.')
+    return len(statements) == 1 and statements[0].type in READING and not words & MAY_WRITE

@@ -1,16 +1,36 @@
 -- Reading values as people write them. Each takes trimmed text, and gives NULL for what it cannot read.
 
 -- What data frames, R and databases write in an empty cell.
-create macro is_blank(text) as text is null or lower(text) in ('na', 'n/a', '#n/a', 'null', 'none', '<na>', 'nat', '\n');
+create macro is_blank(text) as
+    text is null or lower(text) in ('na', 'n/a', '#n/a', 'null', 'none', '<na>', 'nan', 'nat', '\n');
+
+-- One spelling for a device or a person. macOS writes an accent as a character of its own.
+create macro plain_name(text) as nfc_normalize(lower(text));
+
+-- What a spreadsheet or a float leaves of a long id, such as 1.23457E+17.
+create macro is_rounded(id) as contains(id, '+') and regexp_full_match(id, '[1-9][.,]\d+[eE]\+[1-3]\d');
+
+-- A JSON value as text. Data frames write the id 7 as 7.0 beside an empty cell.
+create macro json_cell(value) as case when suffix(value, '.0') then left(value, -2) else value ->> '$' end;
 
 -- 0.95, 0,95 or 95%.
 create macro read_number(text) as coalesce(
     try_cast(text as double),
-    case
-        when text like '%\%' escape '\' then try_cast(replace(rtrim(text, '% '), ',', '.') || 'e-2' as double)
-        else try_cast(replace(replace(text, ',', '.'), '−', '-') as double)
-    end
+    try_cast(regexp_replace(replace(replace(trim(text), ',', '.'), '−', '-'), '\pZ*%$', 'e-2') as double)
 );
+
+-- A list as Python, numpy, JSON or Postgres prints it. With semicolons between its numbers, commas are decimal.
+create macro list_cells(text) as regexp_extract_all(
+    text, case when contains(text, ';') then '[^][(){}";\s]+' else '[^][(){}",\s]+' end
+);
+
+create macro read_numbers(text) as [
+    case
+        when not list_contains([read_number(cell) is null and not is_blank(cell) for cell in cells], true)
+        then [read_number(cell) for cell in cells]
+    end
+    for cells in [list_cells(text)]
+][1];
 
 create macro read_flag(text) as case
     when lower(text) in ('true', 't', 'yes', 'y', '1', '1.0') then true
@@ -22,19 +42,28 @@ create macro read_decision(text) as case
     when lower(text) in ('review', 'refer', 'referred', 'reject', 'rejected') then 'review'
 end;
 
--- The size of the number tells its unit. Eight or fourteen digits are a date with its hyphens left out.
+-- The size of the number tells its unit. Eight or fourteen digits are a date with its hyphens left out, and five
+-- are a spreadsheet's count of days, in local time.
 create macro read_epoch(text, number) as case
     when regexp_full_match(text, '20\d{6}|20\d{12}') then try_strptime(text, ['%Y%m%d', '%Y%m%d%H%M%S'])::timestamptz
     when number = 0 then to_timestamp(0)
+    when number between 4e4 and 6e4 then (timestamp '1899-12-30' + to_seconds(round(number * 86400)))::timestamptz
     when number between 1e8 and 1e11 then to_timestamp(number)
     when number between 1e11 and 1e14 then to_timestamp(number / 1e3)
     when number between 1e14 and 1e17 then to_timestamp(number / 1e6)
     when number between 1e17 and 1e19 then to_timestamp(number / 1e9)
 end;
 
+-- A weekday and the th of 25th say nothing. Some systems put a narrow space before PM.
+create macro plain_time(text) as regexp_replace(
+    regexp_replace(lower(text), '\pZ+', ' ', 'g'),
+    '^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+|(\d)(?:st|nd|rd|th)\b|\b(sep)t\b', '\1\2', 'g'
+);
+
 create macro time_parts(text) as regexp_extract(
-    lower(text),
-    '^(.*?)(?:[ ,t]+(\d\d?):(\d\d)(:\d\d(?:\.\d+)?)? ?([ap]m)? ?(?:z|utc|gmt)?([+-]\d\d(?::?\d\d)?)?)?$',
+    plain_time(text),
+    '^(.*?)(?:(?:,? at |[ ,t]+)(\d\d?):(\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)? ?'
+    || '(?:z|utc|gmt)?([+-][01]\d(?::?\d\d)?)?)?$',
     ['date', 'hour', 'minute', 'second', 'half', 'offset']
 );
 
@@ -43,17 +72,21 @@ create macro read_written_time(text, part, date_formats) as try_cast(
         when part.hour = '' then ''
         else ' ' || case part.half
             when '' then part.hour::int
-            when 'am' then part.hour::int % 12
+            when 'a' then case when part.hour::int <= 12 then part.hour::int % 12 end
             else part.hour::int % 12 + 12
-        end || ':' || part.minute || if(part.second = '', ':00', part.second)
+        end || ':' || part.minute || if(part.second = '', ':00', replace(part.second, ',', '.'))
         || if(part.offset = '' and regexp_matches(lower(text), '(z|utc|gmt)$'), '+00', part.offset)
     end as timestamptz
 );
 
--- A time without an offset is in the connection's zone. The cast alone would read 01-02-26 as the year 1.
+-- A time without an offset is in the connection's zone. The cast alone would read 01-02-26 as the year 1,
+-- and guess at a zone's three letters: to it, BST is Bangladesh.
 -- The list of one keeps DuckDB from working out the parts, which is slow, for rows that do not need them.
 create macro read_time(text, date_formats) as coalesce(
-    case when text glob '[0-9][0-9][0-9][0-9]-*' then try_cast(text as timestamptz) end,
+    case
+        when text glob '[0-9][0-9][0-9][0-9]-*[0-9Z]' or text glob '[0-9][0-9][0-9][0-9]-* [A-Z]*/*' or text like '____-%UTC'
+        then try_cast(text as timestamptz)
+    end,
     read_epoch(text, try_cast(text as double)),
     [read_written_time(text, part, date_formats) for part in [time_parts(text)]][1]
 );

@@ -72,11 +72,32 @@ def test_query_writes_each_format(loaded):
     assert loaded.json("query", "select 0 / 0 as a, 1.5 as b") == [{"a": None, "b": 1.5}]
 
 
+def test_query_reads_the_warehouse_and_nothing_else(loaded):
+    assert loaded.json("query", "pivot (select 'copy' as word from cases) on word;") == [{"copy": 3}]
+    refusal = loaded.command("query", f"from read_text('{loaded.root}/reviewdesk.toml')", exits=2)
+    assert "reads only the warehouse" in refusal.stderr
+
+
 def test_users_text_cannot_drive_the_terminal(loaded):
     assert r"a\x1b[2j" in loaded.command("query", "select device from cases").stdout
+    assert r"a\x1b[2j" in loaded.command("query", "pivot (select device from cases) on device").stdout
 
 
-@pytest.mark.parametrize("query", ["delete from runs", "copy runs to '{}'", "select 1; copy runs to '{}'", "selec", ""])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "delete from runs",
+        "copy runs to '{}'",
+        "select 1; copy runs to '{}'",
+        "copy (pivot runs on timezone) to '{}'",
+        "with written as (copy runs to '{}') select 1",
+        "with gone as (delete from runs returning *) from gone",
+        "from query('with written as (copy runs to ''{}'') select 1')",
+        "from enable_logging(storage = 'file', storage_path = '{}')",
+        "selec",
+        "",
+    ],
+)
 def test_query_changes_nothing(loaded, tmp_path, query):
     loaded.command("query", query.format(tmp_path / "out.csv"), exits=2)
     assert not (tmp_path / "out.csv").exists()

@@ -30,6 +30,12 @@ def test_times_are_read_however_they_are_written(box, read):
         "1774447440",
         "1774447440000",
         "1774447440.0",
+        "46106.6277777778",
+        "Wed, 25 Mar 2026 14:04:00 GMT",
+        "Wednesday, March 25th, 2026 at 3:04\u202fp.m.",
+        "2026-03-25 15:04:00,000",
+        "2026-03-25 14:04:00 UTC",
+        "2026-03-25 19:34:00 Asia/Kolkata",
     ]
     assert read("scores/a.csv", at(*times), TIME) == ["2026-03-25 14:04:00"] * len(times)
 
@@ -46,8 +52,38 @@ def test_an_input_has_its_own_zone_for_times_without_an_offset(box, read):
 
 def test_times_that_cannot_be_true_are_bad(read):
     soon, later = (datetime.now(UTC) + timedelta(hours=hours) for hours in (20, 28))
-    found = read("scores/a.csv", at("", "soon", "2026-02-30", "46000", "01-13", "0", "1970-01-01", later, soon), TIME)
+    found = read("scores/a.csv", at("", "soon", "2026-02-30", "4600", "01-13", "0", "1970-01-01", later, soon), TIME)
     assert found == ["unreadable_time"] * 5 + ["zero_time"] * 2 + ["future_time", f"{soon:%F %T}"]
+
+
+def test_a_zone_or_an_hour_that_is_unclear_is_not_guessed(read):
+    times = at("2026-07-25 15:04:00 BST", "2026-07-25 15:04:00 CST", "2026-07-25 13:04 AM")
+    assert read("scores/a.csv", times, TIME) == ["unreadable_time"] * 3
+
+
+def test_ids_are_text_unless_a_spreadsheet_has_rounded_them(read):
+    ids = ["007", "1E5", "1.10", "1.0", "+4930123", "NA", "1.23457E+17", "1,23457E+11"]
+    found = read("scores/a.csv", list(map(case, ids)), "coalesce(fault.reason, case_id)")
+    assert found == [*ids[:-2], "rounded_id", "rounded_id"]
+
+
+def test_a_word_for_nothing_is_no_receipt_and_no_device(read):
+    rows = [case(1, receipt_id=word, device=word, model_revision=word) for word in ("NA", "NULL", "nan")]
+    assert read("scores/a.csv", rows, "receipt_id, device, model_revision") == [(None, "unknown", None)] * 3
+
+
+def test_an_accent_is_one_letter_however_it_is_stored(box, read):
+    box.configure(classes=["coup\u00e9", "net"])
+    rows = [review(1, "coupe\u0301", reviewer="Zoe\u0308")]
+    assert read("reviews/a.csv", rows, "label, reviewer") == [("coup\u00e9", "zo\u00eb")]
+
+
+def test_a_comma_that_could_mark_thousands_is_not_guessed(read):
+    shift = {"starts_at": "2026-03-02 09:00", "ends_at": "2026-03-02 17:00"}
+    rows = [shift | {"reviewers": count} for count in ("2,5", "1200", "1,200", "-1", "")]
+    assert read("roster/a.csv", rows, "coalesce(fault.reason, reviewers::varchar)") == [
+        *("2.5", "1200.0", "ambiguous_number", "unreadable_number", "unreadable_number")
+    ]
 
 
 def test_dates_that_could_be_read_both_ways_need_the_setting(box, read):
@@ -104,16 +140,17 @@ def test_probabilities_may_be_zero_or_rounded_but_must_be_probabilities(read):
 
 
 def test_a_list_of_logits_is_read_as_python_or_numpy_prints_it(read):
-    lists = ["[1, -2.5, 3e-1]", "[ 1.  -2.5  0.3]", "[1, 2]", "[1, inf, 2]", "", "[]", "what"]
+    lists = ["[1, -2.5, 3e-1]", "[ 1.  -2.5  0.3]", "1; -2,5; 0,3", "[1, 2]", "[1, inf, 2]", "", "[]", "[1, x, 2]"]
     rows = [{"case_id": 1, "received_at": "2026-03-02", "logits": text} for text in lists]
     assert read("scores/a.csv", rows, "logits, coalesce(fault.reason, fallback)") == [
+        ([1, -2.5, 0.3], None),
         ([1, -2.5, 0.3], None),
         ([1, -2.5, 0.3], None),
         (None, "wrong_logit_count"),
         (None, "nonfinite_logits"),
         (None, "missing_scores"),
         (None, "missing_scores"),
-        (None, "missing_scores"),
+        (None, "unreadable_scores"),
     ]
 
 

@@ -244,3 +244,23 @@ def test_pickled_objects_and_compiled_code_are_never_loaded(tmp_path, archive, r
 
     assert record in refusal(repacked(archive, tmp_path / "m.pt2", changes))
     assert not (tmp_path / "mark").exists()
+
+
+@pytest.mark.parametrize(
+    ("plain", "code"),
+    [
+        ("Symbol(", "open('MARK', 'w') and Symbol("),
+        ("Symbol(", "S('print')() or Symbol("),
+        ("torch.ops.aten.relu_.default", "torch.os.getcwd"),
+        ("torch.ops.aten.relu_.default", "torch.ops.aten.from_file.default"),
+        ('"0.weight"', json.dumps("0\"), open('MARK', 'w'), (\".weight")),
+        (r"\"context\": \"null\"", r"\"context\": {\"default_factory_module\": \"this\"}"),
+    ],
+)
+def test_code_in_the_graphs_text_is_never_run(tmp_path, archive, plain, code):
+    def changes(records):
+        graph = records["models/model.json"].decode()
+        return {"models/model.json": graph.replace(plain, code.replace("MARK", str(tmp_path / "mark")))}
+
+    assert "of models/model.json" in refusal(repacked(archive, tmp_path / "m.pt2", changes))
+    assert not (tmp_path / "mark").exists()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pillow_heif
+import png
 import pytest
 from PIL import Image, ImageFile
 
@@ -154,7 +155,8 @@ def test_transparency_lies_on_white(tmp_path, mode, colour, options, expected):
 
 
 @pytest.mark.parametrize("kind", ["GIF", "BMP", "EPS", "PDF"])
-def test_other_formats_are_unreadable_whatever_their_name(tmp_path, kind):
+def test_other_formats_are_unreadable_whatever_their_name(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("subprocess.Popen", lambda *_, **__: pytest.fail("a program was started"))
     assert reason(saved(picture(), tmp_path / "a.jpg", format=kind)) == "unreadable_image"
 
 
@@ -215,6 +217,32 @@ def test_real_photos_are_upright_in_every_orientation(shared, photo):
 def test_a_rotated_iphone_photo_is_turned_once(shared):
     path = shared / "data/formats/heif/arrow.heic"
     assert gap(load_image(path, RGB), resized(Image.fromarray(np.asarray(pillow_heif.open_heif(path))))) < 1
+
+
+@pytest.mark.parametrize(
+    ("name", "twin"),
+    [
+        ("pil_sample_cmyk.jpg", "pil_sample_rgb.jpg"),
+        ("tiff_strip_cmyk_jpeg.tif", "pil_sample_rgb.jpg"),
+        ("flower.webp", "flower.jpg"),
+    ],
+)
+def test_real_cmyk_and_webp_files_are_as_their_rgb_twins(shared, name, twin):
+    folder = shared / "data/formats/pillow"
+    assert gap(load_image(folder / name, RGB), resized(Image.open(folder / twin))) < 8
+
+
+def test_every_png_of_the_suite_has_the_pixels_that_another_decoder_gives(shared):
+    paths = list((shared / "data/formats/pngsuite").glob("*.png"))
+    assert len(paths) == 161
+    for path in paths:
+        reader = png.Reader(bytes=path.read_bytes())
+        reader.preamble()
+        reader.sbit = None  # or pypng drops the bits that the file calls insignificant
+        width, height, rows, about = reader.asRGBA()
+        samples = np.array(list(map(list, rows))).reshape(height, width, 4) / (2 ** about["bitdepth"] - 1)
+        on_white = 255 * (samples[..., :3] * samples[..., 3:] + 1 - samples[..., 3:])
+        assert np.abs(load_image(path, replace(RGB, height=height, width=width)) - on_white).max() <= 2, path
 
 
 def test_every_real_sample_of_a_supported_format_is_read(shared):
