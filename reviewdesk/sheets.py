@@ -20,9 +20,10 @@ def as_workbook(header: list[str], rows: list[list[Any]], choices: dict[str, lis
     """`choices` gives columns a list to pick from. Columns whose names end in `_at` are for times."""
     import xlsxwriter
 
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "constant_memory": True}
-    with xlsxwriter.Workbook(file := io.BytesIO(), options) as book:
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"constant_memory": True}) as book:
         sheet, lists = book.add_worksheet("worklist"), book.add_worksheet("lists")
+        for page in (sheet, lists):  # left alone, `write` takes some strings for formulas or links
+            page.add_write_handler(str, xlsxwriter.worksheet.Worksheet.write_string)
         lists.hide()
         sheet.freeze_panes(1, 0)
         text, time = (book.add_format({"num_format": form}) for form in ("@", "yyyy-mm-dd hh:mm:ss"))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import openpyxl
+from openpyxl.utils.escape import unescape
 
 from reviewdesk.database import Database
 from reviewdesk.errors import Refused
@@ -68,4 +69,4 @@ def _text(cell: Any) -> str:
         value = int(value)
     if type(value) is int and re.fullmatch("0+", cell.number_format):
         return str(value).zfill(len(cell.number_format))
-    return "" if value is None else " ".join(str(value).splitlines())
+    return "" if value is None else " ".join(unescape(str(value)).splitlines())

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from reviewdesk.errors import Refused
 from reviewdesk.inbox import delimited
 from reviewdesk.inbox.text import TextFile
+from reviewdesk.sheets import as_workbook
 
 HEADER = "case_id,received_at,device,predicted_class,confidence\n"
 CLEAN = HEADER + "007,2026-03-02 10:00:00,kiosk,cut_off,0.95\n8,2026-03-02 11:30:00,,readable,0.5\n"
@@ -135,6 +136,14 @@ def test_a_sheet_that_records_too_few_rows_is_read_whole(read):
         for name in old.namelist():
             new.writestr(name, old.read(name).replace(b'"A1:E3"', b'"A1"'))
     assert read("scores/a.xlsx", file.getvalue(), COLUMNS) == EXPECTED
+
+
+def test_text_in_a_sheet_of_ours_is_no_formula_and_comes_back_unchanged(read):
+    ids = ["=1+1", "{=1+1}", "http://a", "_x0041_", "a\x1bb", "007"]
+    content = as_workbook(CELLS[0], [[case_id, *CELLS[1][1:]] for case_id in ids], {"device": ids})
+    sheets = openpyxl.load_workbook(io.BytesIO(content))
+    assert {cell.data_type for sheet in sheets for row in sheet for cell in row} == {"s"}
+    assert read("scores/a.xlsx", content, "case_id") == ids
 
 
 def test_json_ids_keep_every_digit(read):
