@@ -69,6 +69,9 @@ def occlude(
     model: Model, jobs: Iterable[Probes], progress: Callable[[int], object] = lambda _: None
 ) -> Iterator[NDArray[np.float32]]:
     """Each job's logits (boxes, classes), in order. The cores share the work, even that of one job."""
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. That saves a small model a fifth of its
+    # time, which goes to faulting in the same memory for every batch.
+    np.empty(31 * 2**20, np.uint8)
     size = BATCHES_A_TASK * model.batch_size
     tasks = (
         (number, job._replace(boxes=job.boxes[start : start + size]))

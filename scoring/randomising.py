@@ -3,6 +3,7 @@
 An archive does not say how its layers were initialised, so each tensor is drawn again at the size of its own values.
 """
 
+import gc
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,6 +26,8 @@ def randomised(path: Path, like: Model, seed: int) -> Iterator[Model]:
                 store.update({name: redraw(tensor, generator) for name, tensor in tensors.items()})
             model = Model(program, like.preprocessing, like.classes, str(like.device))
         yield model
+        del model
+        gc.collect(1)  # a graph refers to itself, so each draw's weights would stay until the collector next ran
 
 
 @torch.no_grad()

@@ -9,7 +9,6 @@ import click
 from reviewdesk.cli.common import Command, json_option, project_option, show, table
 from reviewdesk.errors import Refused
 from reviewdesk.explain.protocol import BASELINES, SOURCES, TARGETS, Protocol
-from reviewdesk.wording import number
 
 LISTED = 12  # untested classes in the text. `--json` has them all.
 
@@ -91,7 +90,7 @@ def _cells(effect: dict[str, Any]) -> list[Any]:
         "right" if effect["right"] else "wrong",
         effect["cases"],
         effect["baseline"],
-        *(round(effect[name], 2) for name in ("defect_effect", "background_effect", "excess")),
-        None if effect["low"] is None else f"{number(effect['low'], 2)} to {number(effect['high'], 2)}",
+        *(float(f"{effect[name]:.3g}") for name in ("defect_effect", "background_effect", "excess")),
+        None if effect["low"] is None else f"{effect['low']:.3g} to {effect['high']:.3g}",
         "yes" if effect["alters"] else "no",
     ]

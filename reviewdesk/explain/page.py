@@ -49,7 +49,7 @@ def _chart(effects: list[Record]) -> charts.Spec | None:
         reach = [None if effect["high"] is None else effect["high"] - effect["excess"] for effect in own]
         labels, means = ([effect[key] for effect in own] for key in ("label", "excess"))
         traces.append(charts.bars(baseline, labels, means, style, error_y={"array": reach, "color": charts.INK}))
-    axes = charts.axis(type="category"), charts.axis("Logits", hoverformat=".2f")
+    axes = charts.axis(type="category"), charts.axis("Logits", tickformat="~g", hoverformat=".3g")
     return charts.figure(traces, *axes) if traces else None
 
 

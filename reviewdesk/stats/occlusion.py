@@ -116,7 +116,7 @@ def verdict(found: Sequence[Effect], correlations: dict[str, float]) -> tuple[st
         return "not_supported", " ".join(against)
 
     if not classes:
-        doubts.insert(0, "No class has defect regions to test, and a map alone passes no model.")
+        doubts.insert(0, "No class could be tested on its defect regions, and a map alone passes no model.")
     for label, each in classes.items():
         doubts += [
             f"For {label}, the {effect.baseline} baseline alters the defect and shows no effect, though the other does."
