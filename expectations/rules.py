@@ -1,25 +1,32 @@
-"""The words in which suites are written. The `promise` of each names it in the `checks` table."""
+"""The words in which suites are written. The `promise` of each names it in the `checks` table.
+
+Each gives an expectation in Great Expectations' own JSON form, so that writing a suite needs no import of it.
+"""
 
 from collections.abc import Callable
-
-import great_expectations.expectations as gx
-from great_expectations.expectations import Expectation
+from typing import Any
 
 Fact = Callable[[str], int]
+Expectation = dict[str, Any]
 Suite = list[Expectation]
+Result = tuple[str, bool, str | None]  # a promise, whether it held, and what was found
+
+
+def _expect(kind: str, promise: str, **kwargs: object) -> Expectation:
+    return {"type": f"expect_{kind}", "description": promise, "kwargs": kwargs}
 
 
 def rows(expected: int, promise: str) -> Expectation:
-    return gx.ExpectTableRowCountToEqual(value=expected, description=promise)
+    return _expect("table_row_count_to_equal", promise, value=expected)
 
 
 def total(column: str, expected: int, promise: str) -> Expectation:
-    return gx.ExpectColumnSumToBeBetween(column=column, min_value=expected, max_value=expected, description=promise)
+    return _expect("column_sum_to_be_between", promise, column=column, min_value=expected, max_value=expected)
 
 
 def within(column: str, low: float | None, high: float | None, promise: str) -> Expectation:
     """Passes on NULL and on no rows, so a suite also needs a total."""
-    return gx.ExpectColumnValuesToBeBetween(column=column, min_value=low, max_value=high, description=promise)
+    return _expect("column_values_to_be_between", promise, column=column, min_value=low, max_value=high)
 
 
 def zero(column: str, promise: str) -> Expectation:
@@ -27,7 +34,7 @@ def zero(column: str, promise: str) -> Expectation:
 
 
 def holds(column: str, promise: str) -> Expectation:
-    return gx.ExpectColumnValuesToBeInSet(column=column, value_set=[True], description=promise)
+    return _expect("column_values_to_be_in_set", promise, column=column, value_set=[True])
 
 
 def inside(name: str) -> str:

@@ -1,49 +1,64 @@
-"""Run a table's suite."""
+"""Run a table's suite.
 
+Great Expectations takes two seconds to import, and holds the interpreter while it validates. So, unless it is loaded
+here already, it gets a process of its own, and works beside DuckDB and pandera.
+"""
+
+import gc
 import os
+import sys
 from collections.abc import Iterator
-from importlib import import_module
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module, util
+from typing import TYPE_CHECKING
 
-os.environ["GX_ANALYTICS_ENABLED"] = "false"
+from reviewdesk.children import Child, serve
+from reviewdesk.expectations.rules import Result
 
-import great_expectations as gx
-from great_expectations.core import ExpectationValidationResult
-from great_expectations.data_context.types.base import (
-    DataContextConfig,
-    InMemoryStoreBackendDefaults,
-    ProgressBarsConfig,
-)
+if TYPE_CHECKING:
+    from reviewdesk.database import Database
 
-from reviewdesk.database import Database, one
+VALIDATOR = "reviewdesk.expectations.validator"
+
+_children: dict[int, Child] = {}  # by their parent's id, which a fork changes
 
 
 class Runner:
-    def __init__(self) -> None:
-        config = DataContextConfig(
-            store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
-            analytics_enabled=False,
-            progress_bars=ProgressBarsConfig(globally=False),
-        )
-        context = gx.get_context(project_config=config, mode="ephemeral")
-        asset = context.data_sources.add_pandas("warehouse").add_dataframe_asset("rows")
-        self._frames = asset.add_batch_definition_whole_dataframe("changed")
+    """Making one starts the process, which is kept for the next."""
 
-    def check(self, db: Database, table: str, changed: str) -> Iterator[tuple[str, bool, str | None]]:
-        """Each expectation's promise, whether it held, and what was found. `changed` names the rows to check."""
+    def __init__(self) -> None:
+        self._queue = ThreadPoolExecutor(1, "expectations")
+        if "great_expectations" in sys.modules:
+            self._validate = import_module(VALIDATOR).validate
+            return
+        child = _children.get(os.getpid())
+        if child is None or child.process.poll() is not None:
+            child = _children[os.getpid()] = Child(__name__)
+        self._validate = child.call
+
+    def check(self, db: "Database", table: str, changed: str) -> Iterator[Result]:
+        """`changed` names the rows to check. It starts at once, and is waited for when its results are read."""
         module = import_module(f"reviewdesk.expectations.{table}")
         frame = db.execute(f"with changed as (from {changed}) from ({module.ROWS})").df()
-        suite = gx.ExpectationSuite(table, module.suite(lambda query: int(one(db, query) or 0)))
-        for result in self._frames.get_batch({"dataframe": frame}).validate(suite).results:
-            assert result.expectation_config
-            yield str(result.expectation_config.description), bool(result.success), _observed(result)
+        suite = module.suite(lambda query: int(db.execute(query).fetchall()[0][0] or 0))
+        return (result for job in [self._queue.submit(self._validate, frame, suite)] for result in job.result())
 
 
-def _observed(result: ExpectationValidationResult) -> str | None:
-    found = result.result
-    if "observed_value" in found:
-        asked = result.expectation_config.kwargs if result.expectation_config else {}
-        expected = "" if result.success else f", not {asked.get('value', asked.get('min_value'))}"
-        return f"{found['observed_value']:.0f}{expected}"
-    if found.get("unexpected_count"):
-        return f"{found['unexpected_count']} of {found['element_count']} rows break it"
-    return None if result.success else "it could not be worked out"
+def _defer(package: str, name: str) -> None:
+    """Put off loading a module until it is used."""
+    spec = util.find_spec(f"{package}.{name}")
+    assert spec
+    assert spec.loader
+    spec.loader = util.LazyLoader(spec.loader)
+    module = sys.modules[spec.name] = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    setattr(sys.modules[package], name, module)
+
+
+if __name__ == "__main__":
+    gc.disable()
+    _defer("scipy", "stats")  # a quarter of the import, for expectations that no suite uses
+    validator = import_module(VALIDATOR)
+    gc.freeze()
+    gc.enable()
+    serve(validator.validate)

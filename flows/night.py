@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
+from reviewdesk.expectations.runner import Runner
 from reviewdesk.inbox.intake import new_files, take_files
 from reviewdesk.project import Project
 from reviewdesk.warehouse.alerting import notify, notifying_failure
 from reviewdesk.warehouse.journal import recorded_run, summary
 from reviewdesk.warehouse.planning import plan_build
-from reviewdesk.warehouse.preloading import preload_checks
 from reviewdesk.warehouse.sharing import share
 
 T = TypeVar("T")
@@ -25,14 +25,12 @@ def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dic
             if files := step("find new files", lambda: new_files(project), retry=True):
                 from reviewdesk.flows.placing import with_workers  # a quiet night needs none of its libraries
 
-                if all(file.kind != "receipts" for file in files):  # else it has to wait for torch's import
-                    preload_checks()
+                Runner()  # starts to load while the files are read
                 take = partial(take_files, project, files, run)
                 step("score, decide and store", lambda: with_workers(project, take), retry=True)
             if plan := step("plan", lambda: plan_build(project, run, rebuild)):
                 from reviewdesk.warehouse.building import drafting  # a quiet night needs none of its libraries
 
-                preload_checks()
                 with drafting(project, plan, run) as draft:
                     step("build tables", draft.build)
                     step("check tables", draft.check)

@@ -8,20 +8,16 @@ import logging
 import math
 import os
 import signal
-import subprocess
-import sys
-import weakref
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
-from multiprocessing.connection import Connection, Pipe
 from queue import LifoQueue
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reviewdesk.errors import ReviewdeskError
+from reviewdesk.children import Child, serve
 from reviewdesk.scoring.cores import keep_ahead, usable_cores
 from reviewdesk.scoring.images import BadImage, ImagePath, Preprocessing, decode_image, read_image
 
@@ -52,57 +48,24 @@ class Decoder:
     """A process that decodes one image at a time. It starts when it is first needed, and again after it has died."""
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
 
     def decode(self, path: ImagePath, content: bytes, preprocessing: Preprocessing, scaled: bool) -> Decoded:
         """A fallback is stored for good, so an image is blamed only if it ends a second, fresh process too."""
         for _ in range(2):
-            process = self._process = self._process or self._start()
+            if self._child is None or not self._child.stop.alive:
+                self._child = Child(__name__)
             try:
-                self._pipe.send((content, preprocessing, scaled, SECONDS_AN_IMAGE))
-                answer = self._pipe.recv()
-            except Exception as error:  # whatever it is, half a message may be left in the pipe
-                self._process = None
-                self._stop()
-                if isinstance(error, EOFError | OSError):
-                    continue
-                raise
-            if isinstance(answer, MemoryError):
-                raise MemoryError(f"No memory was left to decode {path}.")
-            if isinstance(answer, Exception):
-                raise answer
-            return answer
-        if -process.returncode in FROM_OUTSIDE:
+                return self._child.call(content, preprocessing, scaled, SECONDS_AN_IMAGE)
+            except ChildProcessError:
+                ended_by = -self._child.process.returncode
+            except MemoryError:
+                raise MemoryError(f"No memory was left to decode {path}.") from None
+        if ended_by in FROM_OUTSIDE:
             raise MemoryError(f"The decoder of {path} was killed twice, probably for memory. Free some, and retry.")
-        fault = "hung" if -process.returncode == signal.SIGALRM else "crashed"
+        fault = "hung" if ended_by == signal.SIGALRM else "crashed"
         log.warning("%s %s the decoder twice. Its case is referred as unreadable_image.", path, fault)
         return "unreadable_image"
-
-    def _start(self) -> subprocess.Popen[bytes]:
-        self._pipe, theirs = Pipe()
-        with theirs:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
-                process_group=0,  # Ctrl-C is for this process. A decoder ends when its pipe closes.
-            )
-        self._stop = weakref.finalize(self, _stop, self._pipe, process)
-        try:
-            self._pipe.recv()
-        except EOFError:
-            self._stop()
-            raise ReviewdeskError(
-                f"{sys.executable} could not start an image decoder (exit status {process.returncode}). "
-                "Check that it can import numpy and Pillow."
-            ) from None
-        return process
-
-
-def _stop(pipe: Connection, process: subprocess.Popen[bytes]) -> None:
-    pipe.close()
-    process.wait()
 
 
 @cache
@@ -128,27 +91,17 @@ def _load(idle: LifoQueue[Decoder], preprocessing: Preprocessing, scaled: bool, 
         idle.put(decoder)
 
 
-def _serve(pipe: Connection) -> None:
+def _decode(content: bytes, preprocessing: Preprocessing, scaled: bool, seconds: float) -> Decoded:
     """The alarm has no handler, so it ends this process even inside a C library, and even after its parent has gone."""
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    answer: Decoded | Exception | None = None  # the first says "ready"
-    while True:
-        pipe.send(answer)
-        content, preprocessing, scaled, seconds = pipe.recv()
-        signal.setitimer(signal.ITIMER_REAL, seconds)
-        try:
-            answer = decode_image(content, preprocessing, scaled)[0]
-        except BadImage as error:
-            answer = error.reason
-        except Exception as error:
-            answer = error
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        return decode_image(content, preprocessing, scaled)[0]
+    except BadImage as error:
+        return error.reason
+    finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 if __name__ == "__main__":
-    try:
-        _serve(Connection(sys.stdin.fileno()))
-    except (EOFError, OSError):
-        pass
-    except MemoryError:
-        signal.raise_signal(signal.SIGKILL)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    serve(_decode)

@@ -92,11 +92,10 @@ class Lake:
 
     def write(self, dataset: str, name: str, schema: "pa.Schema", parts: Iterable["pa.Table"]) -> None:
         """Write one Parquet file, a part at a time. If `parts` raises, no file is left."""
-        import pyarrow.parquet as pq
+        from reviewdesk.lake.parquet import parquet_writer
 
-        options = {"dictionary_pagesize_limit": 1 << 14}  # gives up early on ids and scores, which never repeat
         with self.folder.writing(f"{dataset}/{name}.parquet") as draft:
-            with pq.ParquetWriter(draft, schema, **options) as writer:
+            with parquet_writer(draft, schema) as writer:
                 for part in parts:
                     writer.write_table(part.select(schema.names).cast(schema))
                 writer.add_key_value_metadata({"checksum": BLANK})

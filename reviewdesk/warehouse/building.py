@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import date
+from itertools import chain
 
 import duckdb
 import pyarrow as pa
@@ -13,11 +14,13 @@ from reviewdesk.alerts import tables as alerts
 from reviewdesk.contracts.registry import breaches, contract_of
 from reviewdesk.database import Database, create, identifier, literal, parquet, parts, records, scratch
 from reviewdesk.errors import ReviewdeskError
+from reviewdesk.expectations.runner import Runner
 from reviewdesk.lake import Lake
 from reviewdesk.lake.alerts import read_acceptances
 from reviewdesk.lake.runs import Check, Run, read_runs
 from reviewdesk.project import Project
 from reviewdesk.warehouse import inputs
+from reviewdesk.warehouse.case_files import write_by_day
 from reviewdesk.warehouse.order import build_order
 from reviewdesk.warehouse.planning import Plan
 from reviewdesk.warehouse.publishing import write_file
@@ -26,6 +29,7 @@ from reviewdesk.warehouse.versions import Version
 
 # Steps that may be as large as the lake, and are cheap to work out again.
 VIEWS = ("reviews", "outcomes", "weighted_cases")
+CELLS_A_PART = 12_000_000
 CHECK_RESULTS = pa.schema(
     {"run": pa.int64()}
     | dict.fromkeys(["table_name", "tool", "check_name", "observed"], pa.string())
@@ -56,6 +60,7 @@ class Draft:
         self.contracts = {table: contract_of(table, project.settings.slices) for table in sql.names()}
         self.case_files = dict(plan.manifest.case_files)
         self.checks: list[Check] = []
+        self.runner = Runner()
         self.earlier_runs = read_runs(Lake(project.lake))
 
     def build(self) -> None:
@@ -96,15 +101,14 @@ class Draft:
 
     def check(self) -> None:
         """Run every table's suite, and then build and check the table of those results."""
-        from reviewdesk.expectations.runner import Runner
-
-        runner = Runner()
 
         def run_suites(tables: list[str]) -> None:
+            started = {}
             for table in tables:
                 with _naming(f"expectations/{table}.py"):
-                    for result in runner.check(self.db, table, f"new_{table}"):
-                        self.checks.append(Check(self.run.run, table, "great_expectations", *result))
+                    started[table] = self.runner.check(self.db, table, f"new_{table}")
+            for table, results in started.items():
+                self.checks += [Check(self.run.run, table, "great_expectations", *result) for result in results]
             self._stop_if_failed()
 
         run_suites([table for table in self.contracts if table != "checks"])
@@ -126,7 +130,8 @@ class Draft:
             self.db.execute(f"create macro {name}({', '.join(contract.parameters)}) as table {query}")
             query = f"from {name}({', '.join(contract.parameters.values())})"
         self.db.execute(f"create table new_{name} as {query}")
-        self._meet_contract(name)
+        for _ in self._checked(name, f"from new_{name}"):
+            pass
         if not contract.parameters:
             self._join_kept(name, contract.replaced_by)
 
@@ -141,21 +146,18 @@ class Draft:
         query = f"select * exclude (slices) {slices} from ({sql.text('cases')})"
         if old := [root / file for day in days for file in self.case_files.pop(str(day), [])]:
             query += f" union all from {parquet(old)} anti join touched_case_id using (case_id)"
-        options = "format parquet, partition_by day, write_partition_columns, return_files"
-        written = db.execute(f"copy ({query}) to {literal(self.version.cases)} ({options})").fetchall()[0][1]
-        paths = sorted(root / path for path in written)
-        for path in paths:
-            self.case_files.setdefault(path.parent.name.removeprefix("day="), []).append(self.project.relative(path))
-        rows = parquet(paths) if paths else f"({query}) limit 0"
+        written = write_by_day(self.version.cases, self._checked("cases", query))
+        self.case_files |= {str(day): list(map(self.project.relative, paths)) for day, paths in written.items()}
+        rows = parquet(chain(*written.values())) if written else f"({query}) limit 0"
         db.execute(f"create view cases as from {rows}; create view new_cases as from cases")
-        self._meet_contract("cases")
 
-    def _meet_contract(self, name: str) -> None:
-        """The rows go in parts, to bound memory. A key repeated across parts is caught by the suite's totals."""
-        found = []
-        for rows in parts(self.db, f"from new_{name}", 1_000_000, at_least_one=True):
+    def _checked(self, name: str, query: str) -> Iterator[pa.Table]:
+        """A query's rows in parts that meet the contract. A key repeated across parts is caught by the suite."""
+        found, width = [], len(self.contracts[name].columns) + len(self.project.settings.classes)
+        for rows in parts(self.db, query, CELLS_A_PART // width, at_least_one=True):
             if found := breaches(self.contracts[name], rows):
                 break
+            yield rows
         promise = "columns, types, ranges and key are as declared"
         self.checks.append(Check(self.run.run, name, "pandera", promise, not found, "; ".join(found) or None))
         self._stop_if_failed()

@@ -58,7 +58,7 @@ def test_slow_storage_is_not_taken_for_a_hang(shades, monkeypatch):
 def test_a_decoder_that_cannot_start_blames_no_image(tmp_path, monkeypatch):
     (tmp_path / "numpy.py").write_text("raise SystemExit(1)")
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(ReviewdeskError, match="could not start an image decoder"):
+    with pytest.raises(ReviewdeskError, match="decoders ended with status 1 as it started"):
         decoders.Decoder().decode("a.png", b"", None, False)
 
 

@@ -20,9 +20,8 @@ def test_agreement_on_real_answers_is_that_of_the_reference_libraries(box, share
 
     votes = answers.assign(code=answers.label.map(classes.index), reviewer=answers.reviewer.str.lower())
     votes = votes.pivot_table("code", "case_id", "reviewer", aggfunc="last")
-    desk, *pairs = box.rows(
-        f"select reviewer_a, reviewer_b, cases, agreement, kappa, alpha from reviewer_agreement where {WHERE} order by 1"
-    )
+    columns = "reviewer_a, reviewer_b, cases, agreement, kappa, alpha"
+    desk, *pairs = box.rows(f"select {columns} from reviewer_agreement where {WHERE} order by 1")
     alpha = krippendorff.alpha(votes.T.to_numpy(), level_of_measurement="nominal")
     assert (desk[0], desk[2], desk[5]) == ("(all)", len(votes), pytest.approx(alpha))
     assert len(pairs) > 5

@@ -27,6 +27,7 @@ def loaded(box):
     [
         ("daily_coverage", "accepted / nullif(cases, 0) as", "100 * accepted / nullif(cases, 0) as", "pandera"),
         ("daily_devices", "count(*) as cases", "count(*)::double as cases", "pandera"),
+        ("daily_devices", "    device,", "    device as renamed,", "pandera"),
         ("cases", "    device,", "    null::varchar as device,", "pandera"),
         ("daily_coverage", "left join daily_devices", "join daily_devices", "great_expectations"),
         ("selective_risk", "from weighted_cases", "from weighted_cases where false", "great_expectations"),

@@ -1,0 +1,35 @@
+"""Write cases to Parquet by day. DuckDB's partitioned COPY does the same at three times the cost."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from datetime import date
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from reviewdesk.lake.parquet import parquet_writer
+
+OPEN_FILES = 200
+
+
+def write_by_day(folder: Path, parts: Iterable[pa.Table]) -> dict[date, list[Path]]:
+    """Each day's files: one, unless the rows of very many days come shuffled."""
+    paths: dict[date, list[Path]] = {}
+    writers: dict[date, pq.ParquetWriter] = {}
+    with ExitStack() as opened:
+        for part in parts:
+            part, start = part.sort_by("day"), 0
+            for day, rows in (found.values() for found in pc.value_counts(part["day"]).to_pylist()):
+                if day not in writers:
+                    if len(writers) == OPEN_FILES:
+                        opened.close()
+                        writers.clear()
+                    path = folder / f"day={day}" / f"{len(paths.setdefault(day, []))}.parquet"
+                    path.parent.mkdir(exist_ok=True)
+                    paths[day].append(path)
+                    writers[day] = opened.enter_context(parquet_writer(path, part.schema))
+                writers[day].write_table(part.slice(start, rows))
+                start += rows
+    return paths
