@@ -22,7 +22,6 @@ from reviewdesk.project import Project
 from reviewdesk.scoring.cores import keep_ahead
 from reviewdesk.scoring.images import BadImage, ImagePath, read_image
 from reviewdesk.scoring.release import Progress, Release
-from reviewdesk.warehouse.preloading import preload_checks
 
 PARTS_AHEAD = 256
 SECONDS_BETWEEN_LOOKS = 10.0
@@ -52,7 +51,6 @@ class Cluster(ExitStack):
 
     def predict(self, release: Release, parts: Iterator[list[ImagePath]], progress: Progress) -> Iterator[pa.Table]:
         self._client = self._client or self._connect(release)
-        preload_checks()  # this process has little else to do
         work: Any = score_part
         if FlowRunContext.get():
             work = task(work, name="score images", cache_policy=NO_CACHE, persist_result=False)

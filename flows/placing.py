@@ -10,7 +10,6 @@ from reviewdesk.inbox.resuming import Workers
 from reviewdesk.project import Project
 from reviewdesk.scoring.cores import usable_cores
 from reviewdesk.scoring.release import Progress, Release
-from reviewdesk.warehouse.preloading import preload_checks
 
 if TYPE_CHECKING:
     from reviewdesk.scoring.images import ImagePath
@@ -25,7 +24,6 @@ class ThisMachine:
     def predict(self, release: Release, parts: Iterator[list["ImagePath"]], progress: Progress) -> Iterator[pa.Table]:
         for paths in parts:
             yield release.predict(paths, progress)
-            preload_checks()  # an import takes one core, and the next part's decoders can use the others
 
 
 def with_workers(project: Project, work: Callable[[Workers], None]) -> None:
