@@ -1,0 +1,98 @@
+"""Prefect's server, its UI and the nightly job's schedule, all in one process, so that none can outlive another."""
+
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from reviewdesk.errors import ReviewdeskError, UsageError
+from reviewdesk.project import Project
+
+LOOPBACK = "127.0.0.1"
+
+
+def keep_schedule(project: Project, port: int, ready: Callable[[str], None]) -> None:
+    """Run until SIGINT or SIGTERM. `ready` gets the UI's address. Prefect must not have been imported yet."""
+    try:
+        lock = FileLock(project.work / "schedule.lock").acquire(timeout=0)
+    except Timeout:
+        raise UsageError(f"Another `reviewdesk schedule` is running for {project.root}. Stop that one first.") from None
+    with lock, _listening(port) as listener:
+        url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        os.environ.update(_settings(project.work / "prefect", url))
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the runner takes both over
+        with _serving(listener):
+            _run_when_due(project, lambda: ready(url))
+
+
+def _listening(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        raise UsageError(f"Port {port} cannot be used ({cause}). Choose another with --port.") from None
+
+
+def _settings(home: Path, url: str) -> dict[str, str]:
+    """For the server, the runner and each run. Pages of other sites in the user's browser cannot call the server."""
+    return {
+        "PREFECT_HOME": str(home),
+        "PREFECT_API_URL": f"{url}/api",
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": url,
+        "PREFECT_SERVER_CSRF_PROTECTION_ENABLED": "true",
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        "no_proxy": ",".join(filter(None, [LOOPBACK, os.environ.get("no_proxy") or os.environ.get("NO_PROXY")])),
+    }
+
+
+@contextmanager
+def _serving(listener: socket.socket) -> Iterator[None]:
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    server = uvicorn.Server(uvicorn.Config(create_app(), log_level="warning", timeout_graceful_shutdown=5))
+    thread = threading.Thread(target=server.run, args=([listener],), name="Prefect's server")
+    thread.start()
+    try:
+        while not server.started:
+            thread.join(0.1)
+            if not thread.is_alive():
+                raise ReviewdeskError(
+                    f"Prefect's server did not start. Remove {os.environ['PREFECT_HOME']}, which holds only the UI's "
+                    "history of runs, and try again."
+                )
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def _run_when_due(project: Project, ready: Callable[[], None]) -> None:
+    import asyncio
+
+    from prefect.runner import Runner
+    from prefect.schedules import Cron
+    from prefect.types.entrypoint import EntrypointType
+
+    from reviewdesk.flows.nightly import nightly
+
+    fields = project.settings.schedule.split()
+    cron = " ".join(fields[-5:] + fields[:-5])  # of six fields, Prefect wants the seconds last
+    runner = Runner("reviewdesk", limit=1)
+    runner.add_flow(
+        nightly,
+        "schedule",
+        schedule=Cron(cron, timezone=project.settings.timezone),
+        parameters={"project": str(project.root)},
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    signal.signal(signal.SIGINT, runner.handle_sigterm)
+    ready()
+    asyncio.run(runner.start())
