@@ -1,15 +1,13 @@
-# Deploy with:
-#   prefect work-pool create reviewdesk --type process
-#   REVIEWDESK_PROJECT=/path/to/project prefect --no-prompt deploy --all
-#   prefect worker start --pool reviewdesk
+# Three deployments on two work pools. docs/deployment.md has the commands.
 name: reviewdesk
 
-# The worker runs the installed package, so there is no code to fetch.
+# Workers run the installed package, so there is no code to fetch.
 pull:
   - prefect.deployments.steps.set_working_directory:
       directory: "{{ $REVIEWDESK_PROJECT }}"
 
 deployments:
+  # The SQL runs on an ordinary worker. To score on GPU workers, set `scheduler` and `gpu` under [scoring].
   - name: nightly
     entrypoint: reviewdesk.flows.nightly:nightly
     parameters:
@@ -22,20 +20,19 @@ deployments:
     work_pool:
       name: reviewdesk
 
-  # The occlusion audit has no schedule. Start it with: prefect deployment run reviewdesk-explain/explain
-  - name: explain
-    entrypoint: reviewdesk.flows.explain:explain
-    parameters:
-      project: "{{ $REVIEWDESK_PROJECT }}"
-    concurrency_limit: 1
-    work_pool:
-      name: reviewdesk
-
-  # A build never promotes. Start it with: prefect deployment run reviewdesk-build/build -p model=model.pt2
+  # The other two are nearly all model, and have no schedule. A build never promotes.
   - name: build
     entrypoint: reviewdesk.flows.build:build
     parameters:
       project: "{{ $REVIEWDESK_PROJECT }}"
     concurrency_limit: 1
     work_pool:
-      name: reviewdesk
+      name: reviewdesk-gpu
+
+  - name: explain
+    entrypoint: reviewdesk.flows.explain:explain
+    parameters:
+      project: "{{ $REVIEWDESK_PROJECT }}"
+    concurrency_limit: 1
+    work_pool:
+      name: reviewdesk-gpu

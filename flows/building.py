@@ -15,5 +15,6 @@ def building(project: Project, options: dict[str, Any], step: Step) -> dict[str,
         step("calibrate", build.calibrate, retry=True)
         step("choose threshold", build.choose_threshold, retry=True)
         if not build.conflict:
+            step("choose precision", build.choose_precision, retry=True)
             step("test", build.test)
         return step("package and report", build.package)

@@ -13,6 +13,7 @@ from reviewdesk.cli.model import split, train
 from reviewdesk.cli.nightly import init, retract, run, status
 from reviewdesk.cli.query import query
 from reviewdesk.cli.release import release
+from reviewdesk.cli.schedule import schedule
 from reviewdesk.cli.staff import staff
 
 
@@ -36,4 +37,5 @@ main.add_command(split)
 main.add_command(train)
 main.add_command(staff)
 main.add_command(explain)
+main.add_command(schedule)
 main.add_command(demo)

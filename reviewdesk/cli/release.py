@@ -191,6 +191,6 @@ def _cells(row: dict[str, Any]) -> list[Any]:
         "yes" if row["certified"] else "no",
         row["threshold"],
         row["temperature"],
-        f"{row['decoding']} decoding" if row["has_model"] else "none",
+        f"{row['decoding']} decoding, {row['precision']}" if row["has_model"] else "none",
         row["model_revision"] or "",
     ]

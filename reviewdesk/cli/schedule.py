@@ -12,7 +12,11 @@ from reviewdesk.cli.common import Command, project_option
 
 @click.command(cls=Command, epilog="Example: reviewdesk schedule --port 4300")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=4200, metavar="N", help="The UI's port on 127.0.0.1. Default: 4200."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=4200,
+    metavar="N",
+    help="The UI's port on 127.0.0.1. Default: 4200.",
 )
 @project_option
 def schedule(port: int, root: Path) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from tqdm import tqdm
 
 from reviewdesk.database import scratch
 from reviewdesk.desk.roster import SUPPLY_A_ROSTER, read_roster
@@ -22,7 +23,7 @@ from reviewdesk.release.conflicts import explain_conflict, failed_test
 from reviewdesk.release.notes import notes
 from reviewdesk.release.page import write_report
 from reviewdesk.release.registry import declared
-from reviewdesk.release.scores import find_source, logits_and_labels, predicted, read_scored
+from reviewdesk.release.scores import find_source, image_paths, logits_and_labels, predicted, read_scored
 from reviewdesk.release.search import Demands, Search
 from reviewdesk.scoring.manifest import MODEL_FILE
 from reviewdesk.scoring.release import write_release
@@ -45,7 +46,7 @@ class Build:
         revision: str | None = None,
         selection_score: bool = False,
     ) -> None:
-        self.project, self.lake, self.empirical = project, Lake(project.lake), empirical
+        self.project, self.lake, self.folder, self.empirical = project, Lake(project.lake), folder, empirical
         if cases_per_day is not None and not 0 < cases_per_day <= MOST_CASES_PER_DAY:
             raise UsageError(f"--cases-per-day is {cases_per_day:g}. Give the cases of an average day, such as 2000.")
         self.source = find_source(project, model is not None, (revision or "").strip() or None)
@@ -94,7 +95,7 @@ class Build:
         self.pilot = predicted(cases, self.manifest.policy)
 
     def choose_threshold(self) -> None:
-        cases = predicted(self._open("threshold"), self.manifest.policy)
+        cases = self.candidates = predicted(self._open("threshold"), self.manifest.policy)
         mix = self.traffic.mix if self.traffic else None
         if self.cases_per_day is not None:
             labelled = {count["values"]: count["counts"] for count in cases["device"].value_counts().to_pylist()}
@@ -118,6 +119,21 @@ class Build:
             self.conflict = explain_conflict(search, shares["threshold"])
         else:
             self.manifest = replace(self.manifest, threshold=search.finding.cutoff, certified=not self.empirical)
+
+    def choose_precision(self) -> None:
+        """If the cases opened so far allow a lower precision, the test is scored in it, as the traffic will be."""
+        if self.model is None:
+            return
+        from reviewdesk.scoring.precision import try_lower_precision  # a build from scores needs no torch
+
+        cases = pa.concat_tables([self.pilot, self.candidates])
+        paths = image_paths(self.project, cases)
+        exact, _ = logits_and_labels(cases, self.manifest.classes)
+        with tqdm(total=len(paths), desc="Trying lower precision", unit="image", leave=False, disable=None) as bar:
+            self.manifest = try_lower_precision(self.model.model, self.manifest, paths, exact, bar.update)
+        self.evidence |= {"precision": self.manifest.precision, "precision_trial": self.manifest.precision_trial}
+        if self.manifest.precision != "float32":
+            self.model = write_release(self.folder, self.manifest, self.model.folder / MODEL_FILE)
 
     def test(self) -> None:
         """The look is recorded before any figure is worked out, so one that is cut short counts too."""

@@ -33,6 +33,12 @@ def notes(evidence: dict[str, Any], mix: Mix, absent_classes: dict[str, list[str
     for name in evidence["limits"]["always_review"]:
         if name not in evidence["selection"].get("devices", [name]):
             yield f'always_review names "{name}", which is in neither the traffic nor the labels. Check its spelling.'
+    if trial := evidence.get("precision_trial"):
+        yield (
+            f"In {trial['precision']}, {trial['differ_at_first']:,} of {trial['cases']:,} decisions differed from "
+            f"float32's, and {trial['differ']:,} once the {trial['scored_again']:,} cases near the threshold or a tie "
+            f"were scored again. The release scores in {evidence['precision']}."
+        )
     if test := evidence["test"]:
         yield from _of_the_test(test, evidence["limits"]["max_risk"])
 

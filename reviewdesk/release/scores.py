@@ -81,8 +81,7 @@ def read_scored(project: Project, name: str, source: Source, model: Release | No
         unscored = pc.and_(cases["logits"].is_null(), cases["logged_class"].is_null())
         return cases.append_column("fallback", pc.if_else(unscored, "missing_scores", None))
 
-    rows = cases.select(["case_id", "image", "image_sha256"]).to_pylist()
-    paths = [frozen_image(project, row) for row in rows]
+    paths = image_paths(project, cases)
     with tqdm(total=len(paths), desc=f"Scoring {name}", unit="image", leave=False, disable=None) as progress:
         scores = model.predict(paths, progress.update)
     cases = cases.drop_columns(["logits", "top_probability", "logged_class", "logged_confidence"])
@@ -94,6 +93,10 @@ def read_scored(project: Project, name: str, source: Source, model: Release | No
         "logged_confidence": scores["confidence"],
     }
     return pa.table(cases.columns + list(columns.values()), cases.column_names + list(columns))
+
+
+def image_paths(project: Project, cases: pa.Table) -> list[Any]:
+    return [frozen_image(project, row) for row in cases.select(["case_id", "image", "image_sha256"]).to_pylist()]
 
 
 def predicted(cases: pa.Table, policy: Policy) -> pa.Table:
