@@ -1,5 +1,7 @@
 """Prefect's server, its UI and the nightly job's schedule, all in one process, so that none can outlive another."""
 
+import asyncio
+import logging
 import os
 import signal
 import socket
@@ -14,6 +16,8 @@ from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.project import Project
 
 LOOPBACK = "127.0.0.1"
+
+log = logging.getLogger(__name__)
 
 
 def keep_schedule(project: Project, port: int, ready: Callable[[str], None]) -> None:
@@ -75,17 +79,21 @@ def _serving(listener: socket.socket) -> Iterator[None]:
 
 
 def _run_when_due(project: Project, ready: Callable[[], None]) -> None:
-    import asyncio
-
     from prefect.runner import Runner
     from prefect.schedules import Cron
     from prefect.types.entrypoint import EntrypointType
 
     from reviewdesk.flows.nightly import nightly
 
+    class QuietRunner(Runner):
+        def handle_sigterm(self, *_: object, **__: object) -> None:
+            log.info("Stopping. A run that is under way is cancelled, and the next one takes up its work.")
+            logging.disable(logging.ERROR)  # the server would print a traceback for each request that this cuts off
+            super().handle_sigterm()
+
     fields = project.settings.schedule.split()
     cron = " ".join(fields[-5:] + fields[:-5])  # of six fields, Prefect wants the seconds last
-    runner = Runner("reviewdesk", limit=1)
+    runner = QuietRunner("reviewdesk", limit=1)
     runner.add_flow(
         nightly,
         "schedule",

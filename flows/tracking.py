@@ -12,6 +12,7 @@ from prefect.artifacts import create_table_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.logging.handlers import APILogHandler
 
+from reviewdesk.errors import ReviewdeskError
 from reviewdesk.flows.night import T
 from reviewdesk.storage.faults import disk_fault
 
@@ -54,6 +55,16 @@ def _sending_logs() -> Iterator[None]:
         yield
     finally:
         logger.removeHandler(handler)
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    if record.exc_info and isinstance(record.exc_info[1], ReviewdeskError):  # whose message says all
+        record.exc_info = None
+    return True
+
+
+for _name in ("prefect.flow_runs", "prefect.task_runs"):
+    logging.getLogger(_name).addFilter(_without_traceback)
 
 
 def record_summary(key: str, summary: dict[str, Any]) -> None:

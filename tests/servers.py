@@ -44,6 +44,6 @@ def dask_scheduler(port):
     return running("dask", "scheduler", *LOOPBACK, "--port", port, stderr=subprocess.DEVNULL)
 
 
-def dask_worker(address, folder, *options):
+def dask_worker(address, folder, *options, env=None):
     words = ("--no-nanny", "--nthreads", 1, "--local-directory", folder, *options)
-    return running("dask", "worker", address, *LOOPBACK, *words, stderr=subprocess.DEVNULL)
+    return running("dask", "worker", address, *LOOPBACK, *words, env=env, stderr=subprocess.DEVNULL)

@@ -22,16 +22,23 @@ def model(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    """One worker says that it has a GPU. The tests here share the workers, and the last kills one."""
-    address, folder = f"tcp://127.0.0.1:{(port := free_port())}", tmp_path_factory.mktemp("dask")
+def servers():
     with ExitStack() as stack:
-        stack.enter_context(dask_scheduler(port))
-        stack.enter_context(dask_worker(address, folder, "--name", "gpu", "--resources", "GPU=1"))
-        stack.enter_context(dask_worker(address, folder, "--name", "plain"))
-        client = stack.enter_context(Client(address, set_as_default=False, timeout=120))
-        client.wait_for_workers(2, timeout=120)
-        yield client
+        stack.enter_context(dask_scheduler(port := free_port()))
+        yield stack, stack.enter_context(Client(f"tcp://127.0.0.1:{port}", set_as_default=False, timeout=120))
+
+
+@pytest.fixture
+def client(servers, tmp_path_factory):
+    """One worker says that it has a GPU. Tests share the workers, so only one that was killed is started."""
+    stack, client = servers
+    alive = {worker["name"] for worker in client.scheduler_info()["workers"].values()}
+    for name, options in {"gpu": ("--resources", "GPU=1"), "plain": ()}.items():
+        if name not in alive:
+            folder = tmp_path_factory.mktemp("dask")
+            stack.enter_context(dask_worker(client.scheduler.address, folder, "--name", name, *options))
+    client.wait_for_workers(2, timeout=120)
+    return client
 
 
 def on_cluster(box, model, address, more=""):

@@ -1,5 +1,6 @@
-"""The deployments in prefect.yaml, against a real server and process worker on loopback."""
+"""`reviewdesk schedule`, and the deployments in prefect.yaml on its server, which is slow to start and so is shared."""
 
+import errno
 import json
 import os
 import shutil
@@ -7,126 +8,189 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 import stripes
 from labels import labelled, sound
+from models import export
+from photos import assert_scored, write_night
 from sandbox import Sandbox, case
+from servers import dask_scheduler, dask_worker, eventually, free_port, running
 
 import reviewdesk.flows  # noqa: F401  (turns Prefect's telemetry off, here and in the processes started here)
+from reviewdesk.errors import ReviewdeskError, StorageError
 
 STEPS = {"find new files", "score, decide and store", "plan", "build tables", "check tables", "publish"}
-BUILD_STEPS = {"check inputs", "calibrate", "choose threshold", "test", "package and report"}
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+class Server:
+    def __init__(self, folder):
+        self.folder, self.port, self.box = folder, free_port(), Sandbox(folder / "scheduled")
+        self.api = f"http://127.0.0.1:{self.port}/api"
+        nowhere = {"HTTPS_PROXY": f"http://127.0.0.1:{free_port()}", "NO_PROXY": "127.0.0.1"}
+        self.env = os.environ | nowhere | {"PREFECT_HOME": str(folder / "prefect"), "PREFECT_API_URL": self.api}
+
+    def post(self, path, **body):
+        with httpx.Client(base_url=self.api, trust_env=False, timeout=60) as client:
+            token = client.get("/csrf-token", params={"client": "tests"}).json()["token"]
+            answer = client.post(path, json=body, headers={"Prefect-Csrf-Client": "tests", "Prefect-Csrf-Token": token})
+        return answer.raise_for_status().json() if answer.content else None
+
+    def python(self, *words, exits=0, **env):
+        command = [sys.executable, *map(str, words)]
+        done = subprocess.run(command, env=self.env | env, cwd=self.folder, capture_output=True, text=True, timeout=300)
+        assert done.returncode == exits, done.stdout + done.stderr
+        return done
+
+    def runs(self, box):
+        return [run for run in self.post("/flow_runs/filter") if run["parameters"].get("project") == str(box.root)]
+
+    def of(self, run, kind):
+        if kind == "logs":
+            return self.post("/logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
+        return self.post(f"/{kind}/filter", flow_runs={"id": {"any_": [run["id"]]}})
+
+    def steps(self, run):
+        return {task["name"] for task in self.of(run, "task_runs")}
+
+    def summary(self, run):
+        (artifact,) = self.of(run, "artifacts")
+        return {row["figure"]: json.loads(row["value"]) for row in json.loads(artifact["data"])}
 
 
-def eventually(ask, seconds=120):
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        try:
-            if answer := ask():
-                return answer
-        except httpx.TransportError:
-            pass
-        time.sleep(0.3)
-    raise TimeoutError
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """A schedule that ticks every 15 seconds, and is paused after its first run. It must stop cleanly."""
+    server = Server(tmp_path_factory.mktemp("server"))
+    server.box.configure('schedule = "*/15 * * * * *"\ntimezone = "Asia/Tokyo"').adopt()
+    server.box.write("scores/a.csv", [case(1), case(2, confidence=0.5)])
+    words = ("reviewdesk", "schedule", "--project", server.box.root, "--port", server.port)
+    env = server.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "2"}
+    with running(*words, env=env, stdout=subprocess.PIPE, text=True) as process:
+        assert f"http://127.0.0.1:{server.port}" in process.stdout.readline()
+        eventually(lambda: any(run["state_type"] != "SCHEDULED" for run in server.runs(server.box)))
+        (server.deployment,) = server.post("/deployments/filter")
+        server.post(f"/deployments/{server.deployment['id']}/pause_deployment")
+        server.process = psutil.Process(process.pid)
+        yield server
+
+        family = server.process.children(recursive=True)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(120) == 0
+        eventually(lambda: not any(child.is_running() and child.status() != "zombie" for child in family), 30)
 
 
-@pytest.fixture
-def server(tmp_path):
-    """The environment in which commands reach a new server."""
-    port = free_port()
-    env = os.environ | {
-        "PREFECT_HOME": str(tmp_path / "prefect"),
-        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
-        "HTTPS_PROXY": f"http://127.0.0.1:{free_port()}",  # leads nowhere
-        "NO_PROXY": "127.0.0.1",
-    }
-    command = [
-        sys.executable,
-        "-m",
-        "prefect",
-        "server",
-        "start",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--no-ui",
-    ]
-    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, start_new_session=True) as process:
-        try:
-            eventually(lambda: httpx.get(env["PREFECT_API_URL"] + "/health", trust_env=False).is_success)
-            yield env
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
+def test_a_tick_of_the_schedule_fires_a_run_that_shows_its_steps_logs_and_summary(server):
+    run, *_ = eventually(lambda: [run for run in server.runs(server.box) if run["state_type"] == "COMPLETED"])
+    assert run["auto_scheduled"]
+    assert server.deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
+    assert server.box.row("select cases, accepted from daily_coverage") == (2, 1)
+    eventually(lambda: server.steps(run) >= STEPS)
+    eventually(lambda: "Reading inbox/scores/a.csv" in [log["message"] for log in server.of(run, "logs")])
+    assert server.summary(run)["status"] == "published"
 
 
-def test_a_worker_runs_the_deployed_flows_and_the_command_line_is_tracked_too(box, server, tmp_path):
+def test_the_server_listens_on_loopback_alone_and_refuses_other_sites_pages(server):
+    listening = [found.laddr.ip for found in server.process.net_connections() if found.status == "LISTEN"]
+    assert set(listening) == {"127.0.0.1"}
+    with httpx.Client(trust_env=False, headers={"Origin": "http://127.0.0.1:1"}) as page:
+        assert page.post(f"{server.api}/flows/", json={"name": "other"}).status_code == 403
+        assert "access-control-allow-origin" not in page.get(f"{server.api}/csrf-token?client=page").headers
+
+
+def test_a_second_schedule_and_a_port_in_use_are_explained(server, box):
+    assert "is running for" in server.box.command("schedule", "--port", 0, exits=2).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in box.command("schedule", "--port", taken.getsockname()[1], exits=2).stderr
+
+
+def test_workers_run_the_three_deployments(box, server, tmp_path):
     from prefect.workers.process import ProcessWorker
-
-    def python(*words):
-        env = server | {"REVIEWDESK_PROJECT": str(box.root)}
-        done = subprocess.run(
-            [sys.executable, "-m", *words], env=env, cwd=tmp_path, capture_output=True, text=True, timeout=240
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    def post(path, **body):
-        return httpx.post(server["PREFECT_API_URL"] + path, json=body, trust_env=False, timeout=30).json()
 
     box.adopt()
     box.write("scores/a.csv", [case(1), case(2, confidence=0.5)])
-    shutil.copy(Path(__file__).parents[2] / "prefect.yaml", tmp_path)
-    # `prefect work-pool create` would have the server fetch a list of worker types from the internet.
-    template = ProcessWorker.get_default_base_job_template()
-    post("/work_pools/", name="reviewdesk", type="process", base_job_template=template)
-    python("prefect", "--no-prompt", "deploy", "--all")
-    (deployment,) = [found for found in post("/deployments/filter") if found["name"] == "nightly"]
-    assert deployment["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
-    assert deployment["global_concurrency_limit"]["limit"] == 1
-
-    post(f"/deployments/{deployment['id']}/create_flow_run", state={"type": "SCHEDULED"})
-    python("prefect", "worker", "start", "--pool", "reviewdesk", "--run-once")
-    assert box.row("select cases, accepted from daily_coverage") == (2, 1)
-    eventually(lambda: {task["name"].rpartition("-")[0] for task in post("/task_runs/filter")} >= STEPS, 30)
-    assert "days_rebuilt" in post("/artifacts/filter")[0]["data"]
-
-    assert json.loads(python("reviewdesk", "run", "--json"))["run"] == 2
-    assert [run["state_type"] for run in post("/flow_runs/filter")].count("COMPLETED") == 2
-
-    # The occlusion audit shares the server, which is slow to start.
-    audited = Sandbox(tmp_path / "audited")
+    built, audited = labelled(Sandbox(tmp_path / "built"), sound()), Sandbox(tmp_path / "audited")
     stripes.freeze(audited, [stripes.page(audited.root, f"p{n}", 1) for n in range(6)])
     stripes.adopt(audited, stripes.ReadsSmear())
-    (deployment,) = [found for found in post("/deployments/filter") if found["name"] == "explain"]
-    assert not deployment["schedules"]
-    parameters = {"project": str(audited.root), "protocol": {"patch": 8, "draws": 2, "baselines": ["paper", "white"]}}
-    post(f"/deployments/{deployment['id']}/create_flow_run", state={"type": "SCHEDULED"}, parameters=parameters)
-    python("prefect", "worker", "start", "--pool", "reviewdesk", "--run-once")
-    (artifact,) = post("/artifacts/filter", artifacts={"key": {"any_": ["reviewdesk-explain"]}})
-    figures = {row["figure"]: json.loads(row["value"]) for row in json.loads(artifact["data"])}
-    assert (figures["verdict"], figures["protocol"]["baselines"]) == ("supported", ["paper", "white"])
-    result = json.loads(python("reviewdesk", "explain", "--project", audited.root, "--patch", "8", "--json"))
-    assert (result["explanation"], result["verdict"]) == (2, "supported")
-    assert [run["state_type"] for run in post("/flow_runs/filter")].count("COMPLETED") == 4
+    protocol = {"patch": 8, "draws": 2, "baselines": ["paper", "white"]}
+    parameters = {
+        "nightly": {},
+        "build": {"project": str(built.root), "empirical": True, "cases_per_day": 100},
+        "explain": {"project": str(audited.root), "protocol": protocol},
+    }
 
-    labelled(box, sound(device="unknown"))
-    (deployment,) = [found for found in post("/deployments/filter") if found["name"] == "build"]
-    post(
-        f"/deployments/{deployment['id']}/create_flow_run", state={"type": "SCHEDULED"}, parameters={"empirical": True}
-    )
-    python("prefect", "worker", "start", "--pool", "reviewdesk", "--run-once")
-    assert box.row("select threshold, certified from releases where action = 'build'") == (0.99, False)
-    eventually(lambda: {task["name"].rpartition("-")[0] for task in post("/task_runs/filter")} >= BUILD_STEPS, 30)
+    # `prefect work-pool create` would have the server fetch a list of worker types from the internet.
+    template = ProcessWorker.get_default_base_job_template()
+    for pool in (pools := ("reviewdesk", "reviewdesk-gpu")):
+        server.post("/work_pools/", name=pool, type="process", base_job_template=template)
+    shutil.copy(Path(__file__).parents[2] / "prefect.yaml", server.folder)
+    server.python("-m", "prefect", "--no-prompt", "deploy", "--all", REVIEWDESK_PROJECT=str(box.root))
+    deployed = {found["name"]: found for found in server.post("/deployments/filter")}
+    assert [deployed[name]["work_pool_name"] for name in parameters] == [pools[0], pools[1], pools[1]]
+    assert [[tick["schedule"]["cron"] for tick in deployed[name]["schedules"]] for name in parameters] == [
+        ["0 2 * * *"],
+        [],
+        [],
+    ]
+    for name, given in parameters.items():
+        assert deployed[name]["global_concurrency_limit"]["limit"] == 1
+        server.post(
+            f"/deployments/{deployed[name]['id']}/create_flow_run", parameters=given, state={"type": "SCHEDULED"}
+        )
+    for pool in pools:
+        server.python("-m", "prefect", "worker", "start", "--pool", pool, "--run-once")
+
+    assert box.row("select cases, accepted from daily_coverage") == (2, 1)
+    (build,), (audit,) = server.runs(built), server.runs(audited)
+    assert [(row["threshold"], row["certified"]) for row in built.json("release", "list")] == [(0.99, False)]
+    assert server.summary(build)["status"] == "ready"
+    eventually(lambda: server.steps(build) >= {"calibrate", "choose threshold", "test", "package and report"})
+    assert server.summary(audit)["verdict"] == "supported"
+    assert server.summary(audit)["protocol"]["baselines"] == ["paper", "white"]
+
+
+def test_the_command_line_is_tracked_with_a_task_for_each_part_that_dask_scores(box, server, tmp_path):
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+    with dask_scheduler(port), dask_worker(address, tmp_path, env=server.env):
+        box.configure(f'[scoring]\nscheduler = "{address}"').adopt(0.9, "--model", export(tmp_path / "model.pt2"))
+        write_night(box, 40)
+        assert json.loads(server.python("-m", "reviewdesk", "run", "--project", box.root, "--json").stdout)["run"] == 1
+        assert_scored(box, 40)
+        (run,) = server.runs(box)
+        eventually(lambda: sum(name.startswith("score images") for name in server.steps(run)) == 3)
+
+
+def test_only_a_fault_that_may_pass_is_tried_again(server):
+    code = """
+from prefect import flow
+from reviewdesk.errors import StorageError, UsageError
+from reviewdesk.flows import tracking
+
+tracking.RETRY_SECONDS, faults = [0, 0, 0], [UsageError("a wrong setting"), StorageError("away"), StorageError("away")]
+
+def work():
+    print("tried")
+    raise faults.pop()
+
+try:
+    flow(lambda: tracking.as_task("step", work, retry=True), name="failing")()
+except UsageError as error:
+    print(error)
+"""
+    done = server.python("-c", code)
+    assert done.stdout.splitlines() == ["tried"] * 3 + ["a wrong setting"]
+    assert "Traceback" not in done.stderr
+
+
+def test_faults_of_the_network_may_pass_and_those_that_need_a_person_will_not():
+    from reviewdesk.flows.tracking import may_pass
+
+    assert all(map(may_pass, [ConnectionError(), TimeoutError(), OSError(errno.ESTALE, ""), StorageError()]))
+    lasting = [OSError(number, "") for number in (errno.ENOSPC, errno.EROFS, errno.EACCES, errno.ENOENT)]
+    assert not any(map(may_pass, [*lasting, ReviewdeskError(), MemoryError(), KeyError()]))
 
 
 def test_a_configured_api_that_does_not_answer_is_named(box):

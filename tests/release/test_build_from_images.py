@@ -5,11 +5,14 @@ import sys
 
 import models
 import pytest
+import torch
 from labels import block, build, labelled
 from PIL import Image
 from sandbox import Sandbox
+from torch import nn
 
 import reviewdesk
+from reviewdesk.scoring import precision
 
 LAX = "[policy]\nmax_risk = 0.2\n[model]\nheight = 16\nwidth = 16"
 
@@ -47,6 +50,26 @@ def test_the_evidence_is_for_the_path_that_is_packaged(built):
     assert decided["decision"].to_pylist() == ["accept", "review"]
     assert decided["confidence"][0].as_py() == result["threshold"]
     assert (box.root / result["report"]).read_text().count("data:image/jpeg") == 20
+
+
+def test_a_build_takes_the_lower_precision_that_its_evidence_allows_and_records_the_trial(box, monkeypatch):
+    monkeypatch.setattr(precision, "is_native", lambda *_: True)  # any processor can emulate bfloat16
+    network = nn.Sequential(nn.Flatten(), nn.Linear(256, 3, bias=False))
+    network[1].weight.data = torch.tensor([[4.0], [0], [-4]]).repeat(1, 256) / 255
+    rows = [row | {"image": grey(box, row["case_id"], 255)} for row in block(40, None)]
+    rows += [row | {"image": grey(box, row["case_id"], 200)} for row in block(5, None)]
+    rows += [row | {"image": grey(box, row["case_id"], 150)} for row in block(15, None, wrong=15)]
+    model = models.export(labelled(box, rows, LAX).root / "model.pt2", network, (1, 16, 16))
+    assert build(box, "--model", model)["precision"] == "float32"  # too small a model to gain
+
+    monkeypatch.setattr(precision, "FEWEST_OPERATIONS", 0)
+    result = build(box, "--model", model)
+    manifest = reviewdesk.load_release(box.root / "releases" / result["release"]).manifest
+    assert manifest.precision == result["precision"] != "float32"
+    # The cases of shade 200 lie exactly on the threshold, in both populations.
+    assert [manifest.precision_trial[key] for key in ("cases", "scored_again", "differ")] == [120, 10, 0]
+    assert result["test"]["coverage"] == 0.75
+    assert any("of 120 decisions differed" in note for note in result["notes"])
 
 
 def test_a_model_is_asked_for_and_a_changed_image_is_named(built):
