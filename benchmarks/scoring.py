@@ -1,94 +1,159 @@
-"""Time `reviewdesk run` on real scans with ResNet-18, beside DataLoader and Pillow: whole processes, interleaved."""
+"""Time `reviewdesk run` on real scans beside DataLoader, Daft and bare decoding: whole processes, interleaved."""
 
 import argparse
-import csv
-import itertools
+import resource
 import shutil
 import statistics
-import sys
+import threading
+import venv
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import torch
+import psutil
+from PIL import ExifTags, Image
+from pillow_heif import register_heif_opener
 from processes import HERE, SHARED, WORK, python
-from resnet import MEAN, SIZE, STD, resnet18
+from scans import REFERENCE, RESNET, exported, scans, write_receipts
 
 import reviewdesk
 from reviewdesk.cli.common import table
+from reviewdesk.project import Project, init
+from reviewdesk.release.registry import activate
+from reviewdesk.scoring.manifest import Manifest
+from reviewdesk.scoring.release import write_release
 
-SCANS = SHARED / "data/receipts/scans"
-SETTINGS = f"""
-classes = ["readable", "blurred", "cut_off"]
-model = {{ height = {SIZE}, width = {SIZE}, channels = 3, mean = {MEAN}, std = {STD} }}
-"""
-BASELINE = "DataLoader"
-
-Trial = tuple[float, np.ndarray]  # seconds, and logits in the order of the cases
+FEW = 8  # a run on so few images is all start-up
 
 
-def write_receipts(count: int) -> Path:
-    path = WORK / f"receipts-{count}.csv"
-    scans = itertools.cycle(sorted(SCANS.glob("*.jpg")))
-    with path.open("w", newline="") as file:
-        rows = ((f"{number:08d}", "2025-03-03T12:00:00Z", next(scans)) for number in range(count))
-        csv.writer(file).writerows([("case_id", "received_at", "image"), *rows])
-    return path
+class Trial(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+    logits: np.ndarray | None = None
 
 
-def with_dataloader(receipts: Path) -> Trial:
-    seconds = python(HERE / "scoring_with_dataloader.py", receipts, WORK / "logits.npy").seconds
-    return seconds, np.load(WORK / "logits.npy")
+def timed(*arguments: object, **options: Path) -> Trial:
+    """Time and memory of a process and all that it starts. Pages that they share count once."""
+    sizes, done = [0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.5):
+            with suppress(psutil.Error):
+                sizes.append(sum(child.memory_full_info().pss for child in psutil.Process().children(recursive=True)))
+
+    threading.Thread(target=watch, daemon=True).start()
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    seconds = python(*arguments, **options).seconds
+    done.set()
+    return Trial(seconds, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, max(sizes) / 2**30)
 
 
-def with_reviewdesk(receipts: Path, options: list[str]) -> Trial:
-    project = WORK / "scoring"
-    shutil.rmtree(project, ignore_errors=True)
-    (project / "inbox/receipts").mkdir(parents=True)
-    (project / "reviewdesk.toml").write_text(SETTINGS)
+def with_peer(script: str, receipts: Path, **options: Path) -> Trial:
+    trial = timed(HERE / script, receipts, WORK / "logits.npy", **options)
+    return trial._replace(logits=np.load(WORK / "logits.npy"))
+
+
+def daft() -> Path:
+    """The interpreter of a virtual environment of Daft's own."""
+    interpreter = WORK / "daft/bin/python"
+    if not (ready := WORK / "daft/.ready").exists():
+        venv.create(WORK / "daft", with_pip=True)
+        wanted = ("daft==0.7.26", "torch", "numpy", "pillow", "--constraint", HERE.parent / "constraints.txt")
+        python("-m", "pip", "install", *wanted, interpreter=interpreter)
+        ready.touch()
+    return interpreter
+
+
+@cache
+def template(row: str) -> Path:
+    """An empty project with the row's release."""
+    manifest: Manifest = {"exact": RESNET, "reference": REFERENCE}.get(row, replace(RESNET, decoding="scaled"))
+    shutil.rmtree(root := WORK / f"scoring-{row}", ignore_errors=True)
+    init(root)
+    project = Project(root)
+    with project.lock():
+        release = write_release(project.releases, manifest, exported(manifest), fast=row == "fast")
+        activate(project, release, "adopt")
+    print(f"{row}: {release.manifest.decoding} decoding, {release.manifest.precision}")
+    return root
+
+
+def new_project(row: str, receipts: Path) -> Path:
+    shutil.rmtree(project := WORK / "scoring", ignore_errors=True)
+    shutil.copytree(template(row), project)
     shutil.copy(receipts, project / "inbox/receipts")
-    adopt = ("release", "adopt", "--threshold", 0.9, "--model", WORK / "resnet18.pt2", *options)
-    python("-m", "reviewdesk", *adopt, "--project", project)
-    seconds = python("-m", "reviewdesk", "run", "--project", project).seconds
+    return project
+
+
+def stored_logits(project: Path) -> np.ndarray:
     with reviewdesk.connect(project) as warehouse:
-        rows = warehouse.execute("select logits from cases order by case_id").fetchall()
-    return seconds, np.array([logits for (logits,) in rows])
+        return np.array(
+            [logits for (logits,) in warehouse.execute("select logits from cases order by case_id").fetchall()]
+        )
+
+
+def with_reviewdesk(row: str, receipts: Path) -> Trial:
+    project = new_project(row, receipts)
+    return timed("-m", "reviewdesk", "run", "--project", project)._replace(logits=stored_logits(project))
+
+
+# Each row's way, and the row that it is compared with.
+ROWS: dict[str, tuple[Callable[[Path], Trial], str]] = {
+    "dataloader": (partial(with_peer, "scoring_with_dataloader.py"), "dataloader"),
+    "daft": (lambda receipts: with_peer("scoring_with_daft.py", receipts, interpreter=daft()), "dataloader"),
+    "exact": (partial(with_reviewdesk, "exact"), "dataloader"),
+    "scaled": (partial(with_reviewdesk, "scaled"), "dataloader"),
+    "fast": (partial(with_reviewdesk, "fast"), "dataloader"),
+    "decode": (partial(timed, HERE / "scoring_decode_only.py"), "decode"),
+    "reference": (partial(with_reviewdesk, "reference"), "decode"),
+}
+
+
+def photo(kind: str) -> Path:
+    """A phone's 12-megapixel HEIC, or its pixels as a PNG, or as a JPEG that lies on its side."""
+    if kind == "heic":
+        return max((SHARED / "data/formats/heif").glob("*.hei[cf]"), key=lambda path: path.stat().st_size)
+    register_heif_opener()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6 if kind == "jpeg" else 1
+    Image.open(photo("heic")).convert("RGB").save(path := WORK / f"photo.{kind}", quality=92, exif=exif)
+    return path
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=2000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--images", type=int, default=200, help="the figures in the docs are for 2000")
+    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--photo", choices=["jpeg", "png", "heic"], help="a 12-megapixel photo in place of the scans")
     arguments = parser.parse_args()
-    if not SCANS.is_dir():
-        sys.exit(f"{SCANS} does not exist. Set REVIEWDESK_SHARED to the folder that holds data/receipts/scans.")
-    WORK.mkdir(parents=True, exist_ok=True)
-    example, shapes = (torch.zeros(2, 3, SIZE, SIZE),), ({0: torch.export.Dim("batch")},)
-    torch.export.save(torch.export.export(resnet18(), example, dynamic_shapes=shapes), WORK / "resnet18.pt2")
+    WORK.mkdir(exist_ok=True)
+    images, count = [photo(arguments.photo)] if arguments.photo else scans(), arguments.images
+    few, many = write_receipts(FEW, images), write_receipts(count, images)
+    start_up = {row: ROWS[row][0](few).seconds for row in arguments.rows}  # which also fills the bytecode cache
+    rounds = [{row: ROWS[row][0](many) for row in arguments.rows} for _ in range(arguments.repeats)]
 
-    ways: dict[str, Callable[[Path], Trial]] = {
-        BASELINE: with_dataloader,
-        "reviewdesk run, scaled decoding (--fast)": partial(with_reviewdesk, options=["--fast"]),
-        "reviewdesk run, full decoding": partial(with_reviewdesk, options=[]),
-    }
-    for way in ways.values():  # fills the bytecode cache
-        way(write_receipts(4))
-    receipts = write_receipts(arguments.images)
-    rounds = [{name: way(receipts) for name, way in ways.items()} for _ in range(arguments.repeats)]
-
-    seconds = {name: [trials[name][0] for trials in rounds] for name in ways}
-    rows = []
-    for name, times in seconds.items():
-        median = statistics.median(times)
-        gap = np.abs(rounds[-1][name][1] - rounds[-1][BASELINE][1]).max()
-        ratio = statistics.median(seconds[BASELINE]) / median
-        spread = f"{min(times):.1f} to {max(times):.1f}"
-        rows.append(
-            [name, round(median, 1), spread, round(arguments.images / median, 1), round(ratio, 2), f"{gap:.1e}"]
-        )
-    print(f"{arguments.images:,} scans, ResNet-18 at {SIZE} x {SIZE}, median of {arguments.repeats}")
-    print(table(["", "seconds", "range", "images a second", f"times {BASELINE}", "largest logit gap"], rows))
+    seconds = {row: statistics.median(trials[row].seconds for trials in rounds) for row in arguments.rows}
+    rates = {row: (count - FEW) / (seconds[row] - start_up[row]) for row in arguments.rows}
+    lines = []
+    for row, last in rounds[-1].items():
+        line = [row, round(seconds[row], 1), round(1000 * last.cpu_seconds / count, 1), round(last.gigabytes, 2)]
+        line += [round(start_up[row], 1), round(rates[row], 1), "", "", ""]
+        if (base := ROWS[row][1]) in seconds:
+            line[-3:-1] = f"{seconds[base] / seconds[row]:.2f} x {base}", f"{rates[row] / rates[base]:.2f}"
+            if (expected := rounds[-1][base].logits) is not None:
+                line[-1] = f"{np.abs(last.logits - expected).max():.0e}"
+        if "daft" in seconds and row in ("exact", "scaled", "fast"):
+            line[-3] += f" {seconds['daft'] / seconds[row]:.2f} x daft"
+        lines.append(line)
+    print(f"{count:,} images, median of {arguments.repeats}. 'Then' leaves out start-up, a run on {FEW} images.")
+    headers = ["", "seconds", "CPU ms an image", "GB", "start-up", "then a second", "speed", "then", "logit gap"]
+    print(table(headers, lines))
 
 
 if __name__ == "__main__":

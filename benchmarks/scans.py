@@ -1,0 +1,52 @@
+"""What the scoring benchmarks share: real scans, and models with seeded random weights. It needs only `scoring`."""
+
+import csv
+import itertools
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from processes import SHARED, WORK
+from resnet import MEAN, SIZE, STD, resnet18
+
+from reviewdesk.scoring import training
+from reviewdesk.scoring.images import Preprocessing
+from reviewdesk.scoring.manifest import Manifest
+
+SCANS = SHARED / "data/receipts/scans"
+RESNET = Manifest(
+    classes=["readable", "blurred", "cut_off"],
+    threshold=0.9,
+    preprocessing={"height": SIZE, "width": SIZE, "channels": 3, "mean": MEAN, "std": STD, "resize": "stretch"},
+)
+REFERENCE = replace(
+    RESNET,
+    preprocessing={"height": 256, "width": 160, "channels": 1, "mean": [0.5], "std": [0.5], "resize": "stretch"},
+    decoding="scaled",
+)
+
+
+def scans() -> list[Path]:
+    if not SCANS.is_dir():
+        sys.exit(f"{SCANS} does not exist. Set REVIEWDESK_SHARED to the folder that holds data/receipts/scans.")
+    return sorted(SCANS.glob("*.jpg"))
+
+
+def write_receipts(count: int, images: Sequence[Path]) -> Path:
+    """`count` cases, which take the images in turn."""
+    WORK.mkdir(exist_ok=True)
+    rows = ((f"{n:08d}", "2025-03-03T12:00:00Z", image) for n, image in zip(range(count), itertools.cycle(images)))
+    with (path := WORK / f"receipts-{count}.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("case_id", "received_at", "image"), *rows])
+    return path
+
+
+def exported(manifest: Manifest) -> Path:
+    preprocessing = Preprocessing(**manifest.preprocessing)
+    torch.manual_seed(0)
+    network = training.Network(preprocessing, 3).eval() if manifest is REFERENCE else resnet18()
+    WORK.mkdir(exist_ok=True)
+    training.export(network, preprocessing, WORK / "model.pt2")
+    return WORK / "model.pt2"
