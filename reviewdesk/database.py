@@ -66,14 +66,31 @@ def records(db: Database, query: str) -> list[dict[str, Any]]:
 
 
 def parts(db: Database, query: str, rows: int = 250_000, *, at_least_one: bool = False) -> Iterator["pa.Table"]:
-    """A query's result in parts, through a cursor of its own, so that `db` stays free for other statements."""
+    """A query's result in parts, through a cursor of its own, so that `db` stays free for other statements.
+
+    A cursor starts with no variables and in the machine's zone, so it is given `db`'s. Times come labelled as UTC.
+    """
     import pyarrow as pa
 
     with db.cursor() as cursor:
-        cursor.execute("set timezone = 'UTC'")  # which labels the times in the parts
+        zone = one(db, "select current_setting('timezone')")
+        cursor.execute(f"set timezone = {literal(zone)}")
+        for name, value, kind in db.execute("select name, value, type from duckdb_variables()").fetchall():
+            cursor.execute(f"set variable {identifier(name)} = {literal(value)}::{kind}")
         reader = cursor.sql(query).to_arrow_reader(rows)
+        schema = pa.schema(map(_in_utc, reader.schema))
         for batch in reader:
             at_least_one = False
-            yield pa.Table.from_batches([batch])
+            yield pa.Table.from_batches([batch]).cast(schema)
         if at_least_one:
-            yield reader.schema.empty_table()
+            yield schema.empty_table()
+
+
+def _in_utc(field: "pa.Field") -> "pa.Field":
+    import pyarrow as pa
+
+    if pa.types.is_timestamp(field.type) and field.type.tz:
+        return field.with_type(pa.timestamp(field.type.unit, "UTC"))
+    if pa.types.is_list(field.type):
+        return field.with_type(pa.list_(_in_utc(field.type.value_field)))
+    return field.with_type(pa.struct(map(_in_utc, field.type))) if pa.types.is_struct(field.type) else field
