@@ -1,23 +1,18 @@
 """Time `reviewdesk run` on real scans beside DataLoader, Daft and bare decoding: whole processes, interleaved."""
 
 import argparse
-import resource
 import shutil
 import statistics
-import threading
-import venv
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 from PIL import ExifTags, Image
 from pillow_heif import register_heif_opener
-from processes import HERE, SHARED, WORK, python
+from processes import HERE, SHARED, WORK, peer, python
 from scans import REFERENCE, RESNET, exported, scans, write_receipts
 
 import reviewdesk
@@ -38,19 +33,7 @@ class Trial(NamedTuple):
 
 
 def timed(*arguments: object, **options: Path) -> Trial:
-    """Time and memory of a process and all that it starts. Pages that they share count once."""
-    sizes, done = [0], threading.Event()
-
-    def watch() -> None:
-        while not done.wait(0.5):
-            with suppress(psutil.Error):
-                sizes.append(sum(child.memory_full_info().pss for child in psutil.Process().children(recursive=True)))
-
-    threading.Thread(target=watch, daemon=True).start()
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    seconds = python(*arguments, **options).seconds
-    done.set()
-    return Trial(seconds, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, max(sizes) / 2**30)
+    return Trial(*python(*arguments, **options))
 
 
 def with_peer(script: str, receipts: Path, **options: Path) -> Trial:
@@ -59,14 +42,7 @@ def with_peer(script: str, receipts: Path, **options: Path) -> Trial:
 
 
 def daft() -> Path:
-    """The interpreter of a virtual environment of Daft's own."""
-    interpreter = WORK / "daft/bin/python"
-    if not (ready := WORK / "daft/.ready").exists():
-        venv.create(WORK / "daft", with_pip=True)
-        wanted = ("daft==0.7.26", "torch", "numpy", "pillow", "--constraint", HERE.parent / "constraints.txt")
-        python("-m", "pip", "install", *wanted, interpreter=interpreter)
-        ready.touch()
-    return interpreter
+    return peer("daft", "daft==0.7.26", "torch", "numpy", "pillow", "--constraint", HERE.parent / "constraints.txt")
 
 
 @cache
