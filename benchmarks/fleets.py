@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
+import pyarrow.parquet as pq
 from scipy.special import expit, logit
 
 from reviewdesk.alerts.history import History
 from reviewdesk.alerts.judging import judge
-from reviewdesk.alerts.risk import WINDOW_DAYS
+from reviewdesk.alerts.risk import SUMS, WINDOW_DAYS
 
 MONDAY = date(2026, 1, 5)
+COUNTS = ("cases", "accepted", "fallbacks", "checks", "errors", "complaints")
 
 
 @dataclass(frozen=True)
@@ -97,20 +99,30 @@ def generate(fleet, days, projects, seed, change=None, start=28, first_weekday=0
     return History(date.fromordinal(MONDAY.toordinal() + first_weekday), devices, *counts, ["r"] * days), sums
 
 
+def one_project(history, sums):
+    """The first of the generated projects, alone."""
+    return replace(history, **{name: getattr(history, name)[:, 0].copy() for name in COUNTS}), sums[:, :, 0]
+
+
+def real_arrivals(path):
+    """One device that sends a case at each of a file's times, all of which are accepted."""
+    days = pq.read_table(path)["arrived_at"].to_numpy().astype("datetime64[D]")
+    cases = np.bincount((days - days.min()).astype(int)).astype(float)[:, None]
+    history = History(days.min().item(), ["till"], cases, cases, *np.zeros((4, *cases.shape)), ["r"] * len(cases))
+    return history, np.zeros((len(SUMS), *cases.shape))
+
+
 def open_incidents(history, sums):
     return judge(history, sums, max_risk=0.02).open
 
 
-def false_nights(fleet, projects, seed, days=118):
-    """From the 29th night of unchanging traffic, the shares of nights with a coverage or mix incident open, and any."""
-    nights = {
-        kind: found[28:].any(-1) for kind, found in open_incidents(*generate(fleet, days, projects, seed)).items()
-    }
-    drift = nights["coverage_drift"] | nights["device_mix_drift"]
-    return drift.mean(), np.any(list(nights.values()), 0).mean(), {kind: found.mean() for kind, found in nights.items()}
+def false_nights(fleet, projects, seed):
+    """Of 90 nights of unchanging traffic after 28 days, the shares with a coverage or mix incident open, and any."""
+    nights = {kind: days[28:].any(-1) for kind, days in open_incidents(*generate(fleet, 118, projects, seed)).items()}
+    return (nights["coverage_drift"] | nights["device_mix_drift"]).mean(), np.any(list(nights.values()), 0).mean()
 
 
-# For each change: the kind that must report it, and the device that it must name (0 for all, None for any).
+# For each change: the kind that must report it, and the device that it must name (None for any).
 FINDS = {
     "fall": ("coverage_drift", None),
     "device": ("coverage_drift", -1),

@@ -62,7 +62,7 @@ def judge_rates(history: History) -> Rates:
     all_hits, all_trials = _counts(history)
     shape, rule = all_hits.shape[1:], _rule(len(history.devices))
     chart, overall = Chart(shape, rule), np.arange(shape[-1]) == 0
-    crowding = rivals(history)[..., None] * ~overall + np.array([[0], [1], [1], [1]])
+    crowding = rivals(history)[..., None] * ~overall + np.array([[0], [1], [1], [0]])
     coverage = np.arange(len(KINDS))[:, None] == COVERAGE
     shelved: dict[str, Array] = {}  # the coverage baselines of releases that are not deciding
     days: list[Reading] = []

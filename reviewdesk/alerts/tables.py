@@ -26,20 +26,14 @@ ALERTS = pa.schema(
 REFUSALS = pa.schema({"run": pa.int64(), "file": pa.string(), "message": pa.string()})
 
 
-def last_ended(run: Run) -> date:
-    return datetime.fromisoformat(run.as_of).date() - timedelta(days=1)
-
-
 def add_inputs(db: Database, settings: Settings, runs: list[Run]) -> None:
     """What the steps behind the alerts need: `ledger_refusals`, and a few variables."""
     refusals = [refusal | {"run": run.run} for run in runs for refusal in run.refused]
     create(db, "ledger_refusals", pa.Table.from_pylist(refusals, REFUSALS))
-    db.execute(f"""
-        set variable last_ended = date '{last_ended(runs[-1])}';
-        set variable risk_days = {WINDOW_DAYS};
-        set variable max_wait_hours = {settings.desk.max_wait_hours}::double;
-        set variable expire_days = {settings.desk.expire_days};
-    """)
+    last_ended = datetime.fromisoformat(runs[-1].as_of).date() - timedelta(days=1)
+    desk = settings.desk.model_dump(include={"max_wait_hours", "max_backlog", "expire_days"})
+    for name, value in (desk | {"last_ended": last_ended, "risk_days": WINDOW_DAYS}).items():
+        db.execute(f"set variable {name} = ?", [value])
 
 
 def add_judged(db: Database, settings: Settings, runs: list[Run], acceptances: list[Acceptance]) -> None:

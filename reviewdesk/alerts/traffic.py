@@ -130,6 +130,7 @@ def judge_volume(history: History, mix: Mix) -> Volume:
         stale = empty & (stale | (silence > STALENESS) | ~reading.ready & (empty_days >= STALE_DAYS))
 
         opens, held = reading.signal & ~empty, stale
+        chart.close(stale)  # cases that dwindled and then stopped are one incident
         if with_new[index].any() or with_flagged[index].any():
             explained = np.abs(implied[index] / CROWD - rate) < np.abs(reading.gap) / 2
             chart.restart(opens & explained & with_new[index] & ~with_flagged[index])

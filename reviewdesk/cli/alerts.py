@@ -35,15 +35,16 @@ def list_(resolved_too: bool, root: Path, as_json: bool) -> None:
 @project_option
 @json_option
 def accept(alert_id: str, note: str | None, root: Path, as_json: bool) -> None:
-    """Accept an open incident's change as the new normal.
+    """Accept an incident's change as the new normal.
 
-    The next run resolves it, and its baseline starts again from the days that follow.
+    The next run resolves it, and its baseline starts again from the days that follow. One that has resolved
+    can be accepted too, such as a change that comes back every weekend.
     """
     from reviewdesk.project import Project
     from reviewdesk.warehouse import alerting
 
     done = alerting.accept(Project(root), alert_id, note)
-    text = f"Accepted {done.alert_id} ({done.kind}) as normal after {done.day}. Run `reviewdesk run` to resolve it."
+    text = f"Accepted {done.alert_id} ({done.kind}) as normal after {done.day}. It takes effect with the next run."
     show(as_json, asdict(done), text)
 
 

@@ -16,10 +16,10 @@ Mask = NDArray[np.bool_]
 
 LEARNING_DAYS = 14
 TINY = 1e-12
-SLACK, HEIGHT = 0.75, 4.0  # the CUSUM's k and h, in standard deviations
+SLACK, HEIGHT = 0.75, 3.75  # the CUSUM's k and h, in standard deviations
 SUDDEN = 1.5  # one day alone must show this many times the change that matters
 RECOVERY = 3.0  # the log likelihood ratio at which a change has ended
-PRIOR_DAYS = 4.0  # the weight of the rule's noise against the series' own
+PRIOR_DAYS = 3.0  # the weight of the rule's noise against the series' own
 MEMORY = 1 - 1 / 90  # of the noise, from one day to the next
 
 
@@ -99,13 +99,14 @@ class Chart:
         z = deviate(gap, expected, each, size)
 
         carried = np.minimum(np.maximum(self._products / (self._squares + PRIOR_DAYS) - 1 / np.sqrt(weight), 0), 0.8)
-        step = np.minimum(np.maximum(z, -4), 4) * np.sqrt((1 - carried) / (1 + carried))
+        doubt = 1 + (1 - 1 / self._scale) * 3 / weight  # a noise that had to be estimated may be larger still
+        step = np.minimum(np.maximum(z, -4), 4) * np.sqrt((1 - carried) / (1 + carried)) / doubt
         self._rise = np.maximum(self._rise + step - SLACK * present, 0)
         self._fall = np.maximum(self._fall - step - SLACK * present, 0)
         rising = gap > 0
         sliding = np.where(rising, self._rise, self._fall) > HEIGHT + rivals / (2 * SLACK)
 
-        limit = np.sqrt(10 + 2 * rivals) * (1 + 1.5 / weight)
+        limit = np.sqrt(9.5 + 2 * rivals) * (doubt + 1.5 / weight)
         least = least_change(rule, expected, rising)
         ready = (self.seen >= LEARNING_DAYS) & (baseline.days > 0)
         times = np.abs(gap) / least

@@ -86,15 +86,15 @@ def send_test(project: Project) -> list[Record]:
 
 
 def accept(project: Project, alert_id: str, note: str | None) -> Acceptance:
-    """Make an open incident's change the new normal, from the next run on. Doing it twice changes nothing."""
+    """Make an incident's change the new normal, from the next run on. Doing it twice changes nothing."""
     with project.lock():
         lake, wanted = Lake(project.lake), alert_id.strip().lower()
         if earlier := [each for each in read_acceptances(lake) if each.alert_id == wanted]:
             return earlier[0]
         alert = next((alert for alert in read_alerts(project) if alert["alert_id"] == wanted), None)
         if alert is None:
-            raise UsageError(f'"{alert_id}" is not the id of an alert. `reviewdesk alerts list` shows the open ones.')
-        if alert["resolved_on"]:
+            raise UsageError(f'"{alert_id}" is not the id of an alert. `reviewdesk alerts list --all` shows them.')
+        if alert["resolved_on"] and alert["kind"] in ("new_device", "quarantine"):
             raise Refused(f"Alert {wanted} resolved on {alert['resolved_on']}, so there is nothing to accept.")
         if way_out := WAYS_OUT.get(alert["kind"]):
             raise Refused(f"Alert {wanted} is {alert['kind']}, which cannot become normal. {way_out}")

@@ -1,6 +1,7 @@
 -- One row per ended day of the queue: its planned backlog at the worst hour, and the cases that are in fact overdue.
 -- Served in turn, a backlog makes a case wait too long if it exceeds the arrivals of the longest wait, or the most
--- that the desk served in such a time during the last week. That is its `room`. Expired cases are not overdue.
+-- that the desk served in such a time during the last week. That, or `max_backlog`, is its `room`.
+-- Expired cases are not overdue.
 with spans as (
     select hour, day, arrivals, capacity, backlog, overflow, completed,
         sum(arrivals) over wait as recent_arrivals, sum(capacity) over wait as recent_capacity
@@ -9,7 +10,10 @@ with spans as (
 ),
 
 rooms as (
-    select *, least(recent_arrivals, if(count(capacity) over week = 168, max(recent_capacity) over week, null)) as room
+    select
+        *,
+        if(count(capacity) over week = 168, max(recent_capacity) over week, null) as best_capacity,
+        least(recent_arrivals, best_capacity, getvariable('max_backlog')) as room
     from spans
     window week as (order by hour rows 167 preceding)
 ),
@@ -30,7 +34,10 @@ planned as (
 ),
 
 changes as (
-    select day, (quarter_hour + to_seconds(getvariable('max_wait_hours') * 3600))::date as known_on, sum(referred + audits) as due
+    select
+        day,
+        (quarter_hour + to_seconds(getvariable('max_wait_hours') * 3600))::date as known_on,
+        sum(referred + audits) as due
     from desk_events
     where referred + audits > 0
     group by all

@@ -1,0 +1,240 @@
+"""Counts with no noise, so that each promise has one right answer. Day 0 is a Monday."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy.stats import binomtest
+
+from reviewdesk.alerts.history import History
+from reviewdesk.alerts.judging import judge
+from reviewdesk.alerts.messages import incidents
+from reviewdesk.alerts.monitors import monitors
+from reviewdesk.alerts.risk import SUMS
+
+START = date(2026, 3, 2)
+
+
+class Traffic:
+    def __init__(self, cases=(12_000, 6000, 2000), coverage=(0.9, 0.8, 0.6), days=60):
+        self.devices = ["phone", "scanner", "kiosk", "tablet"][: len(cases)]
+        self.cases, self.coverage = (np.tile(np.array(each, float), (days, 1)) for each in (cases, coverage))
+        self.fallbacks, self.checks, self.errors, self.complaints = np.zeros((4, *self.cases.shape))
+        self.sums = np.zeros((len(SUMS), *self.cases.shape))
+        self.releases, self.holidays, self.changes = ["first"] * days, [], {}
+
+    def audit(self, days, device, sampled, errors, disputed=0):
+        self.sums[:, days, device] = np.array([[sampled] * 3 + [errors] * 2 + [errors + disputed] * 2]).T
+
+    def judgement(self):
+        accepted = np.round((self.cases - self.fallbacks) * self.coverage)
+        counts = (self.cases, accepted, self.fallbacks, self.checks, self.errors, self.complaints)
+        holidays = frozenset(START + timedelta(days=day) for day in self.holidays)
+        return judge(History(START, self.devices, *counts, self.releases, holidays, self.changes), self.sums, 0.02)
+
+    def incidents(self):
+        return list(incidents(self.judgement(), 0.02, {}))
+
+    def story(self):
+        return [
+            (
+                each.kind,
+                each.device,
+                (each.opened_on - START).days,
+                each.resolved_on and (each.resolved_on - START).days,
+            )
+            for each in self.incidents()
+        ]
+
+    def rows(self):
+        return pa.concat_tables(monitors(self.judgement(), 0.02)).to_pylist()
+
+    def monitor(self, name, day, device=None):
+        key = (name, START + timedelta(days=day), device)
+        return next(row for row in self.rows() if (row["monitor"], row["day"], row["device"]) == key)
+
+
+def test_a_share_that_goes_from_50_to_50_3_percent_of_a_million_raises_nothing():
+    traffic = Traffic((500_000, 500_000), (0.9, 0.8))
+    traffic.cases[30:] = 503_000, 497_000
+    assert traffic.story() == []
+
+
+def test_a_device_that_history_has_never_seen_is_new_for_14_days_and_moves_no_mix():
+    for newcomer in (1, 400, 900, 8000, 30_000):
+        traffic = Traffic((12_000, 6000, 2000, 0), (0.9, 0.8, 0.6, 0.3), days=80)
+        traffic.cases[30:, 3] = newcomer
+        assert traffic.story() == [("new_device", "tablet", 30, 44)], newcomer
+    assert "tablet is a new device" in traffic.incidents()[0].cause
+    for monitor, device in (("coverage", None), ("share", "phone")):
+        assert np.isfinite([traffic.monitor(monitor, 31, device)[name] for name in ("value", "low", "high")]).all()
+    assert not any(np.isinf(value) for row in traffic.rows() for value in row.values() if isinstance(value, float))
+
+
+def test_a_device_that_takes_over_from_another_is_only_new():
+    traffic = Traffic((12_000, 6000, 2000, 0), (0.9, 0.8, 0.6, 0.6))
+    traffic.cases[30:, 2:] = 1200, 800
+    assert traffic.story() == [("new_device", "tablet", 30, 44)]
+
+
+def test_one_device_has_no_mix_and_its_changes_are_those_of_all():
+    traffic = Traffic((5000,), (0.9,))
+    traffic.cases[20], traffic.coverage[30:33], traffic.cases[40] = 15_000, 0.7, 0
+    assert traffic.story() == [
+        ("coverage_drift", None, 30, 33),
+        ("volume", None, 20, 21),
+        ("stale_input", None, 40, 41),
+    ]
+
+
+def test_days_after_a_gap_are_still_judged():
+    traffic = Traffic()
+    traffic.cases[5], traffic.cases[20:23], traffic.coverage[30:32, 2] = 0, 0, 0.4
+    assert traffic.story() == [("coverage_drift", "kiosk", 30, 32), ("stale_input", None, 20, 23)]
+
+
+def test_neither_today_nor_a_day_under_an_incident_is_in_the_baseline():
+    traffic = Traffic()
+    traffic.coverage[30:50] -= 0.3
+    assert traffic.story() == [("coverage_drift", None, 30, 50)]
+    for day in (30, 49, 50):
+        assert traffic.monitor("coverage", day)["expected"] == pytest.approx(0.6 * 0.9 + 0.3 * 0.8 + 0.1 * 0.6)
+
+
+def test_too_little_history_is_learning_and_not_fine():
+    traffic = Traffic()
+    assert [traffic.monitor("coverage", day)["state"] for day in (0, 13, 14)] == ["learning", "learning", "fine"]
+    assert np.isnan(traffic.monitor("coverage", 13)["expected"])
+
+
+def test_weekends_and_a_device_that_shuts_on_sundays_have_their_own_baselines():
+    traffic = Traffic()
+    for weekend in (slice(5, None, 7), slice(6, None, 7)):
+        traffic.cases[weekend], traffic.coverage[weekend] = (3000, 500, 2000), (0.8, 0.7, 0.5)
+    traffic.cases[6::7, 2] = 0
+    assert traffic.story() == []
+    traffic.coverage[30] = 0.8, 0.7, 0.5
+    assert traffic.story() == [("coverage_drift", None, 30, 31)]
+
+
+def test_a_change_in_coverage_is_split_into_the_mix_and_what_happened_within_devices():
+    """Coverage is .6 x .9 + .3 x .8 + .1 x .6 = .84; with the new shares .78, and with the scanner's fall .75."""
+    traffic = Traffic()
+    traffic.cases[30:], traffic.coverage[30:, 1] = (8000, 6000, 6000), 0.7
+    row = traffic.monitor("coverage", 30)
+    figures = [row[name] for name in ("value", "expected", "mix_effect", "within_effect")]
+    assert figures == pytest.approx([0.75, 0.78, -0.06, -0.03])
+    assert row["state"] == "outside"
+    assert traffic.story() == [("coverage_drift", "scanner", 30, None), ("device_mix_drift", "kiosk", 30, None)]
+    drift, mix = traffic.incidents()
+    assert drift.cause == (
+        "Coverage of scanner fell to 70.0% on 2026-04-01, against 80.0% expected. "
+        "Overall coverage moved -3.0 points within devices and -6.0 points through the device mix."
+    )
+    assert mix.cause.startswith("kiosk sent 30.0% of the cases on 2026-04-01, against 10.0% expected.")
+    assert "phone (40.0% against 60.0%)" in mix.cause
+
+
+def test_a_fall_on_every_device_is_one_incident_that_names_the_largest_parts():
+    traffic = Traffic()
+    traffic.coverage[30:] -= 0.1
+    traffic.coverage[40:, 2] = 0
+    assert traffic.story() == [("coverage_drift", None, 30, None), ("coverage_drift", "kiosk", 40, None)]
+    assert "phone (80.0% against 90.0%, -6.0 points overall), scanner (70.0%" in traffic.incidents()[0].cause
+
+
+@pytest.mark.parametrize(
+    ("counts", "device", "value", "incident"),
+    [
+        ("cases", 0, 0, ("silent_device", "phone")),
+        ("cases", 2, 20_000, ("device_mix_drift", "kiosk")),
+        ("fallbacks", 0, 6000, ("fallbacks", "phone")),
+        ("fallbacks", slice(None), (1200, 600, 200), ("fallbacks", None)),
+        ("complaints", 2, 40, ("confident_errors", "kiosk")),
+    ],
+)
+def test_one_cause_is_one_incident_though_it_moves_other_figures(counts, device, value, incident):
+    traffic = Traffic()
+    traffic.complaints[:] = 30, 15, 4
+    getattr(traffic, counts)[30:33, device] = value
+    assert traffic.story() == [(*incident, 30, 33)]
+
+
+def test_a_heap_of_labels_is_no_rise_in_errors_unless_more_of_them_are_wrong():
+    traffic = Traffic()
+    traffic.checks[:], traffic.errors[:] = 100, 1
+    traffic.checks[30], traffic.errors[30], traffic.errors[40, 1] = 5000, 50, 15
+    assert traffic.story() == [("confident_errors", "scanner", 40, 41)]
+
+
+def test_many_fallbacks_need_no_baseline():
+    traffic = Traffic(days=3)
+    traffic.fallbacks[1] = traffic.cases[1] * 0.3
+    assert traffic.story() == [("fallbacks", None, 1, 2)]
+
+
+def test_a_promotion_and_its_rollback_are_not_drift_and_the_watch_goes_on():
+    traffic = Traffic()
+    traffic.releases[30:45], traffic.coverage[30:45] = ["second"] * 15, (0.7, 0.6, 0.5)
+    assert traffic.story() == []
+    assert traffic.monitor("coverage", 45)["state"] == "fine"
+    traffic.coverage[31, 2] = traffic.coverage[45, 1] = 0.2
+    assert traffic.story() == [("coverage_drift", "scanner", 45, 46), ("coverage_drift", "kiosk", 31, 32)]
+
+
+@pytest.mark.parametrize(
+    ("counts", "device", "value", "incident"),
+    [
+        ("coverage", 2, 0.3, ("coverage_drift", "kiosk")),
+        ("coverage", slice(None), (0.8, 0.7, 0.5), ("coverage_drift", None)),
+        ("cases", 2, 20_000, ("device_mix_drift", "kiosk")),
+        ("cases", 0, 0, ("silent_device", "phone")),
+        ("cases", slice(None), (3600, 1800, 600), ("volume", None)),
+        ("fallbacks", slice(None), (3600, 1800, 600), ("fallbacks", None)),
+    ],
+)
+def test_an_accepted_change_is_the_new_normal_and_the_next_change_is_found(counts, device, value, incident):
+    traffic = Traffic(days=80)
+    getattr(traffic, counts)[30:, device] = value
+    traffic.changes = {35: [incident]}
+    assert traffic.story() == [(*incident, 30, 35)]
+    traffic.coverage[70:, 1] = 0.2
+    assert ("coverage_drift", "scanner", 70, None) in traffic.story()
+
+
+def test_a_holiday_is_neither_judged_nor_learned_from():
+    traffic = Traffic()
+    traffic.cases[30], traffic.cases[31] = (1000, 0, 1000), 0
+    assert traffic.story() != []
+    traffic.holidays = [30, 31]
+    assert traffic.story() == []
+    assert traffic.monitor("volume", 30)["state"] == "holiday"
+    assert traffic.monitor("volume", 37)["expected"] == pytest.approx(20_000)
+
+
+def test_the_limits_are_where_one_day_begins_to_raise_an_alert():
+    traffic = Traffic((300,), (0.8,))
+    low = traffic.monitor("coverage", 30)["low"]
+    for accepted, alerts in ((np.ceil(300 * low), False), (np.floor(300 * low), True)):
+        traffic.coverage[30] = accepted / 300
+        assert bool(traffic.story()) == alerts
+
+
+def test_a_risk_alert_rests_on_risk_low_and_fine_on_risk_high():
+    traffic = Traffic(days=6)
+    for day, (errors, disputed) in enumerate([(2, 0), (2, 60), (28, 0), (30, 0), (22, 0), (19, 0)]):
+        traffic.audit([day], 0, 1000, errors, disputed)
+    lows = [binomtest(errors, 1000).proportion_ci().low for errors in (28, 30)]
+    assert lows[0] < 0.02 < lows[1]
+    assert traffic.monitor("risk", 3)["low"] == pytest.approx(lows[1])
+    assert traffic.story() == [("risk_above_target", None, 3, 5)]
+    assert [traffic.monitor("risk", day)["state"] for day in range(3)] == ["fine", "learning", "learning"]
+
+
+def test_risk_over_the_target_is_one_devices_incident_or_one_for_all():
+    traffic = Traffic(days=4)
+    for device, (alone, together) in enumerate([(10, 80), (10, 80), (150, 80)]):
+        traffic.audit([0], device, 1000, alone)
+        traffic.audit([2, 3], device, 1000, together)
+    assert traffic.story() == [("risk_above_target", None, 2, None), ("risk_above_target", "kiosk", 0, 1)]
