@@ -2,7 +2,7 @@
 
     python benchmarks/alerts.py [--projects N] [--seed S]
 
-The limits were set on `Fleet()`, with seeds 1 and 2. The other fleets are drawn from the seed. The public data's folder
+The limits were set on `Fleet()`, with other seeds. The other fleets are drawn from the seed. The public data's folder
 is REVIEWDESK_SHARED (default ../shared). The tests run the same scenarios with fewer projects.
 """
 
@@ -58,9 +58,9 @@ def replay_arrivals():
     print(f"\nReal arrivals, {len(history)} days, with no holiday declared and nothing accepted:")
     for kind, days in judge(history, sums, 0.02).open.items():
         for start, end in spells(days.any(-1)):
-            cases = history.cases[start].sum()
+            cases, length = history.cases[start].sum(), (end or len(history)) - start
             print(
-                f"  {kind} on {history.day(start):%a %Y-%m-%d} ({cases:.0f} cases), for {(end or len(history)) - start} days"
+                f"  {kind} on {history.day(start):%a %Y-%m-%d} ({cases:.0f} cases), for {length} days"
             )
 
 
@@ -79,7 +79,7 @@ def time_judging():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--projects", type=int, default=700, help="for each figure")
-    parser.add_argument("--seed", type=int, default=2026)
+    parser.add_argument("--seed", type=int, default=77)
     options = parser.parse_args()
     simulate(options.projects, options.seed)
     if ARRIVALS.exists():

@@ -83,6 +83,7 @@ def judge_rates(history: History) -> Rates:
             drifted.append(chart.side != 0)
             continue
 
+        chart.arbitrate(weekday, hits, trials)
         baseline = chart.baseline(weekday)
         rate, was_open = baseline.rate, chart.side != 0
         rest = (baseline.days > 0) & ~was_open & ~overall

@@ -64,6 +64,7 @@ def judge_mix(history: History) -> Mix:
             days.append(days[-1].idle())
             kept.append((trials, cases / (totals[index] + TINY), chart.side != 0, silent.copy()))
             continue
+        chart.arbitrate(day.weekday(), cases, trials)
         baseline = chart.baseline(day.weekday())
         rate = baseline.rate
 
@@ -84,7 +85,7 @@ def judge_mix(history: History) -> Mix:
             opens &= _leader(reading, opens) & ~was_open & ~displaced | (chart.side != 0)
         if displaced.any():
             chart.restart(displaced & ~was_open & ~silent)
-        held = was_open | (total(opens) > 0) | np.zeros(shape, bool)
+        held = np.broadcast_to(was_open | (total(opens) > 0), shape)
         shifted = chart.settle(day.weekday(), cases, trials, reading, opens, held)
         usual = rate if baseline.days.any() else cases / (totals[index] + TINY)
         kept.append((trials, usual, shifted, silent.copy()))
@@ -121,7 +122,8 @@ def judge_volume(history: History, mix: Mix) -> Volume:
             days.append(days[-1].idle())
             kept.append((chart.side != 0, stale))
             continue
-        trials = np.full(shape, CROWD if index else 0.0)  # the first day is seldom whole
+        trials = CROWD * (ones if index else count >= totals[:2].max(0) / 2)  # the first day is often a part of one
+        chart.arbitrate(day.weekday(), count, trials * ~empty)
         baseline = chart.baseline(day.weekday())
         rate = baseline.rate
         reading = chart.read(count, trials, rate, baseline, 0.0)

@@ -64,7 +64,7 @@ class Reading(NamedTuple):
 
 
 class Chart:
-    """Each day, call `baseline`, `read` and `settle`. Only `settle` learns, so a day is never in its own baseline."""
+    """Each day, call `arbitrate`, `baseline`, `read` and `settle`. A day joins the baseline only in the last."""
 
     def __init__(self, shape: tuple[int, ...], rule: Rule) -> None:
         self.rule = rule
@@ -72,6 +72,7 @@ class Chart:
         self.side = np.zeros(shape)  # of the open change: 1, -1, or 0 for none
         self.seen, self._squares, self._products, self._weight, self._last = np.zeros((5, *shape))
         self._rise, self._fall, self._shift, self._recovery = np.zeros((4, *shape))
+        self._early = np.zeros((7, 2, *shape))  # the first value that each weekday learned, and the last
         self._scale = np.ones(shape)  # the series' variance over the least that its rule allows
 
     def baseline(self, weekday: int) -> Baseline:
@@ -83,6 +84,21 @@ class Chart:
         variance = own[1] * rate * (1 - rate)
         differs = (own[0] - rate * own[1]) ** 2 > 9 * (variance + 0.01 * variance**2 / (own[2] + TINY)) + 1
         return Baseline(*np.where(differs, own, kin))
+
+    def arbitrate(self, weekday: int, hits: Array, trials: Array) -> None:
+        """Where a weekday's first two days disagree and this third one sides with one of them, drop the other.
+
+        Nothing is judged so early, so an outage can be in the baseline, and would raise an alert every week.
+        """
+        own = self.sums[weekday]
+        if not (third := (own[2] > 1) & (own[2] <= 2) & (trials > 0)).any():
+            return
+        (first, second), value = self._early[weekday], hits / (trials + TINY)
+        nearer = np.where(np.abs(value - first) < np.abs(value - second), first, second)
+        mean, apart = np.clip((first + second) / 2, TINY, 1 - TINY), np.abs(first - second)
+        plainly = apart**2 > 40 * mean * (1 - mean) * (1 / (trials + TINY) + mean * (1 - mean) * self.rule.noise**2)
+        odd = third & plainly & (np.abs(value - nearer) < apart / 4)
+        own[0] = np.where(odd, nearer * own[1], own[0])
 
     def worth(self, trials: Array, rate: Array, baseline: Baseline) -> Array:
         """How many independent trials a comparison of these with the baseline is worth."""
@@ -130,6 +146,8 @@ class Chart:
         own[0] += hits * learns
         own[1] += trials * learns
         own[2] += learns
+        np.divide(hits, trials, out=self._early[weekday, 0], where=learns & (own[2] == 1))
+        np.divide(hits, trials, out=self._early[weekday, 1], where=learns)
         self.seen += learns
 
         learns &= day.present

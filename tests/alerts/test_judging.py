@@ -94,6 +94,17 @@ def test_days_after_a_gap_are_still_judged():
     assert traffic.story() == [("coverage_drift", "kiosk", 30, 32), ("stale_input", None, 20, 23)]
 
 
+@pytest.mark.parametrize("day", [0, 2, 5, 9, 12])
+@pytest.mark.parametrize(
+    ("counts", "device", "factor"),
+    [("cases", slice(None), 0), ("cases", slice(None), 8), ("cases", 0, 0), ("coverage", 0, 0.1)],
+)
+def test_a_freak_day_while_learning_does_not_raise_an_alert_every_week(day, counts, device, factor):
+    traffic = Traffic()
+    getattr(traffic, counts)[day, device] *= factor
+    assert traffic.story() == []
+
+
 def test_neither_today_nor_a_day_under_an_incident_is_in_the_baseline():
     traffic = Traffic()
     traffic.coverage[30:50] -= 0.3
