@@ -232,6 +232,45 @@ def test_the_limits_are_where_one_day_begins_to_raise_an_alert():
         assert bool(traffic.story()) == alerts
 
 
+@pytest.mark.filterwarnings("error")
+def test_wild_traffic_gives_rows_that_pass_their_checks_and_is_judged_without_its_future():
+    """Else an alert could stop publishing."""
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        devices = rng.integers(1, 5)
+        traffic, shape = Traffic(10 ** rng.uniform(-1, 6, devices), [1] * devices, days=45), (45, devices)
+
+        def sometimes(usual, unusual, rng=rng, shape=shape):
+            return np.where(rng.random(shape) < rng.choice([0, 0.05, 0.5]), unusual, usual)
+
+        rates = traffic.cases * sometimes(1, rng.choice([0, 0, 30], shape)) * (rng.random((45, 1)) > 0.1)
+        rates[: rng.integers(40), 1:2] = rates[rng.integers(10, 60) :, 2:3] = 0
+        cases = rng.poisson(rates) + (np.arange(45) == 0)[:, None] * (np.arange(devices) == 0)
+        traffic.cases, traffic.fallbacks = cases * 1.0, rng.binomial(cases, sometimes(0, rng.choice([0.1, 1]))) * 1.0
+        traffic.coverage = sometimes(rng.choice([0, 0.8, 1], devices), rng.choice([0, 0.5, 1], shape))
+        traffic.checks, traffic.complaints = rng.poisson(sometimes(0, 50), (2, *shape)) * (cases.cumsum(0) > 0) * 1.0
+        traffic.errors = np.round(traffic.checks * sometimes(0, 1))
+        traffic.releases = [rng.choice(["a", "b"], p=[0.95, 0.05]) for _ in range(45)]
+        traffic.holidays = rng.integers(45, size=2).tolist()
+        traffic.changes = {start + 2: [(kind, device)] for kind, device, start, _ in traffic.story()[::2]}
+
+        rows, found = traffic.rows(), traffic.incidents()
+        assert not [each.cause for each in found if "nan" in each.cause or "inf" in each.cause], seed
+        for row in rows:
+            value, expected, low, high = figures = [row[name] for name in ("value", "expected", "low", "high")]
+            assert 0 <= value < np.inf, (seed, row)
+            assert all(np.isnan(figure) or 0 <= figure < np.inf for figure in figures), (seed, row)
+            assert np.isnan(expected) or low <= expected <= high, (seed, row)
+            if (row["monitor"], row["device"]) == ("coverage", None):
+                assert not abs(value - expected - row["within_effect"]) > 1e-7, (seed, row)
+
+        for name in ("cases", "coverage", "fallbacks", "checks", "errors", "complaints"):
+            setattr(traffic, name, getattr(traffic, name)[:30])
+        traffic.sums = traffic.sums[:, :30]
+        earlier = [(each.kind, each.device, each.cause) for each in found if (each.opened_on - START).days < 30]
+        assert [(each.kind, each.device, each.cause) for each in traffic.incidents()] == earlier, seed
+
+
 def test_a_risk_alert_rests_on_risk_low_and_fine_on_risk_high():
     traffic = Traffic(days=6)
     for day, (errors, disputed) in enumerate([(2, 0), (2, 60), (28, 0), (30, 0), (22, 0), (19, 0)]):
