@@ -1,7 +1,7 @@
 -- One row per day of receipt, device, day on which labels became known, and chance of audit: what changed then in the
 -- labels of accepted cases. Summed up to a day, the columns give what was known by its end, so some can be negative.
 -- `checks`, `errors` and `complaints` count only a case's first word. A label beside a case is known on the case's day.
--- Most cases have one label, and `cases` has its verdict. For the others, it is reached again on each day that adds one.
+-- Most cases have one label, and `cases` has its verdict. For the others, it is reached again as each day adds one.
 with labelled as not materialized (
     select
         *,
@@ -57,9 +57,11 @@ states as (
     select
         day, device, chance, known_on,
         {
-            'labelled': len(votes) > 0 or logged_label is not null or len([1 for one in sources if one != 'complaint']) > 0,
+            'labelled': len(votes) > 0 or logged_label is not null
+                or len([1 for one in sources if one != 'complaint']) > 0,
             'sampled': audited and len(votes) > 0 or 'audit' in sources,
-            'wrong': coalesce(verdict != predicted_class, len([1 for one in votes if one = predicted_class]) < tally[1]),
+            'wrong':
+                coalesce(verdict != predicted_class, len([1 for one in votes if one = predicted_class]) < tally[1]),
             'disputed':
                 (audited and verdict is null and (tally[1] = tally[2] or len(votes) = 1 and votes[1] != predicted_class
                     and getvariable('confirm'))) is true
@@ -92,7 +94,8 @@ select
     count(*) filter (after.labelled) - count(*) filter (before.labelled) as labelled,
     count(*) filter (after.sampled) - count(*) filter (before.sampled) as sampled,
     count(*) filter (after.disputed) - count(*) filter (before.disputed) as disputed,
-    count(*) filter (after.wrong and not after.disputed) - count(*) filter (before.wrong and not before.disputed) as wrong,
+    count(*) filter (after.wrong and not after.disputed)
+        - count(*) filter (before.wrong and not before.disputed) as wrong,
     count(*) filter (after.sampled and after.wrong and not after.disputed)
         - count(*) filter (before.sampled and before.wrong and not before.disputed) as sampled_wrong
 from states

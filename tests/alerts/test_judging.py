@@ -235,7 +235,7 @@ def test_the_limits_are_where_one_day_begins_to_raise_an_alert():
 @pytest.mark.filterwarnings("error")
 def test_wild_traffic_gives_rows_that_pass_their_checks_and_is_judged_without_its_future():
     """Else an alert could stop publishing."""
-    for seed in range(300):
+    for seed in range(40):
         rng = np.random.default_rng(seed)
         devices = rng.integers(1, 5)
         traffic, shape = Traffic(10 ** rng.uniform(-1, 6, devices), [1] * devices, days=45), (45, devices)

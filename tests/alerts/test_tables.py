@@ -36,7 +36,7 @@ def labels(box):
 def project(tmp_path_factory):
     """26 days, whose labels come in two lots; and the tables as they stood after each."""
     box = Sandbox(tmp_path_factory.mktemp("project"))
-    box.configure("[desk]\nexpire_days = 100\nmax_wait_hours = 2400", audit="rate = 0.4").adopt()
+    box.configure("[desk]\nexpire_days = 100\nmax_wait_hours = 1e12", audit="rate = 0.4").adopt()
     put(box, "scores/log", log(range(26), story=story))
     box.run("--as-of", day(26))
     reviews, outcomes = labels(box)
