@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from reviewdesk.expectations.runner import Runner
 from reviewdesk.inbox.intake import new_files, take_files
 from reviewdesk.project import Project
+from reviewdesk.report.morning.pages import keep_current, latest_page, reporting_failure
 from reviewdesk.warehouse.alerting import notify, notifying_failure
 from reviewdesk.warehouse.journal import recorded_run, summary
 from reviewdesk.warehouse.planning import plan_build
@@ -21,7 +22,7 @@ class Step(Protocol):
 
 def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dict[str, Any]:
     with project.lock():
-        with notifying_failure(project), recorded_run(project, as_of) as run:
+        with notifying_failure(project), reporting_failure(project), recorded_run(project, as_of) as run:
             if files := step("find new files", lambda: new_files(project), retry=True):
                 from reviewdesk.flows.placing import with_workers  # a quiet night needs none of its libraries
 
@@ -35,7 +36,8 @@ def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dic
                     step("build tables", draft.build)
                     step("check tables", draft.check)
                     step("publish", draft.publish)
+            step("report", lambda: keep_current(project, run))
             if project.publish:
                 step("copy to S3", lambda: share(project), retry=True)
         step("notify", lambda: notify(project))
-        return summary(project, run)
+        return summary(project, run) | {"report": latest_page(project)}

@@ -13,6 +13,11 @@ def number(value: float | None, digits: int = 0) -> str:
     return UNDEFINED if value is None else f"{value:,.{digits}f}"
 
 
+def points(change: float) -> str:
+    """A change in a share."""
+    return f"{round(100 * change, 1) + 0.0:+.1f} points"
+
+
 def listed(words: Iterable[str], most: int | None = None) -> str:
     """`a, b and c`; with `most=1`, `a and 2 more`."""
     *first, last = words

@@ -13,6 +13,7 @@ from reviewdesk.cli.model import split, train
 from reviewdesk.cli.nightly import init, retract, run, status
 from reviewdesk.cli.query import query
 from reviewdesk.cli.release import release
+from reviewdesk.cli.report import report
 from reviewdesk.cli.schedule import schedule
 from reviewdesk.cli.staff import staff
 
@@ -31,6 +32,7 @@ def main() -> None:
 
 for command in (init, run, status, query, retract, worklist):
     main.add_command(command)
+main.add_command(report)
 main.add_command(alerts)
 main.add_command(release)
 main.add_command(split)

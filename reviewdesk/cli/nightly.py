@@ -48,7 +48,7 @@ def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
         lines.append(f"Published warehouse.duckdb. Days rebuilt: {summary['days_rebuilt']:,}.")
     else:
         lines.append("Nothing new. warehouse.duckdb is up to date.")
-    show(as_json, summary, "\n".join(lines + _night(summary["last_night"]) + alert_lines(summary)))
+    show(as_json, summary, "\n".join(lines + _night(summary["last_night"]) + alert_lines(summary) + _report(summary)))
     for refusal in summary["refused"]:
         click.echo(printable(refusal["message"]), err=True)
     if summary["refused"]:
@@ -61,9 +61,11 @@ def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
 def status(root: Path, as_json: bool) -> None:
     """Show the active release, the last run, last night's figures and open alerts."""
     from reviewdesk.project import Project
+    from reviewdesk.report.morning.pages import latest_page
     from reviewdesk.warehouse.status import read_status
 
-    state = read_status(Project(root))
+    project = Project(root)
+    state = read_status(project) | {"report": latest_page(project)}
     lines = [f"Active release: {state['active_release'] or 'none. Run `reviewdesk release adopt --threshold X`.'}"]
     if last := state["last_run"]:
         started = last["started_at"][:16].replace("T", " ")
@@ -71,7 +73,7 @@ def status(root: Path, as_json: bool) -> None:
         lines += [last["message"]] if last["message"] else []
     else:
         lines.append("Last run: none. Run `reviewdesk run`.")
-    lines += _night(state["last_night"]) + alert_lines(state)
+    lines += _night(state["last_night"]) + alert_lines(state) + _report(state)
     lines.append(f"Cases in all: {state['cases']:,}")
     lines.append(f"Quarantined rows: {state['quarantined']:,}")
     lines.append(f"Unmatched labels: {state['unmatched_labels']:,}")
@@ -96,6 +98,10 @@ def retract(batch: str, root: Path, as_json: bool) -> None:
     found = batches.retract(Project(root), batch)
     text = f"Retracted {found.batch} ({found.file}). Run `reviewdesk run` to take it out of the tables."
     show(as_json, {"batch": found.batch, "file": found.file, "status": "retracted"}, text)
+
+
+def _report(state: dict[str, Any]) -> list[str]:
+    return [f"Morning report: {state['report']}"] if state["report"] else []
 
 
 def _night(night: dict[str, Any] | None) -> list[str]:

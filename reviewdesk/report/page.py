@@ -15,6 +15,9 @@ from reviewdesk.files import replacing
 from reviewdesk.report.charts import to_json
 
 DRAW = """
+for (const element of document.querySelectorAll("[data-shown-from]")) {
+  element.hidden = Date.now() < Date.parse(element.dataset.shownFrom);
+}
 for (const element of document.querySelectorAll("[data-figure]")) {
   const { data, layout } = JSON.parse(element.dataset.figure);
   Plotly.newPlot(element, data, layout, { displayModeBar: false, responsive: true });
@@ -29,7 +32,8 @@ environment = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-environment.filters |= {"percent": wording.percent, "number": wording.number, "figure_json": to_json}
+environment.filters |= {each.__name__: each for each in (wording.percent, wording.number, wording.points)}
+environment.filters["figure_json"] = to_json
 
 
 def write_page(path: Path, template: str, /, **values: Any) -> Path:
@@ -38,6 +42,13 @@ def write_page(path: Path, template: str, /, **values: Any) -> Path:
     with replacing(path) as draft:
         draft.write_text(page, "utf-8", errors="replace")
     return path
+
+
+def prepare(template: str) -> None:
+    """Do beforehand the part of `write_page` that needs no values."""
+    _chart_script()
+    for name in (template, "base.html", "macros.html"):
+        environment.get_template(name)
 
 
 @cache

@@ -165,6 +165,10 @@ class Alerts(Section):
     )
 
 
+class Report(Section):
+    keep: int = Field(30, ge=0, description="How many dated morning reports to keep, at 5 MB each. 0 keeps all.")
+
+
 class S3(Section):
     endpoint: Annotated[str, AfterValidator(_endpoint)] | None = Field(
         None, description="The server of every `s3://` address, such as `https://s3.example.com`. Unset: AWS."
@@ -212,6 +216,7 @@ class Settings(Section):
     audit: Audit = Audit()
     desk: Desk = Desk()
     alerts: Alerts = Alerts()
+    report: Report = Report()
     inputs: Inputs = Inputs()
     s3: S3 = S3()
 

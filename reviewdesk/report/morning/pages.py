@@ -1,0 +1,92 @@
+"""Keep `reports/index.html` true to the last run, and the dated pages beside it."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from reviewdesk.errors import UsageError
+from reviewdesk.files import replacing
+from reviewdesk.lake import Lake
+from reviewdesk.lake.runs import Run, last_run
+from reviewdesk.project import Project
+
+INDEX = "reports/index.html"
+DATED = "reports/morning-????-??-??.html"
+
+log = logging.getLogger(__name__)
+
+
+def report(project: Project, day: date | None = None) -> dict[str, Any]:
+    """Write a day's page again. The latest day's is also `index.html`."""
+    with project.lock():
+        run = last_run(Lake(project.lake))
+        if run and _has_failed(run) and day is None:
+            return _write_failure(project, run.message or "")
+        return _write(project, run, day)
+
+
+def keep_current(project: Project, run: Run) -> None:
+    """The night's step. It never fails the run, and leaves no page rather than an old one."""
+    with _harmlessly(project):
+        index = latest_page(project)  # that of a failure has no dated name
+        if run.status != "published" and index and any(map(index.samefile, project.root.glob(DATED))):
+            return
+        _write(project, run)
+        if keep := project.settings.report.keep:
+            for page in sorted(project.root.glob(DATED), key=lambda page: page.stat().st_mtime_ns)[:-keep]:
+                page.unlink()
+
+
+@contextmanager
+def reporting_failure(project: Project) -> Iterator[None]:
+    """Put a failure within the block at the head of `index.html`, even if it is the lake that has failed."""
+    try:
+        yield
+    except BaseException as error:
+        with _harmlessly(project):
+            if not isinstance(error, UsageError) or _has_failed(last_run(Lake(project.lake))):  # else no run began
+                _write_failure(project, str(error) or type(error).__name__)
+        raise
+
+
+def latest_page(project: Project) -> Path | None:
+    return index if (index := project.root / INDEX).is_file() else None
+
+
+def _has_failed(run: Run | None) -> bool:
+    return run is not None and run.status == "failed"
+
+
+def _write(project: Project, run: Run | None, day: date | None = None) -> dict[str, Any]:
+    from reviewdesk.report.morning.rendering import read, render  # a quiet night needs none of its libraries
+
+    figures = read(project, day)
+    path = project.root / DATED.replace("????-??-??", str(figures.day))
+    is_index = figures.is_latest and not _has_failed(run)
+    verdict = render(path, project, figures, run if is_index else None, None)
+    if is_index:
+        with replacing(project.root / INDEX) as draft:
+            draft.hardlink_to(path)
+    return {"day": figures.day, "report": path, **verdict}
+
+
+def _write_failure(project: Project, message: str) -> dict[str, Any]:
+    from reviewdesk.report.morning.rendering import read, render
+
+    figures, path = None, project.root / INDEX
+    with suppress(Exception):  # the warehouse may be absent, or be what has failed
+        figures = read(project, None)
+    return {"day": figures and figures.day, "report": path, **render(path, project, figures, None, message)}
+
+
+@contextmanager
+def _harmlessly(project: Project) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        log.warning(f"The morning report could not be written: {error}. Mend that, and run `reviewdesk report`.")
+        with suppress(OSError):
+            (project.root / INDEX).unlink()

@@ -1,0 +1,147 @@
+"""The morning report's charts."""
+
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from itertools import groupby
+from typing import Any
+
+from reviewdesk.lake.store import Record
+from reviewdesk.report import charts
+from reviewdesk.report.charts import COLOURS, Spec
+from reviewdesk.report.morning.figures import ROWS, Figures
+
+BAND, GREY = "rgba(0, 114, 178, 0.14)", "#8c959f"
+MARKED = {"adopt": "adopted", "promote": "promoted", "rollback": "rolled back"}
+LABEL_LENGTH = 20
+
+
+def coverage(figures: Figures) -> Spec:
+    rows = figures.rows["coverage"]
+    days, alerts = _column(rows, "day"), [row for row in rows if row["state"] in ("alert", "outside")]
+    cross = {"symbol": "x", "size": 10, "color": COLOURS[1]}
+    traces = [
+        *_band(rows),
+        charts.line("expected", days, _column(rows, "expected"), line={"color": GREY, "dash": "dash", "width": 1}),
+        charts.line("coverage", days, _column(rows, "coverage"), markers=True, marker={"size": 4}),
+        charts.line("unusual", _column(alerts, "day"), _column(alerts, "coverage"), mode="markers", marker=cross),
+    ]
+    changes = {row["day"]: row for row in figures.rows["releases"] if days[0] <= row["day"] <= days[-1]}
+    marks = [charts.rule(MARKED[row["action"]], x=day) for day, row in changes.items()]
+    for place, mark in enumerate(marks):  # the labels of neighbours must not meet
+        mark["label"] |= {"textposition": "start", "yanchor": "bottom", "padding": 3}
+        mark["label"] |= {"textposition": "middle"} if place % 2 else {}
+        mark["label"] |= {"xanchor": "left"} if mark["x0"] <= days[len(days) // 4] else {}
+    return charts.figure(traces, _days(days), charts.share_axis(), marks, showlegend=True)
+
+
+def device_coverage(figures: Figures) -> Spec:
+    traces = [
+        charts.line(name, _column(rows, "day"), _column(rows, "coverage"), style, markers=True)
+        for style, (name, rows) in enumerate(_by_device(figures))
+    ]
+    for trace in traces:
+        trace["marker"]["size"] = 5
+    return charts.figure(traces, _days(_column(figures.rows["device_days"], "day")), charts.share_axis())
+
+
+def mix(figures: Figures) -> Spec:
+    traces = [
+        charts.bars(name, _column(rows, "day"), _column(rows, "share"), style)
+        for style, (name, rows) in enumerate(_by_device(figures))
+    ]
+    return _stacked(traces, _days(_column(figures.rows["device_days"], "day")), charts.share_axis(range=[0, 1]))
+
+
+def risks(rows: list[Record], column: str, max_risk: float) -> Spec | None:
+    """The estimates of the first rows, with their intervals. One that is very wide runs off the chart."""
+    if not (rows := [row for row in rows[:ROWS] if row["risk"] is not None]):
+        return None
+    places, values = list(range(len(rows))), _column(rows, "risk")
+    ends = {
+        "array": [row["risk_high"] - row["risk"] for row in rows],
+        "arrayminus": [row["risk"] - row["risk_low"] for row in rows],
+    }
+    trace = charts.line("risk", values, places, mode="markers", error_x=ends | {"thickness": 1.5}, hoverinfo="x")
+    top = 1.05 * max(1.5 * max_risk, min(max(_column(rows, "risk_high")), max(5 * max_risk, 2 * max(values))))
+    names = [_short(name) for name in _column(rows, column)]
+    y = charts.axis(tickvals=places, ticktext=names, range=[len(rows) - 0.5, -1], zeroline=False)
+    target = charts.rule("target", x=max_risk)
+    target["label"]["xanchor"] = "left"
+    return charts.figure([trace], charts.share_axis(range=[-0.02 * top, top]), y, [target], hovermode="closest")
+
+
+def flow(figures: Figures) -> Spec:
+    rows = figures.rows["hours"]
+    hours = _column(rows, "hour")
+    capacity = {"color": GREY, "width": 1, "shape": "hv"}
+    traces = [
+        charts.line("capacity", hours, _column(rows, "capacity"), line=capacity, fill="tozeroy", fillcolor="#e3e6ea"),
+        charts.line(
+            "arrivals", hours, _column(rows, "arrivals"), line={"color": COLOURS[0], "width": 1.5, "shape": "hv"}
+        ),
+    ]
+    return _hourly(traces)
+
+
+def backlog(figures: Figures) -> Spec:
+    rows = figures.rows["hours"]
+    series = {"in fact waiting": "open_cases", "planned backlog": "backlog"}
+    return _hourly(
+        [
+            charts.line(name, _column(rows, "hour"), _column(rows, column), style)
+            for style, (name, column) in enumerate(series.items())
+        ]
+    )
+
+
+def referred(figures: Figures) -> Spec:
+    rows = figures.rows["referred"]
+    series = {"model right": "model_right", "model wrong": "model_wrong", "no label or no score": "unsettled"}
+    traces = [
+        charts.bars(name, _column(rows, "day"), _column(rows, column), style)
+        for style, (name, column) in enumerate(series.items())
+    ]
+    traces[-1]["marker"]["color"] = GREY
+    return _stacked(traces, _days(_column(rows, "day")), charts.axis("Cases"))
+
+
+def _column(rows: Sequence[Record], name: str) -> list[Any]:
+    return [row[name] for row in rows]
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= LABEL_LENGTH else f"{name[: LABEL_LENGTH - 8]}\N{HORIZONTAL ELLIPSIS}{name[-7:]}"
+
+
+def _by_device(figures: Figures) -> list[tuple[str, list[Record]]]:
+    groups = groupby(figures.rows["device_days"], lambda row: row["device"])
+    return [("(others)" if device is None else _short(device), list(rows)) for device, rows in groups]
+
+
+def _band(rows: list[Record]) -> list[Spec]:
+    """An outline for each stretch of days with limits, since Plotly would fill across a gap."""
+    half, outlines = timedelta(hours=12), []
+    for known, group in groupby(rows, lambda row: row["low"] is not None):
+        if known:
+            edges = [(datetime.combine(row["day"], time()) + side, row) for row in group for side in (-half, half)]
+            x = [at for at, _ in edges + edges[::-1]]
+            y = [row["low"] for _, row in edges] + [row["high"] for _, row in edges[::-1]]
+            style = {"fill": "toself", "fillcolor": BAND, "hoverinfo": "skip", "showlegend": not outlines}
+            outlines.append(charts.line("expected band", x, y, mode="none", legendgroup="band", **style))
+    return outlines
+
+
+def _days(days: Sequence[date]) -> Spec:
+    ticks = {"dtick": 86_400_000} if len(set(days)) < 7 else {}  # or a day is named more than once
+    return charts.axis(type="date", tickformat="%-d %b", hoverformat="%a %-d %b", showgrid=False, **ticks)
+
+
+def _hourly(traces: list[Spec]) -> Spec:
+    hours = charts.axis(type="date", tickformat="%a %-d", hoverformat="%a %-d %b, %H:%M")
+    return charts.figure(traces, hours, charts.axis("Cases", rangemode="tozero", hoverformat=",.0f"), showlegend=True)
+
+
+def _stacked(traces: list[Spec], x: Spec, y: Spec) -> Spec:
+    spec = charts.figure(traces, x, y, barmode="stack", bargap=0.12, showlegend=True)
+    spec["layout"]["legend"]["traceorder"] = "normal"
+    return spec

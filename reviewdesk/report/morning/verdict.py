@@ -1,0 +1,98 @@
+"""Act, fine, or not enough evidence: a rule on the figures, which `docs/report.md` states."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from reviewdesk.lake.store import Record
+from reviewdesk.report.morning.figures import Figures
+from reviewdesk.wording import listed, percent
+
+LEAST_SAMPLED = 50
+LEAST_REPRESENTED = 2 / 3
+LARGE_DEVICE = 0.05  # of the accepted cases
+MOST_IDLE_DAYS = 7
+WATCHED = ("coverage", "volume", "risk")
+
+HEADLINES = {
+    "coverage_drift": "coverage{of} has moved",
+    "device_mix_drift": "the share{of} has shifted",
+    "new_device": "{device} is a new device",
+    "silent_device": "{device} has gone silent",
+    "volume": "the number of cases is unusual",
+    "stale_input": "no cases are coming in",
+    "backlog": "the desk is behind",
+    "risk_above_target": "risk{of} is over its target",
+    "confident_errors": "more accepted cases{of} are wrong",
+    "fallbacks": "cases{of} cannot be scored",
+    "quarantine": "input is being turned away",
+    "run_failed": "a run failed",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: Literal["act", "not_enough_evidence", "fine"]
+    reasons: list[str]  # sentences
+
+
+def judge(figures: Figures | None, max_risk: float, failed: bool = False) -> Verdict:
+    """`failed` says that the last run did, and so that any figures are an earlier run's."""
+    if failed or figures is None:
+        return Verdict("act", ["The last run failed."])
+    if troubles := list(dict.fromkeys(_troubles(figures, max_risk))):
+        return Verdict("act", [f"To look into: {listed(troubles, most=4)}."])
+    if doubts := list(_doubts(figures, max_risk)):
+        return Verdict("not_enough_evidence", doubts)
+    bound = percent(figures.risk["risk_high"], 2)
+    return Verdict("fine", [f"Risk is at most {bound}, within its target, and nothing calls for action."])
+
+
+def _headline(incident: Record) -> str:
+    device = incident["device"]
+    return HEADLINES[incident["kind"]].format(device=device, of=f" of {device}" if device else "")
+
+
+def _troubles(figures: Figures, max_risk: float) -> Iterator[str]:
+    """The last two come before their incidents do, when labels are late or a day has not been judged."""
+    yield from (_headline(incident) for incident in figures.open_incidents if incident["severity"] != "info")
+    if (figures.risk["risk_low"] or 0) > max_risk:
+        yield _headline({"kind": "risk_above_target", "device": None})
+    if figures.rows["quality"][0]["refused"]:
+        yield _headline({"kind": "quarantine", "device": None})
+
+
+def _doubts(figures: Figures, max_risk: float) -> Iterator[str]:
+    if figures.last is None:
+        yield "There is no case yet. Put files in the inbox, and run again."
+        return
+    if (figures.day - figures.last).days > MOST_IDLE_DAYS:
+        yield f"No case has come since {figures.last}."
+    doubts = list(_risk_doubts(figures, max_risk))
+    yield from doubts
+    states = {row["monitor"]: row["state"] for row in figures.rows["monitors"]}
+    learning = [name for name in WATCHED if states.get(name, "learning") == "learning"]
+    if baselines := [name for name in learning if name != "risk"]:
+        yield f"The alerts are still learning the usual {listed(baselines)}."
+    if "risk" in learning and not doubts:
+        yield "The labels that were known by the day's end did not show that risk is within its target."
+
+
+def _risk_doubts(figures: Figures, max_risk: float) -> Iterator[str]:
+    risk = figures.risk
+    if risk["basis"] is None:
+        yield "No case was accepted, so there is no risk to measure."
+        return
+    if risk["basis"] == "bounds":
+        waiting = f"{risk['audits_open']:,} wait at the desk" if risk["audits_open"] else "see `rate` under [audit]"
+        yield f"No random audit has been answered, so risk is not known: {waiting}."
+        return
+    if risk["risk_high"] > max_risk:
+        yield f"Risk could be as high as {percent(risk['risk_high'], 2)}, on {risk['sampled']:,} sampled cases."
+    elif risk["sampled"] < LEAST_SAMPLED:
+        yield f"Only {risk['sampled']:,} cases are sampled."
+    if risk["represented"] < LEAST_REPRESENTED:
+        yield f"The sample represents only {percent(risk['represented'], 0)} of the accepted cases."
+    large = [row for row in figures.risks_by("device") if row["share"] >= LARGE_DEVICE]
+    if unseen := [row["device"] for row in large if not row["sampled"]]:
+        yield f"The sample has no case of {listed(unseen, most=3)}."

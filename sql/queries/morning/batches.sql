@@ -1,0 +1,20 @@
+-- The files that were refused, and then the latest batches up to the morning's, with the reasons for their bad rows.
+with shown as (
+    select batches.*
+    from batches
+    asof left join runs on stored_at >= started_at
+    where if(batches.status = 'refused', getvariable('is_latest'), as_of::date <= getvariable('morning'))
+    order by batches.status != 'refused', stored_at desc, file
+    limit getvariable('rows')
+),
+
+reasons as (
+    select batch, list({'reason': reason, 'rows': bad} order by bad desc, reason) as reasons
+    from (select batch, reason, count(*) as bad from quarantine semi join shown using (batch) group by all)
+    group by batch
+)
+
+select shown.* exclude (stored_at), coalesce(reasons, []) as reasons
+from shown
+left join reasons using (batch)
+order by status != 'refused', stored_at desc, file

@@ -1,0 +1,21 @@
+-- One row per incident that was open at the day's end, or ended in the two weeks before; the gravest first.
+-- A failed run is dated by its own morning, which follows the day that it should have reported.
+with dated as (
+    select *, getvariable('day') + (kind = 'run_failed')::int as seen_on
+    from alerts
+)
+
+select
+    alert_id,
+    kind,
+    device,
+    severity,
+    opened_on,
+    resolved_on,
+    coalesce(resolved_on > seen_on, true) as is_open,
+    accepted,
+    cause,
+    query
+from dated
+where opened_on <= seen_on and (is_open or resolved_on > seen_on - 14)
+order by list_position(['critical', 'warning', 'info'], severity), opened_on, kind, device

@@ -1,0 +1,10 @@
+-- One row: the checks of the run that published the warehouse, and the rows that are in no table.
+select
+    count(*) as checks,
+    count(*) filter (passed) as passed,
+    count(distinct table_name) as tables,
+    (select count(*) from quarantine) as quarantined,
+    (select count(*) from unmatched_labels) as unmatched,
+    (select count(*) from batches where status = 'refused' and getvariable('is_latest')) as refused
+from checks
+where run = (select max(run) from runs)

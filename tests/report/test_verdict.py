@@ -1,0 +1,65 @@
+"""The verdict's rule: a morning that is fine, with one thing changed."""
+
+from datetime import date
+
+import pytest
+
+from reviewdesk.contracts.alerts import KINDS
+from reviewdesk.report.morning.figures import Figures
+from reviewdesk.report.morning.verdict import judge
+
+DAY = date(2026, 3, 20)
+RISK = {"basis": "sample", "accepted": 9000, "share": 1, "sampled": 600, "represented": 0.9, "audits_open": 7}
+RISK |= {"device": "(all)", "predicted_class": "(all)", "risk_low": 0.002, "risk_high": 0.015}
+
+
+def verdict(max_risk=0.02, failed=False, last=DAY, incidents=(), devices=(), states=None, refused=0, **risk):
+    states = dict.fromkeys(["coverage", "volume", "risk"], "fine") | (states or {})
+    rows = {
+        "risks": [RISK | risk, *(RISK | device for device in devices)],
+        "incidents": [{"device": "fax", "severity": "warning", "is_open": True} | each for each in incidents],
+        "monitors": [{"monitor": name, "state": state} for name, state in states.items() if state],
+        "quality": [{"refused": refused}],
+    }
+    return judge(Figures(DAY, True, True, last, last, rows), max_risk, failed)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"risk_high": 0.02},
+        {"incidents": [{"kind": "new_device", "severity": "info"}, {"kind": "backlog", "is_open": False}]},
+        {"devices": [{"device": "fax", "share": 0.01, "sampled": 0}]},
+        {"states": {"volume": "holiday"}},
+    ],
+)
+def test_it_is_fine_when_risk_is_shown_to_meet_its_target_and_nothing_grave_is_open(change):
+    assert verdict(**change).name == "fine"
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"risk_high": 0.0201}, "as high as 2.01%"),
+        ({"max_risk": 0.5, "sampled": 10, "risk_high": 0.31}, "Only 10 cases"),
+        ({"represented": 0.2}, "only 20%"),
+        ({"basis": "bounds"}, "7 wait at the desk"),
+        ({"basis": None, "risk_low": None, "risk_high": None}, "No case was accepted"),
+        ({"devices": [{"device": "fax", "share": 0.3, "sampled": 0}]}, "no case of fax"),
+        ({"states": {"coverage": "learning", "volume": None}}, "usual coverage and volume"),
+        ({"states": {"risk": "learning"}}, "known by the day's end"),
+        ({"last": date(2026, 3, 12)}, "since 2026-03-12"),
+    ],
+)
+def test_each_doubt_alone_takes_fine_away_and_is_named(change, words):
+    found = verdict(**change)
+    assert (found.name, len(found.reasons)) == ("not_enough_evidence", 1)
+    assert words in found.reasons[0]
+
+
+@pytest.mark.parametrize(
+    "change", [{"failed": True}, {"refused": 1}, {"risk_low": 0.021}, *({"incidents": [{"kind": k}]} for k in KINDS)]
+)
+def test_a_trouble_calls_for_action_whatever_the_doubts(change):
+    assert verdict(represented=0.1, **change).name == "act"
