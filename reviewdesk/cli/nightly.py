@@ -65,7 +65,8 @@ def status(root: Path, as_json: bool) -> None:
     from reviewdesk.warehouse.status import read_status
 
     project = Project(root)
-    state = read_status(project) | {"report": latest_page(project)}
+    state = read_status(project)
+    state["report"] = latest_page(project)
     lines = [f"Active release: {state['active_release'] or 'none. Run `reviewdesk release adopt --threshold X`.'}"]
     if last := state["last_run"]:
         started = last["started_at"][:16].replace("T", " ")

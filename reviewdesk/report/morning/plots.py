@@ -126,13 +126,13 @@ def _band(rows: list[Record]) -> list[Spec]:
             edges = [(datetime.combine(row["day"], time()) + side, row) for row in group for side in (-half, half)]
             x = [at for at, _ in edges + edges[::-1]]
             y = [row["low"] for _, row in edges] + [row["high"] for _, row in edges[::-1]]
-            style = {"fill": "toself", "fillcolor": BAND, "hoverinfo": "skip", "showlegend": not outlines}
+            style: Spec = {"fill": "toself", "fillcolor": BAND, "hoverinfo": "skip", "showlegend": not outlines}
             outlines.append(charts.line("expected band", x, y, mode="none", legendgroup="band", **style))
     return outlines
 
 
 def _days(days: Sequence[date]) -> Spec:
-    ticks = {"dtick": 86_400_000} if len(set(days)) < 7 else {}  # or a day is named more than once
+    ticks: Spec = {"dtick": 86_400_000} if len(set(days)) < 7 else {}  # or a day is named more than once
     return charts.axis(type="date", tickformat="%-d %b", hoverformat="%a %-d %b", showgrid=False, **ticks)
 
 
