@@ -75,8 +75,9 @@ def parts(db: Database, query: str, rows: int = 250_000, *, at_least_one: bool =
     with db.cursor() as cursor:
         zone = one(db, "select current_setting('timezone')")
         cursor.execute(f"set timezone = {literal(zone)}")
-        for name, value, kind in db.execute("select name, value, type from duckdb_variables()").fetchall():
-            cursor.execute(f"set variable {identifier(name)} = {literal(value)}::{kind}")
+        for name, kind in db.execute("select name, type from duckdb_variables()").fetchall():
+            value = one(db, f"select getvariable({literal(name)})")
+            cursor.execute(f"set variable {identifier(name)} = ?::{kind}", [value])
         reader = cursor.sql(query).to_arrow_reader(rows)
         schema = pa.schema(map(_in_utc, reader.schema))
         for batch in reader:
