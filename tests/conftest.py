@@ -29,6 +29,17 @@ def shared():
     return SHARED
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _remembered_checks(request):
+    """Left out when only the tests of scoring run, which a GPU machine does without the warehouse's libraries."""
+    with pytest.MonkeyPatch.context() as patch:
+        if any(item.path.parent.name != "scoring" for item in request.session.items):
+            from remembered import remember_checks
+
+            remember_checks(patch)
+        yield
+
+
 @pytest.fixture
 def box(tmp_path):
     """An empty project, with audits off."""

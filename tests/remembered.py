@@ -1,0 +1,35 @@
+"""Most of a tiny run goes on checking tables that an earlier run had too, so the tests remember each verdict.
+
+Nothing goes unchecked: a verdict is used again only for the same rows under the same contract or suite.
+"""
+
+import pickle
+
+from reviewdesk.contracts import registry
+from reviewdesk.expectations import validator
+from reviewdesk.warehouse import building
+
+SMALL = 2000
+
+
+def remember_checks(patch):
+    verdicts = {}
+
+    def remembering(check, rows_of, key_of):
+        def remembered(*arguments):
+            if len(rows_of(*arguments)) > SMALL:
+                return check(*arguments)
+            if (key := key_of(*arguments)) not in verdicts:
+                verdicts[key] = check(*arguments)
+            return verdicts[key]
+
+        return remembered
+
+    def contract_and_rows(contract, rows):
+        return contract.description, tuple(contract.columns), pickle.dumps(rows)
+
+    def frame_and_suite(frame, suite):
+        return str(frame.dtypes), frame.to_csv(), repr(suite)
+
+    patch.setattr(building, "breaches", remembering(registry.breaches, lambda _, rows: rows, contract_and_rows))
+    patch.setattr(validator, "validate", remembering(validator.validate, lambda frame, _: frame, frame_and_suite))
