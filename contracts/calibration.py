@@ -8,7 +8,10 @@ CONTRACT = Contract(
         "bin_low": share("The bin's lowest confidence.", nullable=False),
         "bin_high": share("Where the next bin starts.", nullable=False),
         "cases": count("Cases in the bin, without those of `always_review` devices."),
-        "sampled": count("The labelled ones that the figures rest on: sampled if accepted, any if referred."),
+        "sampled": count(
+            "The labelled ones that the figures rest on: sampled if accepted; if referred, those that were reviewed or "
+            "audited, or whose day's referrals all have a label other than a complaint."
+        ),
         "confidence": share("Their weighted mean confidence."),
         **interval("accuracy", "The weighted share of them that are right. NULL if part of the bin has no sample."),
     },

@@ -12,7 +12,7 @@ CONTRACT = Contract(
         ),
         "class": text("The true class. One that no sampled case has is not listed."),
         "sampled": count("Labelled cases of the class that the figures rest on."),
-        "represented": share("The share of all cases that are labelled referrals, or accepted on days with a sample."),
+        "represented": share("The share of all cases that are sampled referrals, or accepted on days with a sample."),
         "basis": text(
             "`census` or `sample`. NULL when accepted or referred cases have no sample.",
             nullable=True,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 import click
+from pandera.pyarrow import Column
 from pydantic import BaseModel
 
 from reviewdesk import sql
@@ -67,10 +68,16 @@ column for each of your `slices`. Every other table is in the file, so a copy of
         call = f" Call it as `{name}({', '.join(contract.parameters)})`." if contract.parameters else ""
         yield f"## {name}\n\n{contract.description}{call}"
         rows = [
-            f"| `{column_name}` | {TYPES[type(column.dtype).__name__]} | {column.description} |"
+            f"| `{column_name}` | {_type(column)} | {column.description} |"
             for column_name, column in contract.columns.items()
         ]
         yield "\n".join(["| Column | Type | Meaning |", "| --- | --- | --- |", *rows])
+
+
+def _type(column: Column) -> str:
+    if fields := getattr(getattr(column.dtype.type, "inner", None), "fields", None):
+        return f"STRUCT({', '.join(field.name for field in fields)})[]"
+    return TYPES[type(column.dtype).__name__]
 
 
 def pages() -> dict[Path, str]:

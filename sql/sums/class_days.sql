@@ -1,9 +1,9 @@
 -- One row per day, decider, decision and true class: the evidence on recall. Cases with no usable label have no class.
--- The model is judged on the cases that it could score, and the service on all. Complaints alone are no sample.
+-- The model is judged on the cases that it could score, and the service on all. Stray outcomes are no sample.
 with judged as (
     select
         day, 'model' as decider, is_accepted, on_sampled_day, disputed, true_class, is_error as wrong,
-        if(is_accepted, weight, labelled_unprompted::int) as weight
+        model_weight as weight
     from weighted_cases
     where predicted_class is not null
     union all

@@ -8,8 +8,7 @@ with stepped as (
             when confidence = 0 then 1
             else 10 ^ (1 - floor(log10(abs(confidence))))
         end as steps,
-        if(reason != 'always_review', floor(confidence * steps + 1e-10) / steps, null) as cutoff,
-        if(is_accepted, weight, (labelled_unprompted and is_error is not null)::int) as label_weight
+        if(reason != 'always_review', floor(confidence * steps + 1e-10) / steps, null) as cutoff
     from weighted_cases
 )
 
@@ -20,7 +19,7 @@ select
     cutoff,
     count(*) as cases,
     bool_or(selection_score) as selection_score,
-    round(sum(confidence * label_weight), 9) as confidence_weight,
-    unnest(evidence(label_weight, is_error, disputed))
+    round(sum(confidence * model_weight), 9) as confidence_weight,
+    unnest(evidence(model_weight, is_error, disputed))
 from stepped
 group by day, release, is_accepted, cutoff

@@ -124,6 +124,9 @@ def test_real_model_outputs_on_real_arrival_times_give_the_known_counts(box, sha
     found = box.risk("cases, accepted, errors, basis, risk", "2010-01-01")
     assert found == (len(scores), accepted, errors, "census", errors / accepted)
     days, counts = np.unique(times.to_numpy().astype("datetime64[D]"), return_counts=True)
+    assert box.value("select risk from risk_coverage order by threshold limit 1") == pytest.approx(
+        box.value("select avg(is_error::int) from cases")
+    )
     by_day = box.rows("select day, cases from daily_coverage where cases > 0 order by day")
     assert by_day == list(zip(days.tolist(), counts.tolist(), strict=True))
     assert box.value("select sum(arrivals) from hourly_queue") == len(scores) - accepted
