@@ -45,4 +45,4 @@ def worklist(limit: int | None, reviewer: str | None, form: str, root: Path, as_
         filled = [index for index in range(len(header)) if any(row[index] is not None for row in rows)]
         click.echo(table([header[index] for index in filled], [[row[index] or "" for index in filled] for row in rows]))
     else:
-        click.echo("Nothing is waiting.")
+        click.echo("The worklist is empty.")

@@ -97,7 +97,10 @@ def retract(batch: str, root: Path, as_json: bool) -> None:
     from reviewdesk.project import Project
 
     found = batches.retract(Project(root), batch)
-    text = f"Retracted {found.batch} ({found.file}). Run `reviewdesk run` to take it out of the tables."
+    text = (
+        f"Retracted {found.batch} ({found.file}). Run `reviewdesk run` to take it out of the tables.\n"
+        "To have the same file read again, as after mending a setting, change it: a blank line at its end is enough."
+    )
     show(as_json, {"batch": found.batch, "file": found.file, "status": "retracted"}, text)
 
 

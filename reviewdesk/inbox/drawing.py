@@ -4,23 +4,27 @@ Each lot is a hash of the case's id, keyed from the lake. So it is repeatable, b
 not for the sender to choose. It is stored with the decision.
 """
 
+import logging
 from collections import defaultdict
 from datetime import datetime, timedelta
 
 import pyarrow as pa
 
-from reviewdesk.database import create, literal
+from reviewdesk.database import create, literal, one
 from reviewdesk.inbox.history import History
 from reviewdesk.lake.batches import Draw, read_retracted
 from reviewdesk.settings import Audit, Settings
 from reviewdesk.stats.audit import audit_probabilities
+
+log = logging.getLogger(__name__)
 
 
 def draw_lots(history: History, settings: Settings, as_of: datetime) -> list[Draw]:
     """Fill in the lots of `decided`, and return what the day's later batches need to know of the audits."""
     db, desk = history.db, settings.desk
     oldest = as_of - timedelta(days=desk.expire_days)
-    drawable = f"received_at >= {literal(oldest)} and line not in (from inherited)"
+    new = "line not in (from inherited)"
+    drawable = f"received_at >= {literal(oldest)} and {new}"
     db.execute(f"set timezone = {literal(settings.timezone)}")
 
     def lot(purpose: str, chance: object) -> str:
@@ -36,6 +40,12 @@ def draw_lots(history: History, settings: Settings, as_of: datetime) -> list[Dra
         retracted = read_retracted(history.lake, history.batches)
         earlier = [draw for batch in history.batches if batch.batch not in retracted for draw in batch.draws]
         draws = _chances(accepted, earlier, settings.audit)
+        unlabelled = f"from decided where decision = 'accept' and label is null and {new}"
+        if expired := one(db, f"select count(*) {unlabelled} and received_at < {literal(oldest)}"):
+            log.warning(
+                f"Accepted cases too old to be drawn for audit (desk.expire_days = {desk.expire_days}): {expired:,}. "
+                "To know their risk, put a random audit of your own in the outcomes, with source = audit."
+            )
     if draws:
         create(db, "draws", pa.Table.from_pylist([draw._asdict() for draw in draws]))
         db.execute(f"""

@@ -26,6 +26,7 @@ def _case(parser: Parser) -> None:
     parser.time("received_at", required=True)
     parser.id("receipt_id")
     parser.word("device", "unknown")
+    parser.fault("device = '(all)'", "reserved_name", "device")
     parser.flag("urgent")
     parser.outputs["urgent"] = "coalesce(urgent, false)"
     parser.class_name("label", parser.find("label"))
@@ -72,6 +73,7 @@ def reviews(parser: Parser, context: Context) -> None:
     parser.fault("label is null", "unanswered", "label")
     parser.id("case_id", "missing_id")
     parser.text("reviewer", required=True, if_empty="missing_reviewer")
+    parser.fault("lower(reviewer) = '(all)'", "reserved_name", "reviewer")
     parser.outputs |= {"case_id": unguarded("case_id"), "reviewer": f"plain_name({unguarded('reviewer')})"}
     parser.time("finished_at", required=True)
     parser.time("started_at")

@@ -143,6 +143,7 @@ _REMEDIES = {
     "missing_image": "Paths are absolute or relative to the file: mend them or mount the images",
     "unknown_class": "Add those spellings under [aliases] in reviewdesk.toml",
     "unreadable_time": "Write times like 2026-03-04 09:30:00",
+    "missing_reviewer": "Fill in the reviewer, which `reviewdesk worklist --reviewer NAME` does for a new sheet",
     "rounded_id": "Export ids as text, since a spreadsheet rounds long numbers",
     "malformed_row": "Give each row as many cells as the header has",
     "invalid_probabilities": "Give probabilities that sum to 1, or adopt with --selection-score",

@@ -141,8 +141,12 @@ class Shift(Section):
 
 class Desk(Section):
     cases_per_reviewer_hour: float = Field(30, gt=0, description="Cases that one reviewer finishes in an hour.")
-    max_wait_hours: float = Field(72, gt=0, description="The longest that a case should wait, in clock hours.")
-    expire_days: int = Field(14, ge=1, description="Older cases are not drawn for audit and leave the worklist.")
+    max_wait_hours: float = Field(
+        72, gt=0, le=876000, description="The longest that a case should wait, in clock hours."
+    )
+    expire_days: int = Field(
+        14, ge=1, le=36500, description="Older cases are not drawn for audit and leave the worklist."
+    )
     max_backlog: int | None = Field(None, ge=0, description="The planned queue's limit. Unset: every case waits.")
     second_review_rate: float = Field(
         0.05, ge=0, le=1, description="Share of the desk's cases drawn for a second review, if `audit.confirm`."

@@ -141,15 +141,19 @@ class Draft:
 
     def _build_cases(self, days: list[date]) -> None:
         """Write the touched days anew: their touched cases from the lake, and their others as they were."""
-        root, db = self.project.root, self.db
-        slices = "".join(f", slices[{literal(name)}] as {identifier(name)}" for name in self.project.settings.slices)
+        root, db, names = self.project.root, self.db, self.project.settings.slices
+        slices = "".join(f", slices[{literal(name)}] as {identifier(name)}" for name in names)
         query = f"select * exclude (slices) {slices} from ({sql.text('cases')})"
         if old := [root / file for day in days for file in self.case_files.pop(str(day), [])]:
             query += f" union all from {parquet(old)} anti join touched_case_id using (case_id)"
         written = write_by_day(self.version.cases, self._checked("cases", query))
         self.case_files |= {str(day): list(map(self.project.relative, paths)) for day, paths in written.items()}
         rows = parquet(chain(*written.values())) if written else f"({query}) limit 0"
-        db.execute(f"create view cases as from {rows}; create view new_cases as from cases")
+        # The other queries get the slices in one column, so that a slice's name can never be taken for one of theirs.
+        ours = ", ".join(contract_of("cases").columns)
+        packed = ", ".join(f"{literal(name)}: coalesce({identifier(name)}, '(none)')" for name in ["device", *names])
+        db.execute(f"create view new_cases as from {rows}")
+        db.execute(f"create view cases as select {ours}, {{{packed}}} as slices from new_cases")
 
     def _checked(self, name: str, query: str) -> Iterator[pa.Table]:
         """A query's rows in parts that meet the contract. A key repeated across parts is caught by the suite."""
@@ -166,7 +170,10 @@ class Draft:
         if failed := [check for check in self.checks if not check.passed]:
             self.run.failed_checks = list(map(asdict, failed))
             lines = [f"  {c.table_name} ({c.tool}): {c.check_name}. Found: {c.observed}." for c in failed]
-            raise ReviewdeskError("\n".join(["The new tables failed their checks:", *lines, _WAY_OUT]))
+            lines.append(_WAY_OUT)
+            if new := [f"{b.batch} ({b.file})" for b in self.plan.changed if b.batch not in self.plan.retracted]:
+                lines.append(f"If a batch is at fault, `reviewdesk retract` it. The latest: {', '.join(new[-3:])}.")
+            raise ReviewdeskError("\n".join(["The new tables failed their checks:", *lines]))
 
 
 _WAY_OUT = "Nothing was published, and the lake has lost nothing. Try `reviewdesk run --rebuild`."

@@ -61,9 +61,13 @@ def _require_lake(project: Project, lake: Lake) -> None:
 def _local_time(text: str | None, zone: ZoneInfo) -> datetime:
     try:
         moment = datetime.now(zone).replace(microsecond=0) if text is None else datetime.fromisoformat(text.strip())
-        return moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+        moment = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
     except (ValueError, OverflowError):
         raise UsageError(f'--as-of "{text}" is not a time. Write 2026-03-04, or 2026-03-04T02:00.') from None
+    latest = datetime.now(zone).year + 10
+    if not 1970 <= moment.year <= latest:
+        raise UsageError(f'--as-of "{text}" is out of range. Give a year from 1970 to {latest}.')
+    return moment
 
 
 def summary(project: Project, run: Run) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def cases_at(place: Path | S3Path, files: list[str]) -> str:
 
 def _cases_view(db: Database, files: list[str]) -> str:
     if not files:
-        columns = db.execute("describe cases").fetchall()
+        columns = db.execute("describe new_cases").fetchall()
         nulls = ", ".join(f"null::{kind} as {identifier(name)}" for name, kind, *_ in columns)
         return f"create view cases as select {nulls} limit 0"
     return "create view cases as from read_parquet(case_files(), hive_partitioning = false)"

@@ -21,6 +21,6 @@ where day >= $oldest::date and received_at >= $oldest
         when audited then audit_outcome_at is null and day not in (from whole_days)
         else true
     end
-    and not coalesce(list_contains([review.reviewer for review in reviews], $reviewer), false)
+    and not coalesce(list_contains([review.reviewer for review in reviews], nfc_normalize(lower($reviewer))), false)
 order by urgent and decision = 'review' desc, received_at, case_id
 limit $limit

@@ -3,7 +3,7 @@ with sliced as (
     from (
         select
             struct_pack(day, decision, is_accepted, is_error, disputed, on_whole_day, weight, wait_minutes) as "(case)",
-            coalesce(columns(getvariable('slices')), '(none)')
+            unnest(slices)
         from weighted_cases
     )
     unpivot (value for slice in (columns(getvariable('slices'))))

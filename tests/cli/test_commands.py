@@ -56,6 +56,8 @@ def test_as_of_says_which_day_is_last_night_and_not_which_rows_are_stored(loaded
     assert [status["last_night"][name] for name in ("day", "cases", "coverage")] == ["2026-03-02", 2, 0.5]
     assert "Coverage: 50.0%" in loaded.command("status").stdout
     assert "is not a time" in loaded.command("run", "--as-of", "yesterday", exits=2).stderr
+    for slip in ("0026-03-03", "2206-03-03"):
+        assert "out of range" in loaded.command("run", "--as-of", slip, exits=2).stderr
 
 
 def test_query_writes_each_format(loaded):

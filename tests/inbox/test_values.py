@@ -72,6 +72,11 @@ def test_a_word_for_nothing_is_no_receipt_and_no_device(read):
     assert read("scores/a.csv", rows, "receipt_id, device, model_revision") == [(None, "unknown", None)] * 3
 
 
+def test_the_name_of_the_totals_is_no_device_and_no_reviewer(read):
+    assert read("scores/a.csv", [case(1, device="(All)")], "fault.reason") == ["reserved_name"]
+    assert read("reviews/a.csv", [review(1, reviewer="(All)")], "fault.reason") == ["reserved_name"]
+
+
 def test_an_accent_is_one_letter_however_it_is_stored(box, read):
     box.configure(classes=["coup\u00e9", "net"])
     rows = [review(1, "coupe\u0301", reviewer="Zoe\u0308")]

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from sandbox import WEEKDAY_SHIFT, Sandbox, case, outcome, review
 
 START = datetime.fromisoformat("2026-03-02 00:00")
+AS_OF = ("--as-of", "2026-03-08")
+SETTINGS = f'timezone = "Asia/Kathmandu"\n{WEEKDAY_SHIFT}'
 KEYS = {
     "scores": ["case_id"],
     "reviews": ["case_id", "reviewer", "finished_at"],
@@ -34,7 +36,7 @@ def random_nights(random):
     makers = {
         "scores": a_case,
         "reviews": lambda: a_label(review, "xyz"),
-        "outcomes": lambda: a_label(outcome, ["complaint", "adjudication", "check"]),
+        "outcomes": lambda: a_label(outcome, ["complaint", "adjudication", "check", "audit"]),
     }
     for _ in range(5):
         kinds = sorted(random.choices(list(KEYS), [3, 2, 1], k=random.randint(1, 3)), key=list(KEYS).index)
@@ -123,7 +125,7 @@ def groups(cases):
 @given(st.randoms(use_true_random=True))
 def test_any_sequence_of_nights_gives_the_tables_of_the_rules_and_of_a_rebuild(random):
     with tempfile.TemporaryDirectory() as folder:
-        box, rules = Sandbox(Path(folder)).configure(WEEKDAY_SHIFT), Rules()
+        box, rules = Sandbox(Path(folder)).configure(SETTINGS, audit="rate = 0.4").seed(), Rules()
         for night, files in enumerate(random_nights(random)):
             if rules.batches and random.random() < 0.6:
                 rules.retracted.add(file := random.choice(list(rules.batches)))
@@ -134,12 +136,12 @@ def test_any_sequence_of_nights_gives_the_tables_of_the_rules_and_of_a_rebuild(r
                 name = f"{kind}/{night}-{number}.csv"
                 paths.append(box.write(name, [row | {"export": name} for row in rows]))
                 rules.add(f"inbox/{name}", kind, rows, threshold)
-            box.run()
+            box.run(*AS_OF)
             for path in paths:
                 path.unlink()
             for query, expected in rules.tables().items():
                 assert Counter(box.rows(query)) == Counter(expected), query
 
         nightly = box.tables()
-        box.run("--rebuild")
+        box.run("--rebuild", *AS_OF)
         assert box.tables() == nightly

@@ -3,18 +3,21 @@
 On 2 March, 100 cases are accepted as readable at confidence 0.95, and the user audits 10 of them: 1 is blurred.
 20 are referred as readable at 0.6. Ten of those are reviewed, an hour later: 6 readable and 4 blurred. Two of the
 reviews are adjudicated, and one of them was wrong: it said readable. The kiosk sent 10 accepted and 10 referred cases.
+Three referrals that nobody reviewed were charged back as cut off: such labels seek out mistakes, and are no sample.
 """
 
 import pytest
 from sandbox import Sandbox, case, outcome, review, rounded
 from scipy.stats import binomtest
 
+TAKEN = ["weight", "whole", "reviewed", "value", "slices", "review"]  # names that the SQL uses too
+
 
 @pytest.fixture(scope="module")
 def box(tmp_path_factory):
-    box = Sandbox(tmp_path_factory.mktemp("project")).configure('slices = ["country"]')
+    box = Sandbox(tmp_path_factory.mktemp("project")).configure(f"slices = {['country', *TAKEN]}")
     box.adopt()
-    accepted = [case(f"a{n}", device="kiosk" if n < 10 else "phone", country="pt") for n in range(100)]
+    accepted = [case(f"a{n}", device="kiosk" if n < 10 else "phone", country="pt", weight=2) for n in range(100)]
     referred = [case(f"r{n}", confidence=0.6, device="kiosk" if n % 2 else "phone") for n in range(20)]
     box.write("scores/a.csv", accepted + referred)
     box.run()
@@ -36,6 +39,7 @@ def box(tmp_path_factory):
         ],
         *[outcome(name, "blurred", "adjudication") for name in ("r0", "r4")],
         outcome("a55", "cut_off", "complaint"),
+        *[outcome(f"r{n}", "cut_off", "chargeback") for n in (17, 18, 19)],
         *[outcome(f"a{n}", "", "payments", result="Paid") for n in range(10, 55)],
     ]
     box.write("outcomes/a.csv", outcomes)
@@ -92,6 +96,13 @@ def test_each_slice_is_set_against_the_rest(box):
     assert row(rates, "device", "kiosk") == (20, 0.5, *exact(10, 20), 0.1, True)
     assert row("pending, wait_minutes, risk, rest_risk", "device", "kiosk") == (5, 60, 1, 0)
     assert row("cases, referral_rate, basis, rest_risk", "country", "(none)") == (20, 1, None, pytest.approx(0.1))
+
+
+def test_a_slice_may_have_a_name_that_the_queries_use(box):
+    assert box.rows("select weight, count(*) from cases group by 1 order by 1") == [("2", 100), (None, 20)]
+    found = box.rows("select value, cases from referral_by_slice where period = 'all' and slice = 'weight' order by 1")
+    assert found == [("(none)", 20), ("2", 100)]
+    assert box.json("worklist", "--reviewer", "kim") == []
 
 
 def test_a_reviewer_is_timed_and_judged_against_adjudications(box):

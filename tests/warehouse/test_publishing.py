@@ -39,7 +39,9 @@ def test_a_broken_query_is_stopped_and_the_last_good_warehouse_stays(loaded, mon
     assert good in text(table)
     with monkeypatch.context() as patch:
         patch.setattr(sql, "text", lambda name: text(name).replace(good, broken) if name == table else text(name))
-        assert f"{table} ({tool})" in loaded.command("run", "--rebuild", exits=1).stderr
+        message = loaded.command("run", "--rebuild", exits=1).stderr
+    assert f"{table} ({tool})" in message
+    assert "(inbox/scores/b.csv)" in message  # `batches` cannot show its id yet
     assert loaded.tables() == before
     assert loaded.json("status")["last_run"]["status"] == "failed"
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from unicodedata import normalize
 
 import openpyxl
 import pytest
@@ -21,12 +22,16 @@ def test_urgent_referrals_come_first_then_the_oldest_and_nothing_tells_an_audit(
         case("urgent audit", "2026-03-02 11:00", urgent=True, image="photos/a.jpg"),
         case("early", "2026-03-02 09:00", 0.5, image="photos/b.jpg"),
         case("expired", "2026-02-01 09:00", 0.5),
+        case("just expired", "2026-02-18 05:00", 0.5),
+        case("too old to draw", "2026-02-18 05:00"),
         case("done", confidence=0.5),
         case("on a whole day", "2026-03-01 10:00", label="readable"),
     ]
     box.write("scores/a.csv", rows)
     box.write("reviews/a.csv", [review("done")])
-    box.run(*TODAY)
+    told = box.command("run", "--as-of", "2026-03-04 06:00").stderr
+    assert "too old to be drawn for audit (desk.expire_days = 14): 1." in told
+    assert "too old to be listed (desk.expire_days = 14): 2." in box.command("worklist").stderr
     assert listed(box) == ["urgent", "early", "urgent audit", "late"]
     assert listed(box, "--limit", 1) == ["urgent"]
 
@@ -45,7 +50,7 @@ def test_second_reviews_are_asked_of_someone_else(box):
     rows = [case(name, confidence=0.5) for name in [*referrals, "tie", "adjudicated"]]
     box.write("scores/a.csv", [*rows, case("contradicted"), case("open")])
     reviews = [review(name, reviewer="Kim") for name in [*referrals, "tie", "adjudicated"]]
-    reviews += [review(name, "blurred", "lee") for name in ("tie", "adjudicated", "contradicted")]
+    reviews += [review(name, "blurred", "Αθηνάς") for name in ("tie", "adjudicated", "contradicted")]
     box.write("reviews/a.csv", reviews)
     box.write("outcomes/a.csv", [outcome("adjudicated", source="adjudication")])
     box.run(*TODAY)
@@ -54,7 +59,7 @@ def test_second_reviews_are_asked_of_someone_else(box):
     assert 75 < len(drawn) < 125
     assert asked - drawn == {"tie", "contradicted", "open"}
     assert set(listed(box, "--reviewer", " KIM")) == {"contradicted", "open"}
-    assert set(listed(box, "--reviewer", "lee")) == drawn | {"open"}
+    assert set(listed(box, "--reviewer", normalize("NFD", "Αθηνάς"))) == drawn | {"open"}
 
 
 def filled_csv(sheet):
