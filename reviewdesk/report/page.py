@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from reviewdesk import wording
 from reviewdesk.files import replacing
@@ -38,22 +37,28 @@ environment.filters["figure_json"] = to_json
 
 def write_page(path: Path, template: str, /, **values: Any) -> Path:
     """Render `templates/<template>` to `path`, which is whole or as it was."""
-    page = environment.get_template(template).render(chart_script=_chart_script, **values)
-    with replacing(path) as draft:
-        draft.write_text(page, "utf-8", errors="replace")
+    page = environment.get_template(template).render(script_hash=_script_hash, **values)
+    before, tag, after = page.encode(errors="replace").partition(b"<script>")
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines([before, tag, _script() if tag else b"", after])
     return path
 
 
 def prepare(template: str) -> None:
     """Do beforehand the part of `write_page` that needs no values."""
-    _chart_script()
+    _script_hash()
     for name in (template, "base.html", "macros.html"):
         environment.get_template(name)
 
 
 @cache
-def _chart_script() -> tuple[Markup, str]:
-    """Plotly's own bundle, found without importing it, and the hash by which a page allows that one script to run."""
+def _script() -> bytes:
+    """Plotly's own bundle, found without importing it. It stays out of the template: as text it costs 0.1 s."""
     bundle = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    script = f"{Path(str(bundle)).read_text('utf-8')};{DRAW}"
-    return Markup(script), base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return Path(str(bundle)).read_bytes() + f";{DRAW}".encode()
+
+
+@cache
+def _script_hash() -> str:
+    """By which a page allows that one script to run."""
+    return base64.b64encode(hashlib.sha256(_script()).digest()).decode()

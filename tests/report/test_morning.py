@@ -74,7 +74,7 @@ def test_the_page_opens_offline_on_a_phone_with_its_charts_drawn_and_users_text_
     referred = built.value(f"select count(*) from cases where decision = 'review' and day >= '{day(25)}'")
     risk, _, hours, _ = seen.page.locator(".tiles dd").all_inner_texts()
     assert risk.startswith(f"{errors / accepted:.2%}")
-    assert hours.startswith(f"{referred / 30:.1f}\nAgainst 80.0 rostered")
+    assert hours.split()[:5] == [f"{referred / 30:.1f}", "enough", "Against", "80.0", "rostered,"]
 
     link = seen.page.locator("td a").first.evaluate("link => link.href")
     assert link == (built.root / "photos/a #1?.jpg").as_uri()

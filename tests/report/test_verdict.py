@@ -63,3 +63,8 @@ def test_each_doubt_alone_takes_fine_away_and_is_named(change, words):
 )
 def test_a_trouble_calls_for_action_whatever_the_doubts(change):
     assert verdict(represented=0.1, **change).name == "act"
+
+
+def test_many_troubles_take_six_lines():
+    found = verdict(incidents=[{"kind": "silent_device", "device": f"till-{number}"} for number in range(40)])
+    assert found.reasons[4:] == ["till-4 has gone silent.", "And 35 more."]

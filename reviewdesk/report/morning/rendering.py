@@ -1,7 +1,7 @@
 """From the published warehouse to a morning report's file."""
 
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -66,4 +66,4 @@ def _next_due(project: Project, run: Run) -> datetime | None:
     """When the first scheduled run of a later day should have replaced this run's page."""
     zone = ZoneInfo(project.settings.timezone)
     day_end = datetime.combine(datetime.fromisoformat(run.started_at).astimezone(zone), time(23, 59, 59), zone)
-    return next((at.astimezone(UTC) + GRACE for at in CronSim(project.settings.schedule, day_end)), None)
+    return next((at + GRACE for at in CronSim(project.settings.schedule, day_end)), None)

@@ -12,21 +12,22 @@ LEAST_SAMPLED = 50
 LEAST_REPRESENTED = 2 / 3
 LARGE_DEVICE = 0.05  # of the accepted cases
 MOST_IDLE_DAYS = 7
+MOST_TROUBLES = 6  # lines of the verdict
 WATCHED = ("coverage", "volume", "risk")
 
 HEADLINES = {
-    "coverage_drift": "coverage{of} has moved",
-    "device_mix_drift": "the share{of} has shifted",
-    "new_device": "{device} is a new device",
-    "silent_device": "{device} has gone silent",
-    "volume": "the number of cases is unusual",
-    "stale_input": "no cases are coming in",
-    "backlog": "the desk is behind",
-    "risk_above_target": "risk{of} is over its target",
-    "confident_errors": "more accepted cases{of} are wrong",
-    "fallbacks": "cases{of} cannot be scored",
-    "quarantine": "input is being turned away",
-    "run_failed": "a run failed",
+    "coverage_drift": "Coverage{of} has moved.",
+    "device_mix_drift": "The share{of} has shifted.",
+    "new_device": "{device} is a new device.",
+    "silent_device": "{device} has gone silent.",
+    "volume": "The number of cases is unusual.",
+    "stale_input": "No cases are coming in.",
+    "backlog": "The desk is behind.",
+    "risk_above_target": "Risk{of} is over its target.",
+    "confident_errors": "More accepted cases{of} are wrong.",
+    "fallbacks": "Cases{of} cannot be scored.",
+    "quarantine": "Input is being turned away.",
+    "run_failed": "A run failed.",
 }
 
 
@@ -41,7 +42,9 @@ def judge(figures: Figures | None, max_risk: float, failed: bool = False) -> Ver
     if failed or figures is None:
         return Verdict("act", ["The last run failed."])
     if troubles := list(dict.fromkeys(_troubles(figures, max_risk))):
-        return Verdict("act", [f"To look into: {listed(troubles, most=4)}."])
+        if len(troubles) > MOST_TROUBLES:
+            troubles[MOST_TROUBLES - 1 :] = [f"And {len(troubles) - MOST_TROUBLES + 1:,} more."]
+        return Verdict("act", troubles)
     if doubts := list(_doubts(figures, max_risk)):
         return Verdict("not_enough_evidence", doubts)
     bound = percent(figures.risk["risk_high"], 2)

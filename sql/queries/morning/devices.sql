@@ -4,8 +4,7 @@ with judged as (
         device,
         max(expected) filter (monitor = 'share') as expected_share,
         max(expected) filter (monitor = 'coverage') as expected_coverage,
-        list(monitor order by monitor) filter (state = 'alert') as alerts,
-        bool_or(state = 'learning' and monitor = 'coverage') as learning
+        list(monitor order by monitor) filter (state = 'alert') as alerts
     from monitors
     where day = getvariable('last') and device is not null
     group by device
