@@ -30,11 +30,12 @@ QUERIES = (
 @project_option
 @json_option
 def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) -> None:
-    """Build an example project in DIR (default: ./demo), and run four weeks of traffic through it.
+    """Build an example project in DIR (default: ./demo), and run five weeks of traffic through it.
 
     It makes receipts and their captures on four simulated devices, trains a model, and builds, promotes and runs a
-    release. Labels, devices and reviewers are generated. It downloads nothing, takes under three minutes, and
-    replaces an earlier demo.
+    release. In the last days a device degrades, the mix shifts and the desk backs up, and the morning report shows
+    what the alerts made of that. Labels, devices and reviewers are generated. It downloads nothing, takes under three
+    minutes, and replaces an earlier demo.
 
     \b
     Examples:
@@ -49,11 +50,15 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
     summary["next"] = _next(folder, summary["release"])
     *generated, last = summary["generated"]
     paragraphs = [
-        f"The demo is in {summary['project']}.\nIts {', '.join(generated)} and {last} are generated.",
+        f"The demo is in {summary['project']}.\nIts {', '.join(generated)} and {last} are generated.\n"
+        f"The cases are drawn from {summary['captures']:,} captures, each many times. Yesterday's came as images; "
+        "the earlier ones as a log of the release's scores for them.",
         _release(summary),
         _figures(summary["checked_days"], "every accepted case was checked, so risk is known"),
         _figures(summary["all_days"], "with a random audit standing in for the cases that nobody checked"),
         "\n  ".join(["Look next:", *summary["next"]]),
+        _story(summary),
+        _mornings(summary),
     ]
     show(as_json, summary, "\n\n".join(paragraphs))
 
@@ -69,6 +74,16 @@ def _release(summary: dict[str, Any]) -> str:
             f"That target suits {summary['labelled_receipts']:,} labelled receipts; a stricter one takes more."
         )
     return "\n".join([*lines, f"Its report: {summary['report']}"])
+
+
+def _story(summary: dict[str, Any]) -> str:
+    found = [f"{alert['opened_on']}  {alert['kind']}: {alert['cause']}" for alert in summary["incidents"]]
+    return "\n  ".join([f"{summary['story']}\nThe alerts were told none of it, and found:", *(found or ["nothing"])])
+
+
+def _mornings(summary: dict[str, Any]) -> str:
+    fine = [f"An ordinary morning: {page['report']}" for page in summary["mornings"] if page["verdict"] == "fine"]
+    return "\n".join([*fine[-1:], f"Open this morning's report: {summary['morning_report']}"])
 
 
 def _figures(period: dict[str, Any], remark: str) -> str:

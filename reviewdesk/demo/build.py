@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from reviewdesk.database import records
-from reviewdesk.demo import folder, traffic
+from reviewdesk.demo import folder, story, traffic
+from reviewdesk.demo.captures import shoot
 from reviewdesk.demo.desk import Desk, roster
 from reviewdesk.demo.labelled import write_labelled
 from reviewdesk.demo.outcomes import outcomes
@@ -22,7 +23,10 @@ from reviewdesk.release.adopt import adopt
 from reviewdesk.release.promotion import promote
 from reviewdesk.release.split import split
 from reviewdesk.release.train import train
+from reviewdesk.report.morning.pages import INDEX, report
+from reviewdesk.scoring.release import load_release
 from reviewdesk.warehouse.access import connect
+from reviewdesk.warehouse.alerting import read_alerts
 
 SHARES = (40, 12, 34, 14)  # most of the evidence goes to the threshold
 TARGETS = (0.02, 0.05, 0.1)
@@ -40,9 +44,10 @@ class Size:
     labelled_receipts: int = 2200
     labelled_cases: int = 3000
     training_steps: int | None = None
-    days: int = 28
-    cases_per_day: int = 200
-    nights: tuple[int, ...] = (21, 14, 7, 1, 0)  # the runs, in days before today; the first one's days are checked
+    captures: int = 500  # of each source of traffic
+    days: int = 35
+    cases_per_day: int = 1000
+    nights: tuple[int, ...] = (28, 19, 11, 4, 1, 0)  # the runs, in days before today; the first one's days are checked
 
 
 def build(root: Path, photos: Path | None = None, size: Size | None = None) -> dict[str, Any]:
@@ -59,16 +64,29 @@ def build(root: Path, photos: Path | None = None, size: Size | None = None) -> d
     log.info("Training the reference model on %d captures.", populations["train"]["cases"])
     release = _release(project, train(project, size.training_steps)["model"], size.cases_per_day)
 
+    log.info("Capturing other receipts for the traffic, and scoring them.")
+    shots = traffic.stock(customers, size.captures)
+    shoot(shots, root, "Capturing the traffic")
+    scored = load_release(project.releases / release["release"]).predict([root / shot.image for shot in shots])
+    logits = dict(zip([shot.image for shot in shots], scored["logits"].to_pylist(), strict=True))
+
     nights = [today - ago * DAY for ago in (size.days, *size.nights)]
     periods = [[start + n * DAY for n in range((end - start).days)] for start, end in itertools.pairwise(nights)]
     days = list(itertools.chain(*periods))
-    _operate(project, list(traffic.arrivals(days, size.cases_per_day, customers)), periods)
+    _operate(project, list(traffic.arrivals(days, size.cases_per_day, shots)), logits, periods)
+    # The desk's reviews come a run late here, so the earlier pages were written without them.
+    mornings = [report(project, period[-1]) for period in periods]
     return {
         "project": root,
         "generated": [*([] if photos else ["receipts"]), "captures", "labels", "devices", "traffic", "reviewers"],
         **release,
         "labelled_receipts": len(labelled),
         "runs": len(periods),
+        "captures": len(shots),
+        "story": story.TOLD,
+        "incidents": read_alerts(project),
+        "mornings": mornings,
+        "morning_report": root / INDEX,
         "all_days": _figures(project, days),
         "checked_days": _figures(project, periods[0]),
     }
@@ -77,7 +95,10 @@ def build(root: Path, photos: Path | None = None, size: Size | None = None) -> d
 def _receipts(size: Size, photos: Path | None, root: Path) -> tuple[list[Receipt], list[Receipt]]:
     """The receipts to label, and other ones for the traffic."""
     if photos is None:
-        receipts, labelled = made_up(size.labelled_receipts + size.days * size.cases_per_day), size.labelled_receipts
+        receipts, labelled = (
+            made_up(size.labelled_receipts + size.captures * len(story.SOURCES)),
+            size.labelled_receipts,
+        )
     else:
         receipts = read_photos(photos.expanduser(), size.labelled_receipts * 4 // 3, skip=root)
         labelled = len(receipts) * 3 // 4
@@ -96,9 +117,11 @@ def _release(project: Project, model: Path, cases_per_day: int) -> dict[str, Any
     return found
 
 
-def _operate(project: Project, cases: Sequence[traffic.Case], periods: Sequence[Sequence[date]]) -> None:
+def _operate(
+    project: Project, cases: Sequence[traffic.Case], logits: traffic.Logits, periods: Sequence[Sequence[date]]
+) -> None:
     """A run after each period. The desk and the customers act on its decisions, and later runs hear of that."""
-    truth = {case.shot.case_id: case.shot.label for case in cases}
+    truth = {case.case_id: case.shot.label for case in cases}
     desk = Desk(project, truth)
     reviews: list[folder.Row] = []
     foreseen: list[folder.Row] = []
@@ -106,7 +129,11 @@ def _operate(project: Project, cases: Sequence[traffic.Case], periods: Sequence[
     for number, days in enumerate(periods, 1):
         night = days[-1] + DAY
         log.info("Run %d of %d: the traffic through %s.", number, len(periods), days[-1])
-        traffic.send(project, night, [case for case in cases if case.received_at.date() in days])
+        sent = [case for case in cases if case.received_at.date() in days]
+        if number < len(periods):
+            traffic.send_log(project, night, sent, logits)
+        else:
+            traffic.send_images(project, night, sent)
         folder.deliver(project, "reviews", night, reviews)
         folder.deliver(project, "outcomes", night, [row for row in foreseen if row["observed_at"].date() < night])
         foreseen = [row for row in foreseen if row["observed_at"].date() >= night]

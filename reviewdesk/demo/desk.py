@@ -11,7 +11,7 @@ from reviewdesk.project import Project
 from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.worklist import read_worklist
 
-ERROR_RATES = {"reviewer-1": 0.02, "reviewer-2": 0.03, "reviewer-3": 0.03, "reviewer-4": 0.08}
+ERROR_RATES = {"reviewer-1": 0.003, "reviewer-2": 0.005, "reviewer-3": 0.005, "reviewer-4": 0.02}
 HOUR = timedelta(hours=1)
 
 

@@ -18,7 +18,7 @@ from reviewdesk.demo import build, folder
 from reviewdesk.errors import UsageError
 
 DOCS = Path(__file__).parents[2] / "docs"
-SMALL = build.Size(80, 120, training_steps=150, days=10, cases_per_day=25, nights=(7, 1, 0))
+SMALL = build.Size(80, 120, training_steps=150, captures=20, days=10, cases_per_day=25, nights=(7, 1, 0))
 
 
 def invoke(*words):
@@ -50,7 +50,7 @@ def test_the_traffic_ends_yesterday_and_every_file_is_stored(demo, rows):
     assert (days, last - first) == (10, timedelta(days=9))
     assert last == (datetime.now(UTC) - timedelta(days=1)).date() or datetime.now(UTC).hour == 0
     assert set(rows("select kind, status from batches")) == {
-        (kind, "stored") for kind in ("receipts", "reviews", "outcomes", "roster")
+        (kind, "stored") for kind in ("receipts", "scores", "reviews", "outcomes", "roster")
     }
 
 
@@ -60,10 +60,19 @@ def test_no_receipt_of_the_traffic_was_labelled(demo, rows):
     assert not labelled & {receipt for (receipt,) in rows("select receipt_id from cases")}
 
 
-def test_each_night_has_its_two_fallbacks_and_three_bad_rows(rows):
+def test_the_night_of_images_has_its_two_fallbacks_and_three_bad_rows(rows):
     fallbacks = rows("select reason, count(*) from cases where confidence is null group by 1 order by 1")
-    assert fallbacks == [("missing_image", 3), ("unreadable_image", 3)]
-    assert rows("select count(*) from quarantine group by reason") == [(3,)] * 3
+    assert fallbacks == [("missing_image", 1), ("unreadable_image", 1)]
+    assert rows("select count(*) from quarantine group by reason") == [(1,)] * 3
+
+
+def test_a_capture_gets_the_same_scores_in_the_log_as_when_it_comes_as_an_image(rows):
+    gaps = rows("""
+        select abs(logged.confidence - scored.confidence)
+        from cases as logged join cases as scored using (image)
+        where scored.day = (select max(day) from cases) and logged.day < scored.day
+    """)
+    assert max(gaps)[0] < 0.02  # a release may score at a lower precision
 
 
 def test_reviewers_work_only_referrals_and_audits_that_have_reached_the_desk_and_only_in_staffed_hours(rows):
@@ -92,7 +101,9 @@ def test_it_says_what_is_generated_and_its_next_commands_run(demo, monkeypatch):
     text = invoke("demo", demo["project"]).stdout
     assert "labels, devices, traffic and reviewers are generated" in text
     assert "old-kiosk" in text
-    for command in text.partition("Look next:\n")[2].splitlines() or pytest.fail("no commands"):
+    assert text.endswith(f"report: {demo['project']}/reports/index.html\n")
+    assert Path(demo["morning_report"]).is_file()
+    for command in text.partition("Look next:\n")[2].partition("\n\n")[0].splitlines() or pytest.fail("no commands"):
         assert invoke(*shlex.split(command)[1:]).exit_code == 0
 
 

@@ -12,7 +12,7 @@ from reviewdesk.demo import build, folder
 from reviewdesk.demo.captures import DEVICES, HEIGHT, WIDTH, capture
 from reviewdesk.demo.photos import read_photos
 from reviewdesk.demo.receipts import draw, made_up
-from reviewdesk.demo.traffic import arrivals
+from reviewdesk.demo.traffic import arrivals, stock
 from reviewdesk.errors import UsageError
 
 PERFECT = replace(DEVICES[0], background=(20, 20), tilt=0, softness=(0, 0), exposure=(1, 1), noise=0, tint=(1, 1, 1))
@@ -64,14 +64,13 @@ def test_blur_is_sometimes_whole_and_sometimes_only_within_its_box():
         assert steepest(inside) < 0.6 * steepest(outside)
 
 
-def test_traffic_is_lighter_at_night_and_at_weekends_and_some_receipts_come_twice():
+def test_traffic_is_lighter_at_night_and_at_weekends():
     monday = date(2026, 3, 2)
-    cases = list(arrivals([monday + timedelta(days=n) for n in range(14)], 200, made_up(4000)))
+    cases = list(arrivals([monday + timedelta(days=n) for n in range(14)], 200, stock(made_up(100), 20)))
     days, hours = Counter(c.received_at.weekday() for c in cases), Counter(c.received_at.hour for c in cases)
     assert days[6] < 0.7 * days[0]
     assert hours[3] < 0.2 * hours[12]
-    assert 0.9 < len({case.shot.receipt.id for case in cases}) / len(cases) < 1
-    assert Counter(case.shot.device.name for case in cases).most_common()[-1][0] == "old-kiosk"
+    assert Counter(case.shot.device.name for case in cases[:1000]).most_common()[-1][0] == "old-kiosk"
 
 
 @pytest.fixture

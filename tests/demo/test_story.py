@@ -1,0 +1,33 @@
+"""The demo's traffic at its full size, with scores like those that its model gives."""
+
+from datetime import date, timedelta
+
+import pytest
+from sandbox import Sandbox
+
+from reviewdesk.demo import build, folder, story, traffic
+from reviewdesk.demo.desk import roster
+from reviewdesk.demo.receipts import made_up
+
+
+@pytest.mark.parametrize("today", [date(2026, 3, 2), date(2026, 3, 6)], ids=["monday", "friday"])
+def test_the_alerts_find_the_three_parts_of_the_story_and_nothing_else(tmp_path, today):
+    project, size = folder.start(tmp_path), build.Size()
+    settings = (tmp_path / "reviewdesk.toml").read_text()
+    box = Sandbox(tmp_path).seed()
+    (tmp_path / "reviewdesk.toml").write_text(settings)
+    shots = traffic.stock(made_up(1), 100)
+    doubted = [number % 100 < (72 if shot.device == story.DARKENED else 2) for number, shot in enumerate(shots)]
+    logits = {shot.image: [0.5 if doubt else 6, 0, 0] for shot, doubt in zip(shots, doubted, strict=True)}
+    days = [today - timedelta(days=ago) for ago in range(size.days, 0, -1)]
+    traffic.send_log(project, today, list(traffic.arrivals(days, size.cases_per_day, shots)), logits)
+    folder.deliver(project, "roster", "changes", roster(days[-1]))
+    box.adopt(0.77)
+    box.run("--as-of", today)
+
+    degraded, shifted, behind = box.rows(
+        f"select kind, device, date '{today}' - opened_on, resolved_on from alerts order by kind = 'backlog', kind"
+    )
+    assert degraded == ("coverage_drift", "phone-b", story.UPDATED_AGO, None)
+    assert shifted == ("device_mix_drift", "old-kiosk", story.INSTALLED_AGO, None)
+    assert behind in [("backlog", None, ago, None) for ago in range(1, story.UPDATED_AGO)]
