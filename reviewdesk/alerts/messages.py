@@ -13,6 +13,7 @@ from reviewdesk.alerts.risk import WINDOW_DAYS
 from reviewdesk.alerts.traffic import CROWD
 from reviewdesk.database import literal
 from reviewdesk.stats.charts import TINY, Array
+from reviewdesk.wording import points
 
 NAMED = 3  # devices in one message
 
@@ -51,7 +52,7 @@ class _Opening:
             expected = value - within.sum()
             named = self._naming(
                 within * np.sign(within.sum()),
-                lambda at: f"{values[at + 1]:.1%} against {usual[at + 1]:.1%}, {_points(within[at])} overall",
+                lambda at: f"{values[at + 1]:.1%} against {usual[at + 1]:.1%}, {points(within[at])} overall",
             )
         cause = (
             f"Coverage{self.of} {'rose' if value > expected else 'fell'} to {value:.1%} on {self.day}, against "
@@ -133,7 +134,7 @@ class _Opening:
 
     def _split(self) -> str:
         mix, within = (effect[self.index].sum() for effect in self.judgement.effects)
-        return f"Overall coverage moved {_points(within)} within devices and {_points(mix)} through the device mix."
+        return f"Overall coverage moved {points(within)} within devices and {points(mix)} through the device mix."
 
     def _excess(self, row: int) -> Array:
         return (self.hits[row] - self.trials[row] * np.nan_to_num(self.usual[row]))[1:]
@@ -151,7 +152,3 @@ class _Opening:
     def _cases(self, condition: str = "", days: str = "") -> str:
         conditions = [days or f"day = '{self.day}'", self.device and f"device = {literal(self.device)}", condition]
         return f"select * from cases where {' and '.join(filter(None, conditions))}"
-
-
-def _points(change: float) -> str:
-    return f"{round(100 * change, 1) + 0.0:+.1f} points"

@@ -14,7 +14,7 @@ UPDATED_AGO, UPDATED_A_DAY, MOST_UPDATED = 9, 0.25, 0.75
 INSTALLED_AGO, MORE_KIOSKS = 4, 4
 
 TOLD = (
-    f"{UPDATED_AGO} days ago an update began to darken the photos of {DARKENED.name}, and their referrals have swamped "
+    f"{UPDATED_AGO} days ago an update began to darken the photos of {DARKENED.name}, which makes work for "
     f"the desk. {INSTALLED_AGO} days ago the number of kiosks grew {MORE_KIOSKS}-fold."
 )
 

@@ -120,7 +120,8 @@ def _by_device(figures: Figures) -> list[tuple[str, list[Record]]]:
 
 def _band(rows: list[Record]) -> list[Spec]:
     """An outline for each stretch of days with limits, since Plotly would fill across a gap."""
-    half, outlines = timedelta(hours=12), []
+    half = timedelta(hours=12)
+    outlines: list[Spec] = []
     for known, group in groupby(rows, lambda row: row["low"] is not None):
         if known:
             edges = [(datetime.combine(row["day"], time()) + side, row) for row in group for side in (-half, half)]
