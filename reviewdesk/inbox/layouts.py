@@ -89,8 +89,10 @@ def outcomes(parser: Parser, context: Context) -> None:
     if not label and not parser.find("result"):
         parser.lacks("label or result")
     parser.fault("label is null and result is null", "missing_label", "label")
-    parser.word("source", "outcome")
+    parser.word("source", "")
     parser.number("audit_probability")
+    unnamed = "if(isfinite(audit_probability), 'audit', 'outcome')"
+    parser.outputs["source"] = f"coalesce(nullif(source, ''), {unnamed})"
     parser.fault(
         "not isnan(audit_probability) and (audit_probability <= 0 or audit_probability > 1)",
         "invalid_audit_probability",

@@ -214,3 +214,8 @@ def test_an_image_has_one_path_whichever_way_it_is_named(box, read):
     paths = ["../photos/a.jpg", "..\\photos\\a.jpg", box.root / "inbox/photos/a.jpg", "/mnt/a.jpg", ""]
     rows = [{"case_id": 1, "received_at": "2026-03-02", "image": path} for path in paths]
     assert read("receipts/a.csv", rows, "image") == ["inbox/photos/a.jpg"] * 3 + ["/mnt/a.jpg", None]
+
+
+def test_an_outcome_with_an_audit_probability_and_no_source_is_an_audit(read):
+    rows = [outcome(1, source="", audit_probability=0.1), outcome(2, source=""), outcome(3, audit_probability=0.1)]
+    assert read("outcomes/a.csv", rows, "source") == ["audit", "outcome", "check"]
