@@ -27,8 +27,10 @@ class Block(nn.Module):
 def resnet18(classes: int = 3) -> nn.Module:
     torch.manual_seed(0)
     widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
-    return nn.Sequential(
+    network = nn.Sequential(
         *(convolution(3, 64, 7, 2), nn.ReLU(inplace=True), nn.MaxPool2d(3, 2, 1)),
         *map(Block, widths, widths[1:]),
         *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, classes)),
-    ).eval()
+    )
+    network[-1].bias.data = torch.arange(classes, dtype=torch.float32)  # or every image would be a tie
+    return network.eval()

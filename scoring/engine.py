@@ -3,9 +3,11 @@
 The decoders run ahead of the model, and each of the model's threads takes a small batch, so no core waits for another.
 """
 
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from functools import cache
 from itertools import cycle, islice
 from typing import TypeVar
 
@@ -34,8 +36,10 @@ def score_decoded(copies: Sequence[Model], images: Iterator[Decoded], progress: 
     logits = [np.empty((0, copies[0].classes), np.float32)]
     fallbacks: list[str | None] = []
     batches = iter(lambda: list(islice(images, copies[0].batch_size)), [])
-    with closing(on_every_core(lambda work: _score_batch(*work), zip(cycle(copies), batches), ahead=2)) as results:
-        for rows, reasons in results:
+    futures = (_threads().submit(_score_batch, model, batch) for model, batch in zip(cycle(copies), batches))
+    with one_thread():
+        for future in keep_ahead(futures, 2 * usable_cores()):
+            rows, reasons = future.result()
             logits.append(rows)
             fallbacks += reasons
             if progress:
@@ -52,18 +56,25 @@ def _score_batch(model: Model, images: list[Decoded]) -> Scores:
     return logits, [image if isinstance(image, str) else None for image in images]
 
 
-def on_every_core(
-    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16
-) -> Generator[Result, None, None]:
-    """`map`, with one thread a core and one torch thread in each, taking `ahead` items a core ahead of the results."""
-    cores = usable_cores()
+def on_every_core(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
+    """`map`, with one thread a core and one torch thread in each, taking only a few items ahead of the results."""
     with one_thread():
-        pool = ThreadPoolExecutor(cores, "scoring", initializer=torch.set_num_threads, initargs=(1,))
+        pool = _new_threads()
         try:
-            for future in keep_ahead((pool.submit(work, item) for item in items), ahead * cores):
+            # Enough ahead that one huge image does not idle the other cores.
+            for future in keep_ahead((pool.submit(work, item) for item in items), 16 * usable_cores()):
                 yield future.result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _new_threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(usable_cores(), "scoring", initializer=torch.set_num_threads, initargs=(1,))
+
+
+# The model's threads are kept, since the allocator holds on to a batch's worth of memory for each that has run it.
+_threads = cache(_new_threads)
+os.register_at_fork(after_in_child=_threads.cache_clear)
 
 
 @contextmanager
