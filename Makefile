@@ -23,6 +23,8 @@ docs: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/night.py
 	$(BIN)/python benchmarks/scoring.py
+	$(BIN)/python benchmarks/gpu.py
+	$(BIN)/python benchmarks/workers.py
 	$(BIN)/python benchmarks/certification.py
 	$(BIN)/python benchmarks/explain.py
 	$(BIN)/python benchmarks/releases.py

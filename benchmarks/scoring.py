@@ -1,11 +1,9 @@
 """Time `reviewdesk run` on real scans beside DataLoader, Daft and bare decoding: whole processes, interleaved."""
 
 import argparse
-import shutil
 import statistics
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +11,10 @@ import numpy as np
 from PIL import ExifTags, Image
 from pillow_heif import register_heif_opener
 from processes import HERE, SHARED, WORK, peer, python
-from scans import REFERENCE, RESNET, exported, scans, write_receipts
+from projects import new_project, stored_logits
+from scans import scans, write_receipts
 
-import reviewdesk
 from reviewdesk.cli.common import table
-from reviewdesk.project import Project, init
-from reviewdesk.release.registry import activate
-from reviewdesk.scoring.manifest import Manifest
-from reviewdesk.scoring.release import write_release
 
 FEW = 8  # a run on so few images is all start-up
 
@@ -43,34 +37,6 @@ def with_peer(script: str, receipts: Path, **options: Path) -> Trial:
 
 def daft() -> Path:
     return peer("daft", "daft==0.7.26", "torch", "numpy", "pillow", "--constraint", HERE.parent / "constraints.txt")
-
-
-@cache
-def template(row: str) -> Path:
-    """An empty project with the row's release."""
-    manifest: Manifest = {"exact": RESNET, "reference": REFERENCE}.get(row, replace(RESNET, decoding="scaled"))
-    shutil.rmtree(root := WORK / f"scoring-{row}", ignore_errors=True)
-    init(root)
-    project = Project(root)
-    with project.lock():
-        release = write_release(project.releases, manifest, exported(manifest), fast=row == "fast")
-        activate(project, release, "adopt")
-    print(f"{row}: {release.manifest.decoding} decoding, {release.manifest.precision}")
-    return root
-
-
-def new_project(row: str, receipts: Path) -> Path:
-    shutil.rmtree(project := WORK / "scoring", ignore_errors=True)
-    shutil.copytree(template(row), project)
-    shutil.copy(receipts, project / "inbox/receipts")
-    return project
-
-
-def stored_logits(project: Path) -> np.ndarray:
-    with reviewdesk.connect(project) as warehouse:
-        return np.array(
-            [logits for (logits,) in warehouse.execute("select logits from cases order by case_id").fetchall()]
-        )
 
 
 def with_reviewdesk(row: str, receipts: Path) -> Trial:
