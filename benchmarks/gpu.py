@@ -2,10 +2,13 @@
 
 import argparse
 import shutil
+import subprocess
+import sys
+import time
 from dataclasses import replace
 
 import torch
-from processes import HERE, WORK, python
+from processes import ENVIRONMENT, HERE, WORK
 from scans import RESNET, exported, scans, write_receipts
 
 from reviewdesk.scoring.cores import usable_cores
@@ -17,6 +20,12 @@ reviewdesk.load_release(sys.argv[1]).decide([row["image"] for row in csv.DictRea
 """
 
 
+def timed(*arguments: object) -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, *map(str, arguments)], env=ENVIRONMENT, check=True)
+    return time.perf_counter() - start
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=20_000)
@@ -24,18 +33,16 @@ def main() -> None:
     if not torch.cuda.is_available():
         return print("The GPU benchmark is skipped: torch finds no CUDA GPU.")
     shutil.rmtree(WORK / "gpu", ignore_errors=True)
-    ways = {
-        "DataLoader, float16": lambda cases: python(HERE / "scoring_with_dataloader.py", cases, WORK / "logits.npy")
-    }
+    ways = {"DataLoader, float16": lambda cases: timed(HERE / "scoring_with_dataloader.py", cases, WORK / "logits.npy")}
     for decoding, fast in (("full", False), ("scaled", False), ("scaled", True)):
         release = write_release(WORK / "gpu", replace(RESNET, decoding=decoding), exported(RESNET), fast)
         name = f"reviewdesk, {decoding} decoding, {release.manifest.precision}"
-        ways[name] = lambda cases, folder=release.folder: python("-c", DECIDE, folder, cases)
+        ways[name] = lambda cases, folder=release.folder: timed("-c", DECIDE, folder, cases)
     print(f"{count:,} scans, ResNet-18, {torch.cuda.get_device_name()}, {usable_cores()} cores")
     baseline = 0.0
     for name, way in ways.items():
         way(write_receipts(8, scans()))
-        seconds = way(write_receipts(count, scans())).seconds
+        seconds = way(write_receipts(count, scans()))
         baseline = baseline or seconds
         print(f"{name:40} {seconds:6.1f} s {count / seconds:7.0f} a second {baseline / seconds:5.2f} times DataLoader")
     return None

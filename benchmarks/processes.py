@@ -11,8 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
 HERE = Path(__file__).resolve().parent
 WORK = HERE / ".work"
 SHARED = Path(os.environ.get("REVIEWDESK_SHARED", HERE.parents[1] / "shared")).resolve()
@@ -31,6 +29,8 @@ class Cost(NamedTuple):
 
 def python(*arguments: object, interpreter: Path | str = sys.executable) -> Cost:
     """Run a Python process to its end. Its cost includes all that it starts; pages that they share count once."""
+    import psutil  # which the GPU benchmark does without
+
     sizes, done = [0], threading.Event()
 
     def watch() -> None:

@@ -1,4 +1,4 @@
-"""What distribution and tracking cost: two single-core Dask workers beside a local run, and a run that Prefect tracks."""
+"""Time two single-core Dask workers beside a local run, and a night that Prefect tracks beside a plain one."""
 
 import argparse
 import os

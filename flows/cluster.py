@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import Any
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 from distributed import Future, KilledWorker
@@ -23,6 +24,7 @@ from reviewdesk.scoring.cores import keep_ahead
 from reviewdesk.scoring.images import BadImage, ImagePath, read_image
 from reviewdesk.scoring.release import Progress, Release
 
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
 PARTS_AHEAD = 256
 SECONDS_BETWEEN_LOOKS = 10.0
 SECONDS_WITHOUT_WORKERS = 600.0
@@ -52,7 +54,7 @@ class Cluster(ExitStack):
     def predict(self, release: Release, parts: Iterator[list[ImagePath]], progress: Progress) -> Iterator[pa.Table]:
         self._client = self._client or self._connect(release)
         work: Any = score_part
-        if FlowRunContext.get():
+        if self._workers_reach_prefect():
             work = task(work, name="score images", cache_policy=NO_CACHE, persist_result=False)
         options = {"resources": self._resources, "pure": False}
         for paths, future in keep_ahead(
@@ -75,6 +77,15 @@ class Cluster(ExitStack):
         self.callback(_withdraw, client, self._delivery)
         client.forward_logging("reviewdesk.scoring", logging.INFO)
         return client
+
+    def _workers_reach_prefect(self) -> bool:
+        """A part can be a task of the run only if its worker can report to the API, which `schedule` keeps private."""
+        if not (run := FlowRunContext.get()):
+            return False
+        return (
+            run.client.api_url.host not in LOOPBACK
+            or urlsplit(self._client.scheduler_info()["address"]).hostname in LOOPBACK
+        )
 
     def _result(self, future: Future) -> pa.Table:
         """Dask gives a dead worker's parts to another, and would wait for one without end."""
