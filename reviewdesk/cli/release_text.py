@@ -114,13 +114,13 @@ def _evidence(result: Result) -> list[str]:
         ]
         devices = table(["device", "cases", "coverage", "risk", "interval", "reviews per 100", "verdict"], rows)
         recall = [
-            f"{name} {percent(share)} ({percent(test['class_recall_accepted'][name])})"
+            f"{name}: {percent(share)} ({percent(test['class_recall_accepted'][name])})"
             for name, share in test["class_recall"].items()
         ]
         desk = test["desk"]
         parts += [
             f"Test population, look {test['looks']}:\n{devices}",
-            f"Class recall (among accepted cases): {listed(recall, most=10)}.\n"
+            f"Class recall of the model (in brackets, among accepted cases): {listed(recall, most=10)}.\n"
             f"At {test['per_day']['cases']:,.0f} cases a day: {desk['reviewer_hours']:,.1f} reviewer hours a week of "
             f"{desk['rostered_hours']:,.1f} rostered; worst wait {longest_wait(desk)}.",
         ]

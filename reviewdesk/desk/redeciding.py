@@ -12,6 +12,7 @@ from tqdm import tqdm
 from reviewdesk.database import Database, literal, parquet
 from reviewdesk.desk.traffic import Traffic
 from reviewdesk.errors import Refused, ReviewdeskError
+from reviewdesk.inbox.deciding import needs_logits
 from reviewdesk.lake import Lake
 from reviewdesk.lake.datasets import DECISIONS
 from reviewdesk.project import Project
@@ -109,10 +110,15 @@ def _served(db: Database, project: Project, release: Release, makers: dict[str, 
     """SQL for whether a case's stored scores are what `release` would work from."""
 
     def model(manifest: Manifest) -> tuple[Any, ...]:
-        return manifest.files.get(MODEL_FILE), manifest.preprocessing
+        return manifest.files.get(MODEL_FILE), manifest.preprocessing, manifest.classes
 
     same_model = _made_by(name for name, maker in makers.items() if model(maker) == model(release.manifest))
     in_logs = "logits is null" if release.policy.selection_score else "not selection_score"
+    classes = release.manifest.classes
+    other_classes = _made_by(name for name, maker in makers.items() if maker.classes != classes)
+    in_logs += (
+        f" and if(logits is null, {not needs_logits(release)}, len(logits) = {len(classes)} and not {other_classes})"
+    )
     if release.model_revision is not None:
         batches = [batch for (batch,) in db.execute("select distinct batch from received").fetchall()]
         rows = parquet(Lake(project.lake).files(DECISIONS.name, batches))

@@ -42,6 +42,11 @@ def decide(db: Database, project: Project, release: Release | None, file: InputF
         )
 
 
+def needs_logits(release: Release) -> bool:
+    """Whether its threshold was chosen after a fitted temperature, which a supplied confidence never gets."""
+    return release.manifest.evidence is not None and release.policy.temperature != 1
+
+
 def _decisions(
     db: Database, project: Project, release: Release | None, file: InputFile, workers: Workers
 ) -> Iterator[tuple[pa.Table, str | None]]:
@@ -78,6 +83,12 @@ def _able_release(db: Database, release: Release | None, kind: str) -> Release:
         raise Refused(
             f"the threshold of the active release, {release.id}, is on your own selection score. "
             "Add the columns predicted_class and confidence, or adopt a release without --selection-score."
+        )
+    if needs_logits(release) and one(db, f"select count(logged_confidence) from {UNDECIDED}"):
+        raise Refused(
+            f"it has a confidence and no logits, and the active release, {release.id}, was built for confidences after "
+            f"a temperature of {release.policy.temperature:.3g}, so its evidence would not hold. Log each class's "
+            f"logit or probability, or build on labelled cases that have only a confidence, or run `{adopt}`."
         )
     if release.model_revision is not None:
         other = f"from {UNDECIDED} and model_revision != {literal(release.model_revision)} order by line limit 1"

@@ -70,6 +70,17 @@ def test_the_temperature_comes_from_the_calibration_population_alone_and_nonfini
     phone = result["calibration"]["devices"]["phone"]["after"]
     assert (phone["thin"], phone["log_loss"]) == (True, pytest.approx(-0.75 * math.log(0.75) - 0.25 * math.log(0.25)))
 
+    # The threshold is on the scale after temperature, so it would let through too many confidences from before it.
+    box.adopt()
+    box.write("scores/before.csv", [case("before")])
+    box.run()
+    assert "another scale" in box.command("release", "replay", result["release"], exits=3).stderr
+    box.command("release", "promote", result["release"])
+    box.write("scores/confidence.csv", [case("unscaled", confidence=0.999)])
+    box.write("scores/logits.csv", [case("scaled", **logits(9, 0, 0))])
+    assert "temperature of 1.82" in box.command("run", exits=3).output
+    assert box.rows("select case_id from cases order by 1") == [("before",), ("scaled",)]
+
 
 def test_each_look_at_the_test_is_counted_and_new_cases_do_not_reset_the_count(box):
     assert build(labelled(box, sound()))["test"]["looks"] == 1

@@ -1,4 +1,5 @@
 import hashlib
+import json
 
 import pytest
 from labels import NO_CHECKS
@@ -72,3 +73,10 @@ def test_with_no_roster_the_work_is_given_and_the_backlog_is_unknown(box, monkey
     name = candidate(box, threshold=0.7)
     assert box.json("release", "replay", name)["desk"]["candidate"]["peak_backlog"] is None
     assert "no roster" in box.command("release", "replay", name).stdout
+
+
+@pytest.mark.parametrize(("classes", "estimated"), [(["no", "yes", "maybe"], 60), (["yes", "no"], 30)])
+def test_logits_of_other_classes_are_not_replayed(box, monkeypatch, classes, estimated):
+    """No release decided the fax's 30 scored cases, so only their number of classes is known."""
+    monkeypatch.setenv("REVIEWDESK_CLASSES", json.dumps(classes))
+    assert box.json("staff", "--release", candidate(box, threshold=0.8))["basis"]["estimated"] == estimated
