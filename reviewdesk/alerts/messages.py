@@ -97,7 +97,10 @@ class _Opening:
     def stale_input(self) -> tuple[str, str]:
         history = self.judgement.history
         last = history.day(int(np.flatnonzero(history.cases[: self.index].any(1))[-1]))
-        cause = f"No case has come since {last}. Check the export that fills the inbox, or declare a holiday."
+        cause = (
+            f"No case has come since {last}. Check the export that fills the inbox, or declare a holiday. "
+            "To judge an old log as it stood, run with --as-of."
+        )
         return cause, "select * from batches order by stored_at desc"
 
     def fallbacks(self) -> tuple[str, str]:

@@ -12,21 +12,28 @@ from reviewdesk.alerts.history import latched, spells
 from reviewdesk.alerts.incidents import Incident
 from reviewdesk.alerts.monitors import rows
 from reviewdesk.database import literal
+from reviewdesk.settings.schema import Desk
 from reviewdesk.stats.charts import Array
 
 LEAST_OVERDUE = 10
 BAD_SHARE, LEAST_BAD = 0.01, 5  # of a batch's rows
 
 
-def judge_desk(first_day: date, strain: dict[str, Array], max_wait: float) -> tuple[list[Incident], list[pa.Table]]:
-    """`strain` has the columns of `desk_strain`, by day, with NaN for NULL. The desk must catch up well to resolve."""
+def judge_desk(
+    first_day: date, days: int, strain: dict[str, Array], desk: Desk
+) -> tuple[list[Incident], list[pa.Table]]:
+    """`strain` has the columns of `desk_strain`, by day, with NaN for NULL. The desk must catch up well to resolve.
+
+    If the queue stops short of the `days` that have ended, what it left is an incident until those cases expire.
+    """
     backlog, room, overflow, overdue = (strain[name] for name in ("backlog", "room", "overflow", "overdue"))
     tolerated = np.maximum(strain["usual_arrivals"] / 2, LEAST_OVERDUE)
     planned = latched((overflow > 1e-6) | (backlog >= room + 1), ~(backlog > room / 2))
     observed = latched(overdue > tolerated, ~(overdue > tolerated / 2))
 
-    incidents = []
-    for start, end in spells(planned | observed):
+    behind, max_wait, incidents = planned | observed, desk.max_wait_hours, []
+    afterwards = behind[-1] & (np.arange(1, days - len(behind) + 1) < desk.expire_days)
+    for start, end in spells(np.concatenate([behind, afterwards])):
         day = first_day + timedelta(days=start)
         if overflow[start] > 1e-6:
             cause = f"{np.ceil(overflow[start] - 1e-6):,.0f} cases overflowed `max_backlog` on {day}."
@@ -56,18 +63,22 @@ def judge_desk(first_day: date, strain: dict[str, Array], max_wait: float) -> tu
 def judge_intake(intake: list[dict[str, Any]], accepted_on: list[date]) -> Iterator[Incident]:
     """`intake` has the rows of `intake_days`, by day. Bad rows stay an incident until a night's batches are clean.
 
-    Accepting one makes twice its share of bad rows the limit.
+    Accepting one makes twice its share of bad rows the limit, and overlooks its files for as long as they are refused.
     """
     limit, incident = BAD_SHARE, None
     bad: list[dict[str, Any]] = []
+    refused: list[dict[str, Any]] = []
+    overlooked: set[str] = set()
     for day, group in groupby(intake, lambda row: row["day"]):
         files = list(group)
-        if incident and any(incident.opened_on <= accepted < day for accepted in accepted_on) and bad:
-            limit, incident, bad = 2 * _bad_share(bad[0]), None, []
+        if incident and any(incident.opened_on <= accepted < day for accepted in accepted_on):
+            overlooked |= {file["file"] for file in refused}
+            limit, incident, bad = 2 * _bad_share(bad[0]) if bad else limit, None, []
         if batches := [file for file in files if file["batch"]]:
             bad = [batch for batch in batches if batch["quarantined"] >= LEAST_BAD and _bad_share(batch) > limit]
             bad.sort(key=_bad_share, reverse=True)
-        refused = [file for file in files if file["refusal"]]
+        overlooked &= {file["file"] for file in files if file["refusal"]}
+        refused = [file for file in files if file["refusal"] and file["file"] not in overlooked]
         if incident and not (bad or refused):
             incident.resolved_on, incident = day, None
         elif not incident and (bad or refused):

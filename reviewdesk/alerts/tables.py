@@ -51,7 +51,7 @@ def add_judged(db: Database, settings: Settings, runs: list[Run], acceptances: l
         since = dict(db.execute("select day, min(since) from risk_windows group by day").fetchall())
         strain = db.execute("select columns(* exclude (day))::double from desk_strain order by day").fetchnumpy()
         by_day = {name: np.ma.filled(column, np.nan) for name, column in strain.items()}
-        backlogs, desk_tables = judge_desk(first_day, by_day, settings.desk.max_wait_hours)
+        backlogs, desk_tables = judge_desk(first_day, len(history), by_day, settings.desk)
         incidents += [*messages.incidents(judgement, max_risk, since), *backlogs]
         tables += [*monitors.monitors(judgement, max_risk), *desk_tables]
     for acceptance in acceptances:

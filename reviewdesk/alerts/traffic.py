@@ -129,7 +129,8 @@ def judge_volume(history: History, mix: Mix) -> Volume:
         reading = chart.read(count, trials, rate, baseline, 0.0)
         silence = (silence + rate * reading.size * reading.ready) * empty
         empty_days = (empty_days + 1) * empty
-        stale = empty & (stale | (silence > STALENESS) | ~reading.ready & (empty_days >= STALE_DAYS))
+        weekly = totals[index - 7] == 0 if index >= 7 else ~ones  # a gap that comes every week must be learned
+        stale = empty & (stale | (silence > STALENESS) | ~reading.ready & ~weekly & (empty_days >= STALE_DAYS))
 
         opens, held = reading.signal & ~empty, stale
         chart.close(stale)  # cases that dwindled and then stopped are one incident

@@ -1,5 +1,6 @@
 -- One row per ended day: the releases that decided its cases, or the last day's if it has none.
--- A few late cases of another release do not make a day its own.
+-- A few late cases of another release do not make a day its own. A day on which one release took over from another is
+-- named after itself, since no other day had the same part of each.
 with shares as (
     select day, release, sum(cases) / sum(sum(cases)) over (partition by day) as share
     from confidence_days
@@ -7,7 +8,10 @@ with shares as (
 ),
 
 named as (
-    select day, string_agg(release, ' ' order by release) as releases
+    select
+        day,
+        if(count(*) filter (release != '(logged)') > 1, day::varchar, string_agg(release, ' ' order by release))
+            as releases
     from shares
     where share > 0.02
     group by day

@@ -2,11 +2,13 @@
 
 from datetime import date, timedelta
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
 from scipy.stats import binomtest
 
+from reviewdesk import sql
 from reviewdesk.alerts.history import History
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.messages import incidents
@@ -92,6 +94,14 @@ def test_days_after_a_gap_are_still_judged():
     traffic = Traffic()
     traffic.cases[5], traffic.cases[20:23], traffic.coverage[30:32, 2] = 0, 0, 0.4
     assert traffic.story() == [("coverage_drift", "kiosk", 30, 32), ("stale_input", None, 20, 23)]
+
+
+@pytest.mark.parametrize(("working_days", "first_week"), [(4, (6, 7)), (1, (3, 7))])
+def test_a_long_gap_that_comes_every_week_is_stale_only_the_first_time(working_days, first_week):
+    traffic = Traffic()
+    traffic.cases[np.arange(60) % 7 >= working_days] = traffic.cases[49] = 0
+    first, outage = traffic.story()
+    assert (first, outage[:3]) == (("stale_input", None, *first_week), ("stale_input", None, 49))
 
 
 @pytest.mark.parametrize("day", [0, 2, 5, 9, 12])
@@ -192,6 +202,19 @@ def test_a_promotion_and_its_rollback_are_not_drift_and_the_watch_goes_on():
     assert traffic.monitor("coverage", 45)["state"] == "fine"
     traffic.coverage[31, 2] = traffic.coverage[45, 1] = 0.2
     assert traffic.story() == [("coverage_drift", "scanner", 45, 46), ("coverage_drift", "kiosk", 31, 32)]
+
+
+def test_days_that_two_releases_share_in_other_parts_are_not_drift():
+    traffic, second = Traffic(), np.zeros(60)
+    second[30:38] = 0.9, 1, 1, 1, 1, 1, 1, 0.1
+    traffic.coverage -= 0.2 * second[:, None]
+    parts = {"day": [*range(60)] * 2, "release": ["first"] * 60 + ["second"] * 60, "cases": np.r_[1 - second, second]}
+    with duckdb.connect() as db:
+        db.register("confidence_days", pa.table(parts))
+        db.register("judged_days", pa.table({"day": range(60)}))
+        traffic.releases = [name for _, name in sorted(db.execute(sql.text("steps/deciders")).fetchall())]
+    assert traffic.story() == []
+    assert traffic.monitor("coverage", 38)["state"] == "fine"
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,13 @@ def test_an_accepted_share_of_bad_rows_is_quiet_until_it_doubles():
     assert [each.opened_on for each in judge_intake(intake, [day(0)])] == [day(0), day(3)]
 
 
+def test_accepting_a_refused_file_hides_no_other_trouble_and_ends_when_the_file_is_mended():
+    old = [run(index, "f.csv was refused.") for index in range(5)]
+    other = run(2, "g.csv was refused.") | {"file": "g.csv"}
+    intake = [*old[:3], other, old[3], batch(4, 300), old[4], batch(5, 0), run(5), run(6, "f.csv was refused.")]
+    assert spans(judge_intake(intake, [day(0)]))[1:] == [(day(2), day(3)), (day(4), day(5)), (day(6), None)]
+
+
 def test_failed_runs_in_a_row_are_one_incident():
     statuses = ["published", "failed", "failed", "unchanged", "failed"]
     runs = [Run(n, "", f"{day(n // 2)}T02:00:00+00:00", "UTC", status) for n, status in enumerate(statuses)]

@@ -144,3 +144,6 @@ def test_a_desk_that_cannot_keep_up_is_one_incident_until_it_has_caught_up(box):
     assert box.value("select arg_min(cause, opened_on) from alerts").startswith("1,000 cases overflowed")
     # By the end of day 4, the cases of days 0 and 1 had waited 72 hours, and one of them had been reviewed.
     assert box.row("select min(day), arg_min(value, day) from monitors where monitor = 'overdue'") == (day(4), 2004)
+
+    box.run("--as-of", day(300))  # the last cases, of day 8, expired after 14 days
+    assert box.rows(STORY)[1:] == [("backlog", None, day(4), day(22)), ("stale_input", None, day(11), None)]
