@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Database = duckdb.DuckDBPyConnection
+SMALL_FILE = 100_000  # bytes
 
 
 @contextmanager
@@ -45,6 +46,12 @@ def parquet(paths: Iterable[Path]) -> str:
     """SQL that reads exactly these files, whatever brackets or `=` their paths hold."""
     names = ", ".join(literal(glob.escape(str(path))) for path in paths)
     return f"read_parquet([{names}], hive_partitioning = false)"
+
+
+def open_files(db: Database, name: str, paths: list[Path]) -> None:
+    """Parquet files that many queries will read: a view, or one table if opening them costs more than their rows do."""
+    small = sum(path.stat().st_size for path in paths) < SMALL_FILE * len(paths)
+    db.execute(f"create {'table' if small else 'view'} {name} as from {parquet(paths)}")
 
 
 def create(db: Database, name: str, rows: "pa.Table | pa.RecordBatchReader") -> None:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from reviewdesk import sql
 from reviewdesk.alerts import tables as alerts
 from reviewdesk.contracts.registry import breaches, contract_of
-from reviewdesk.database import Database, create, identifier, literal, parquet, parts, records, scratch
+from reviewdesk.database import Database, create, identifier, literal, open_files, parquet, parts, records, scratch
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.expectations.runner import Runner
 from reviewdesk.lake import Lake
@@ -148,11 +148,13 @@ class Draft:
             query += f" union all from {parquet(old)} anti join touched_case_id using (case_id)"
         written = write_by_day(self.version.cases, self._checked("cases", query))
         self.case_files |= {str(day): list(map(self.project.relative, paths)) for day, paths in written.items()}
-        rows = parquet(chain(*written.values())) if written else f"({query}) limit 0"
+        if written:
+            open_files(db, "new_cases", list(chain(*written.values())))
+        else:
+            db.execute(f"create view new_cases as from ({query}) limit 0")
         # The other queries get the slices in one column, so that a slice's name can never be taken for one of theirs.
         ours = ", ".join(contract_of("cases").columns)
         packed = ", ".join(f"{literal(name)}: coalesce({identifier(name)}, '(none)')" for name in ["device", *names])
-        db.execute(f"create view new_cases as from {rows}")
         db.execute(f"create view cases as select {ours}, {{{packed}}} as slices from new_cases")
 
     def _checked(self, name: str, query: str) -> Iterator[pa.Table]:

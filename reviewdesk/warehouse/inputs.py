@@ -1,14 +1,14 @@
 """Put before the SQL what it starts from: the lake's rows for the touched cases, the ledgers and the settings."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from cronsim import CronSim
 
-from reviewdesk.database import Database, create, parquet
+from reviewdesk.database import Database, create, open_files, parquet
 from reviewdesk.lake import Lake, explanations
 from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, OUTCOMES, QUARANTINE, REVIEWS, ROSTER, TIME, Dataset
@@ -24,11 +24,15 @@ TEXT, COUNT = pa.string(), pa.int64()
 
 def rows_of(db: Database, lake: Lake, dataset: Dataset, batches: Iterable[Batch]) -> str:
     """SQL for the rows that these batches have in a dataset."""
-    names = [b.batch for b in batches if (b.bad_rows if dataset is QUARANTINE else BY_KIND[b.kind] is dataset)]
-    if names:
-        return parquet(lake.files(dataset.name, names))
+    if paths := _files_of(lake, dataset, batches):
+        return parquet(paths)
     create(db, f"no_{dataset.name}", dataset.schema.empty_table())
     return f"no_{dataset.name}"
+
+
+def _files_of(lake: Lake, dataset: Dataset, batches: Iterable[Batch]) -> list[Path]:
+    names = [b.batch for b in batches if (b.bad_rows if dataset is QUARANTINE else BY_KIND[b.kind] is dataset)]
+    return lake.files(dataset.name, names)
 
 
 def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
@@ -38,11 +42,12 @@ def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
         ids = " union ".join(f"select case_id from {rows_of(db, lake, dataset, plan.changed)}" for dataset in by_case)
         db.execute(f"create table touched_case_id as {ids}")
     for dataset in by_case:
-        rows = rows_of(db, lake, dataset, plan.needed)
-        if plan.base:
-            db.execute(f"create table lake_{dataset.name} as from {rows} semi join touched_case_id using (case_id)")
+        if plan.base or not (paths := _files_of(lake, dataset, plan.needed)):
+            rows = rows_of(db, lake, dataset, plan.needed)
+            touched = "semi join touched_case_id using (case_id)" if plan.base else ""
+            db.execute(f"create table lake_{dataset.name} as from {rows} {touched}")
         else:
-            db.execute(f"create view lake_{dataset.name} as from {rows}")
+            open_files(db, f"lake_{dataset.name}", paths)
 
     withdrawn = [batch for batch in plan.changed if plan.base and batch.batch in plan.retracted]
     db.execute(f"""
@@ -57,7 +62,7 @@ def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
 def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
     """`ledger_batches`, for the batches touched and the files refused, `ledger_runs` and `ledger_figures`."""
     counts = dict.fromkeys(["rows", "repeats", "bad_rows", "unanswered"], COUNT)
-    batches = [asdict(batch) | {"status": plan.manifest.batches[batch.batch][0]} for batch in plan.changed]
+    batches = [vars(batch) | {"status": plan.manifest.batches[batch.batch][0]} for batch in plan.changed]
     batches += [refusal | dict.fromkeys(counts, 0) | {"status": "refused"} for refusal in runs[-1].refused]
     texts = dict.fromkeys(["batch", "kind", "file", "status", "stored_at", "message"], TEXT)
     create(db, "ledger_batches", pa.Table.from_pylist(batches, pa.schema(texts | counts)))
