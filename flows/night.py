@@ -1,6 +1,7 @@
 """The night's steps, in order. `nightly` runs each as a Prefect task, and `launch` as a plain call."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
@@ -21,7 +22,9 @@ class Step(Protocol):
 
 
 def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dict[str, Any]:
-    with project.lock():
+    with ExitStack() as held:
+        with notifying_failure(project):  # an outage of S3 shows here first
+            held.enter_context(project.lock())
         with notifying_failure(project), reporting_failure(project), recorded_run(project, as_of) as run:
             if files := step("find new files", lambda: new_files(project), retry=True):
                 from reviewdesk.flows.placing import with_workers  # a quiet night needs none of its libraries

@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -24,8 +24,11 @@ def sha256(path: Readable) -> str:
 
 def sync(path: Path) -> None:
     """Wait until a file, or a folder's list of names, is on the disk."""
-    with _descriptor(path) as descriptor:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
         os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager
@@ -59,20 +62,15 @@ def remove_drafts(folder: Path) -> None:
 def temporary_folder(parent: Path) -> Iterator[Path]:
     """A folder for the block. Each is locked while in use, so the next one made can remove those of dead processes."""
     parent.mkdir(parents=True, exist_ok=True)
-    with _descriptor(parent) as turn:
-        fcntl.flock(turn, fcntl.LOCK_EX)
-        for other in parent.glob("tmp-*"):
-            with suppress(OSError), _descriptor(other) as descriptor:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                shutil.rmtree(other)
-        folder = Path(tempfile.mkdtemp(prefix="tmp-", dir=parent))
-        with _descriptor(folder) as descriptor:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            fcntl.flock(turn, fcntl.LOCK_UN)
-            try:
-                yield folder
-            finally:
-                shutil.rmtree(folder, ignore_errors=True)
+    with ExitStack() as stack:
+        with _locked(parent / ".turn"):
+            for other in parent.glob("tmp-*"):
+                with suppress(OSError), _locked(other / ".in-use", fcntl.LOCK_NB):
+                    shutil.rmtree(other)
+            folder = Path(tempfile.mkdtemp(prefix="tmp-", dir=parent))
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            stack.enter_context(_locked(folder / ".in-use"))
+        yield folder
 
 
 def read_cache(path: Path) -> dict[str, Any]:
@@ -97,9 +95,7 @@ def _make_folder(folder: Path) -> None:
 
 
 @contextmanager
-def _descriptor(path: Path) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def _locked(path: Path, flags: int = 0) -> Iterator[None]:
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX | flags)
+        yield

@@ -31,6 +31,7 @@ class Project:
         self.root = Path(root).expanduser().resolve()
         self.settings = settings = load_settings(self.root / SETTINGS_FILE)
         self.work = self.root / ".reviewdesk"  # derived files, which a backup does not need
+        self.index = self.work / "index"
         self.lake = self._kept(settings.lake)
         on_s3 = isinstance(self.lake, Mirror)
         self._releases = self._kept(settings.releases or (f"{settings.lake}/releases" if on_s3 else "releases"))
@@ -82,7 +83,8 @@ class Project:
                 held.enter_context(self.lake.held())
             elif not self.lake.resolve().is_relative_to(self.root):
                 held.enter_context(_waiting_for(self.lake / ".lock", self.lake))
-            remove_drafts(self.lake if isinstance(self.lake, Path) else self.lake.root)
+            for folder in (self.lake if isinstance(self.lake, Path) else self.lake.root, self.index):
+                remove_drafts(folder)
             vars(self).pop("releases", None)  # the last writer may have added one
             yield
             self.store_releases()

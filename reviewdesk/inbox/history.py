@@ -16,7 +16,7 @@ class History:
     def __init__(self, db: Database, project: Project) -> None:
         self.db, self.lake = db, Lake(project.lake)
         self.batches = read_batches(self.lake)
-        self.index = CaseIndex(db, self.lake, project.work / "index", self.batches)
+        self.index = CaseIndex(db, self.lake, project.index, self.batches)
 
     def look_up(self, dataset: Dataset) -> list[int]:
         """The batches that share a case with `good`.

@@ -1,6 +1,6 @@
 """The ledgers of batches and retractions."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -33,8 +33,8 @@ class Batch:
     unanswered: int  # review rows with no label yet, which are not read
     related: list[int]  # the earlier batches that share a case with this one
     draws: list[Draw]
-    size: int = 0  # of the file, in bytes UNSEALED
-    completes: list[str] = field(default_factory=list)  # batches that were this file, cut short in a row
+    size: int  # of the file, in bytes
+    completes: list[str]  # batches that were this file, cut short in a row
 
 
 @dataclass(frozen=True)

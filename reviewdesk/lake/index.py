@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reviewdesk.database import Database, parquet
-from reviewdesk.files import remove_drafts, replacing
+from reviewdesk.files import replacing
 from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import BY_KIND
 from reviewdesk.lake.store import Lake
@@ -38,7 +38,6 @@ class CaseIndex:
     def __init__(self, db: Database, lake: Lake, folder: Path, batches: list[Batch]) -> None:
         self.db, self.lake, self.folder, self.batches = db, lake, folder, list(batches)
         self.segments: list[Segment] = []
-        remove_drafts(folder)
         for path in sorted(folder.glob("*.npy"), key=lambda path: (path.name[:8], -path.stat().st_size)):
             if (segment := self._open(path)) and segment.first == self._covered + 1:
                 self.segments.append(segment)

@@ -25,7 +25,7 @@ def seal(draft: Path, name: str) -> None:
 def is_intact(path: Path) -> bool:
     with path.open("rb") as file:
         file.seek(place := _place(file))
-        return not place or file.read(DIGITS) == _checksum(file, path.name, place)  # UNSEALED
+        return place > 0 and file.read(DIGITS) == _checksum(file, path.name, place)
 
 
 def _place(file: BinaryIO) -> int:

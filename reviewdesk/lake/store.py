@@ -33,10 +33,7 @@ class Lake:
         self.folder = Folder(place) if isinstance(place, Path) else place
         self.root = self.folder.root
         self._intact: set[Path] = set()
-        self._key: str | None = None
-        if HEADER in self.folder.names(""):
-            self._check_version()
-            self._key = self._read("", [HEADER])[0]["key"]
+        self._key = self._read_header() if self.exists() else None
 
     def exists(self) -> bool:
         return HEADER in self.folder.names("")
@@ -47,8 +44,9 @@ class Lake:
             if not self.exists():
                 if self.folder.names("ledgers/batches"):
                     raise ReviewdeskError(f"{self.folder}/{HEADER} is missing from the lake. {RESTORE}")
-                self._write(HEADER, {"format_version": FORMAT_VERSION, "key": secrets.token_hex(16)})
-            self._key = self._read("", [HEADER])[0]["key"]
+                with self.folder.writing(HEADER) as draft:
+                    draft.write_text(json.dumps({"format_version": FORMAT_VERSION, "key": secrets.token_hex(16)}))
+            self._key = self._read_header()
         return self._key
 
     def records(self, ledger: str) -> list[Record]:
@@ -101,17 +99,18 @@ class Lake:
                 writer.add_key_value_metadata({"checksum": BLANK})
             seal(draft, f"{name}.parquet")
 
-    def _check_version(self) -> None:
-        """This comes before the checksum, which a later format may keep otherwise."""
+    def _read_header(self) -> str:
+        """Check the format version, and return the key. Every version must be able to read it, so it has no seal."""
         try:
-            version = int(json.loads(self.folder.fetch("", [HEADER])[0].read_bytes())["format_version"])
+            header = json.loads(self.folder.fetch("", [HEADER])[0].read_bytes())
+            if (version := header["format_version"]) <= FORMAT_VERSION:
+                return header["key"]
         except (ValueError, KeyError, TypeError):
             raise self._damaged(HEADER) from None
-        if version > FORMAT_VERSION:
-            raise ReviewdeskError(
-                f"{self.folder} has format version {version}, and this reviewdesk reads up to {FORMAT_VERSION}. "
-                "Upgrade reviewdesk."
-            )
+        raise ReviewdeskError(
+            f"{self.folder} has format version {version}, and this reviewdesk reads up to {FORMAT_VERSION}. "
+            "Upgrade reviewdesk."
+        )
 
     def _extent(self, ledger: str) -> tuple[int, set[str]]:
         """How many records a ledger has, and the names of its packs, each of which is that of its last record."""
@@ -134,7 +133,7 @@ class Lake:
     def _read(self, folder: str, names: list[str]) -> list[Record]:
         records = [json.loads(path.read_bytes()) for path in self._checked(folder, names)]
         for record in records:
-            record.pop("checksum", None)  # UNSEALED
+            del record["checksum"]
         return records
 
     def _write(self, name: str, record: Record, indent: int | None = 1) -> None:

@@ -19,7 +19,7 @@ def disk_fault(error: BaseException | None, place: Path) -> StorageError | None:
             words = os.strerror(number)
             if getattr(error, "errno", None) == number or (type(error).__module__ == "_duckdb" and words in str(error)):
                 way_out = "Free some space" if number in FULL else "Mend its permissions or its mount"
-                where = getattr(error, "filename", None) or place
+                where = getattr(error, "filename2", None) or getattr(error, "filename", None) or place
                 return StorageError(f"{where}: {words.lower()}. Nothing is lost. {way_out}, and try again.")
         error = error.__cause__
     return None

@@ -54,10 +54,12 @@ def confined(project: Path, query: str) -> Iterator[tuple[Database, Path]]:
                 '`query` runs one SELECT, without COPY or query(), such as "select * from daily_coverage". '
                 '"show tables" lists the tables.'
             )
-        cases = project.expanduser().resolve() / WORK / "cases"
+        root = project.expanduser().resolve()
+        cases = [str(root / WORK / "cases"), str(root / "cases")]  # the second is in a copy of what `publish` names
+        allowed = [folder, *cases, *map(glob.escape, cases)]
         db.execute(f"""
             set temp_directory = {literal(folder)};
-            set allowed_directories = [{literal(folder)}, {literal(cases)}, {literal(glob.escape(str(cases)))}];
+            set allowed_directories = [{", ".join(map(literal, allowed))}];
             set autoload_known_extensions = false;
             set enable_external_access = false;
             set lock_configuration = true;
