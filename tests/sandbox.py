@@ -1,7 +1,9 @@
 """A project on disk, driven as a user would drive it."""
 
+import copy
 import csv
 import json
+import shutil
 
 from click.testing import CliRunner
 
@@ -53,6 +55,11 @@ class Sandbox:
         (self.root / "lake").mkdir(exist_ok=True)
         (self.root / "lake/lake.json").write_text(json.dumps({"format_version": 1, "key": key}))
         return self
+
+    def copy(self, root):
+        other = copy.copy(self)
+        other.root = shutil.copytree(self.root, root, symlinks=True)
+        return other
 
     def write(self, name, content):
         """Put a file in the inbox: text or bytes as they are, or rows as CSV."""
@@ -106,6 +113,14 @@ class Sandbox:
         """Every table that the lake and the settings determine, with floats rounded."""
         names = [name for (name,) in self.rows("show tables") if name not in ("runs", "checks", "restatements")]
         return {name: rounded(self.rows(f"from {name} order by all")) for name in names}
+
+    def lasting(self):
+        """`tables`, without the real clock's times, and with `restatements`: what two equal histories share."""
+        varying = ("decided_at", "stored_at", "restated_at", "happened_at", "active_until", "run")
+        kept = f"columns(lambda name: name not in {varying})"
+        with reviewdesk.connect(self.root) as db:
+            names = [name for (name,) in db.execute("show tables").fetchall() if name not in ("runs", "checks")]
+            return {name: rounded(db.execute(f"select {kept} from {name} order by all").fetchall()) for name in names}
 
 
 def rounded(rows):

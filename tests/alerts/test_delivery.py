@@ -165,6 +165,15 @@ def test_a_run_that_cannot_even_be_recorded_notifies(box, hook):
     assert "lake.json" in hook.messages[0]["message"]
 
 
+def test_a_run_that_cannot_reach_its_lake_on_s3_notifies(box, hook):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        box.configure(f'lake = "s3://bucket/lake"\ns3.endpoint = "http://127.0.0.1:{closed.getsockname()[1]}"')
+        box.run(exits=1)
+    assert hook.subjects() == ["run_failed"]
+    assert "could not be reached" in hook.messages[0]["message"]
+
+
 def test_a_night_with_nothing_to_send_imports_neither_apprise_nor_scipy_stats():
     code = "import sys, reviewdesk.flows.night, reviewdesk.alerts.tables; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

@@ -1,0 +1,249 @@
+"""A project on a real S3 server."""
+
+import io
+import os
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import duckdb
+import pytest
+from models import export
+from PIL import Image
+from sandbox import Sandbox
+from seaweed import Seaweed
+
+from reviewdesk.errors import Refused, StorageError
+from reviewdesk.inbox import loading
+from reviewdesk.inbox.discovery import find_files
+from reviewdesk.lake import Lake
+from reviewdesk.lake.batches import read_batches
+from reviewdesk.project import Project
+from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
+from reviewdesk.storage import lease
+from reviewdesk.storage.s3 import S3Path, at_once
+
+SMALL = Preprocessing(8, 8, 1, [0.5], [0.5], "stretch")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    server = Seaweed(tmp_path_factory.mktemp("s3"))
+    try:
+        server.start()
+        yield server
+    finally:
+        server.kill()
+
+
+@pytest.fixture
+def bucket(server):
+    return server.bucket()
+
+
+@pytest.fixture
+def machine(server, bucket, tmp_path):
+    """Makes project folders that hold nothing but the same settings."""
+
+    def make(name):
+        inputs = "".join(f'inputs.{kind}.path = "s3://{bucket}/inbox/{kind}"\n' for kind in ("receipts", "scores"))
+        return Sandbox(tmp_path / name).configure(f"""
+            lake = "s3://{bucket}/lake"
+            publish = "s3://{bucket}/analysts/"
+            s3 = {{ endpoint = "{server.endpoint}", region = "us-east-1" }}
+            {inputs}
+        """)
+
+    return make
+
+
+def jpeg(shade):
+    Image.new("L", (60, 100), shade).save(content := io.BytesIO(), "JPEG")
+    return content.getvalue()
+
+
+def receipts(images):
+    return "case_id,received_at,image\n" + "".join(f"{name},2026-03-02 10:00,{path}\n" for name, path in images.items())
+
+
+def test_a_night_on_s3_survives_an_outage_and_another_machine_carries_on(
+    server, bucket, machine, tmp_path, monkeypatch
+):
+    box = machine("first")
+    release = box.adopt(0.9, "--model", export(tmp_path / "model.pt2"))
+    server.put(f"{bucket}/inbox/receipts/march/photos/white #1 é.jpg", jpeg(255))
+    server.put(f"{bucket}/elsewhere/black.jpg", jpeg(0))
+    server.put(f"{bucket}/inbox/receipts/cut.jpg", jpeg(0)[:300])
+    images = {
+        "white": "photos/white #1 é.jpg",
+        "black": f"s3://{bucket}/elsewhere/black.jpg",
+        "cut": "../cut.jpg",
+        "gone": "photos/gone.jpg",
+    }
+    server.put(f"{bucket}/inbox/receipts/march/day.csv", receipts(images))
+
+    decide = loading.decide
+    with monkeypatch.context() as patch:  # the file is read, and its images are not
+        patch.setattr(loading, "decide", lambda *given: [server.kill(), decide(*given)])
+        message = box.command("run", exits=1).stderr.splitlines()[-1]
+    server.start()
+    assert f".jpg could not be reached at {server.endpoint}" in message
+    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in message
+    assert not (box.root / "warehouse.duckdb").exists()
+    assert read_batches(Lake(Project(box.root).lake)) == []
+    assert len(server.keys(f"{bucket}/lake/writers")) == 1  # which must not hold up the next run
+
+    (box.root / "reports").mkdir()
+    (box.root / "reports/note.html").write_text("for analysts")
+    box.run()
+    assert box.rows("select case_id, predicted_class, reason from cases order by 1") == [
+        ("black", "cut_off", "confident"),
+        ("cut", None, "unreadable_image"),
+        ("gone", None, "missing_image"),
+        ("white", "readable", "confident"),
+    ]
+    assert server.keys(f"{bucket}/lake/writers") == []
+    assert server.get(f"{bucket}/analysts/reports/note.html") == b"for analysts"
+    assert not {"lake", "releases"} & {path.name for path in box.root.iterdir()}
+
+    first = box.rows("from cases order by all")
+    shutil.rmtree(box.root)
+    other = machine("second")
+    images = {"white": f"march/{images['white']}", "new": images["black"]}
+    server.put(f"{bucket}/inbox/receipts/again.csv", receipts(images))
+    assert [(batch["stored"], batch["duplicates"]) for batch in other.run()["batches"]] == [(1, 1)]
+    assert other.rows("from cases where case_id != 'new' order by all") == first
+    assert other.rows("select distinct release from cases") == [(release,)]
+
+    server.files.delete_file(f"{bucket}/analysts/warehouse.duckdb")
+    assert other.run()["status"] == "unchanged"
+    assert len(server.keys(f"{bucket}/analysts/cases")) == 1
+    for key in server.keys(f"{bucket}/analysts"):
+        (path := tmp_path / "analyst" / key).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(server.get(f"{bucket}/analysts/{key}"))
+    tables = other.tables()
+    shutil.rmtree(other.root)
+    other.root = tmp_path / "analyst"
+    assert other.tables() == tables
+    assert other.json("query", "select count(*) as cases from cases") == [{"cases": 5}]
+    with duckdb.connect(other.root / "warehouse.duckdb", read_only=True) as db:
+        assert db.execute("select case_files()[1]").fetchall()[0][0].startswith(f"s3://{bucket}/analysts/cases/")
+
+
+def test_a_listing_goes_on_past_a_thousand_objects_and_a_known_file_is_not_fetched_again(
+    server, bucket, machine, monkeypatch
+):
+    names = [f"{number:04d}.csv" for number in range(1_010)]
+    skipped = ["_temporary/0/a.csv", ".a.csv", "notes.txt"]
+    at_once(lambda name: server.put(f"{bucket}/inbox/scores/{name}", name), names + skipped)
+    project, now = Project(machine("project").root), time.time_ns
+    monkeypatch.setattr(time, "time_ns", lambda: now() + 10**10)
+    files = find_files(project)
+    assert [str(file.path) for file in files] == [f"s3://{bucket}/inbox/scores/{name}" for name in names]
+    assert len({file.batch for file in files}) == len(names)
+
+    server.put(f"{bucket}/inbox/scores/1005.csv", "written over")
+    fetched, download = [], S3Path.download
+    monkeypatch.setattr(S3Path, "download", lambda path, copy: [fetched.append(path), download(path, copy)])
+    assert [old for old, new in zip(files, find_files(project), strict=True) if old != new] == [files[1005]]
+    assert fetched == [files[1005].path]
+    assert files[1005].has_changed()
+    assert not files[1004].has_changed()
+
+
+def test_only_a_bucket_that_answers_can_lack_an_image(server, bucket, monkeypatch):
+    server.put(f"{bucket}/a/white.jpg", jpeg(255))
+    monkeypatch.setenv("AWS_ENDPOINT_URL", server.endpoint)
+    assert load_image(f"s3://{bucket}/a/white.jpg", SMALL).min() == 255
+    for address in (f"{bucket}/b.jpg", f"{bucket}/a", f"{bucket}/a//white.jpg", bucket, "no bucket/a.jpg", ""):
+        with pytest.raises(BadImage, match="missing_image"):
+            load_image(S3Path(f"s3://{address}", server.endpoint), SMALL)
+    with pytest.raises(StorageError, match='knows no bucket "absent"'):
+        load_image(S3Path("s3://absent/a.jpg", server.endpoint), SMALL)
+
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    with pytest.raises(StorageError, match="access was denied"):  # another region makes another client
+        load_image(S3Path(f"s3://{bucket}/a/white.jpg", server.endpoint, "eu-west-1"), SMALL)
+
+
+def test_an_input_file_alone_cannot_send_a_project_to_s3(box):
+    with pytest.raises(Refused, match=r"under \[s3\]"):
+        Project(box.root).image("s3://bucket/a.jpg")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ['lake = "gs://a/b"', 'lake = "s3://"', 'publish = "folder"', 's3.endpoint = "http://key:hunter2@127.0.0.1"'],
+)
+def test_a_wrong_address_is_refused_with_its_line(box, setting):
+    message = box.configure(setting).command("status", exits=2).stderr
+    assert "line 2" in message
+    assert "hunter2" not in message
+
+
+def test_writers_on_several_machines_take_turns(machine, monkeypatch):
+    monkeypatch.setattr(lease, "LONGEST_PAUSE", 0.2)
+
+    def count_up(root):
+        for _ in range(4):
+            with (project := Project(root)).lock():
+                lake = Lake(project.lake)
+                lake.append("counter", {"count": len(lake.records("counter")) + 1})
+
+    roots = [machine(name).root for name in "abc"]
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(count_up, roots))
+    assert Lake(Project(roots[0]).lake).records("counter") == [{"count": count} for count in range(1, 13)]
+
+
+def test_a_dead_machine_s_claim_lapses_and_a_live_one_s_does_not(server, bucket, machine, monkeypatch, caplog):
+    monkeypatch.setattr(lease, "LAPSES_AFTER", 4)
+    monkeypatch.setattr(lease, "LONGEST_PAUSE", 0.5)
+    monkeypatch.setattr(lease.log, "handlers", [caplog.handler])
+    one, other = (Project(machine(name).root) for name in ("one", "other"))
+    server.put(f"{bucket}/lake/writers/dead-machine-00", b"")
+
+    def write(project):
+        with project.lock():
+            Lake(project.lake).append("notes", {"by": project.root.name})
+
+    with ThreadPoolExecutor(1) as pool, one.lock():
+        assert "command on dead-machine is writing" in caplog.text
+        waiting = pool.submit(write, other)
+        time.sleep(6)
+        Lake(one.lake).append("notes", {"by": "one"})
+    waiting.result()
+    assert Lake(one.lake).records("notes") == [{"by": "one"}, {"by": "other"}]
+
+
+def test_a_writer_that_has_lost_its_turn_writes_nothing(server, bucket, machine):
+    project = Project(machine("project").root)
+    with project.lock():
+        lake = Lake(project.lake)
+        lake.append("notes", {})
+        server.put(f"{bucket}/lake/ledgers/notes/00000002.json", "a stranger's")
+        with pytest.raises(StorageError, match="written by another command"):
+            lake.append("notes", {})
+        (claim,) = server.keys(f"{bucket}/lake/writers")
+        server.files.delete_file(f"{bucket}/lake/writers/{claim}")
+        with pytest.raises(StorageError, match="lost its turn"):
+            lake.append("others", {})
+    assert server.keys(f"{bucket}/lake/ledgers") == ["notes/00000001.json", "notes/00000002.json"]
+    assert server.get(f"{bucket}/lake/ledgers/notes/00000002.json") == b"a stranger's"
+
+
+def test_a_local_lake_can_be_copied_to_s3_and_s3_alone_says_what_it_holds(server, bucket, night, tmp_path):
+    box = night.copy(tmp_path / "project")
+    for name, prefix in {"lake": "lake", "releases": "lake/releases"}.items():
+        for path in (box.root / name).rglob("*.*"):
+            server.put(f"{bucket}/{prefix}/{path.relative_to(box.root / name)}", path.read_bytes())
+        shutil.rmtree(box.root / name)
+    box.configure(f'lake = "s3://{bucket}/lake"\ns3.endpoint = "{server.endpoint}"', audit="rate = 0.3")
+    box.run(*night.AS_OF)
+    assert box.lasting() == night.after
+
+    key = f"{bucket}/lake/outcomes/{server.keys(f'{bucket}/lake/outcomes')[0]}"
+    server.put(key, server.get(key)[:-1])
+    assert f"s3://{key} is damaged" in box.command("run", "--rebuild", exits=1).stderr
+    server.files.delete_file(key)
+    assert f"s3://{key} is missing" in box.command("run", "--rebuild", exits=1).stderr
