@@ -6,6 +6,7 @@ import duckdb
 import pytest
 from sandbox import case
 
+from reviewdesk import database
 from reviewdesk.inbox import loading
 from reviewdesk.inbox.growing import cut_short
 from reviewdesk.lake import Lake
@@ -74,6 +75,13 @@ def test_a_project_is_whole_again_without_its_derived_files(night, tmp_path, der
     box.run(*night.AS_OF)
     assert box.lasting() == night.after
     assert (box.root / "warehouse.duckdb").readlink().parent.name == "2"  # an analyst may still hold number 1
+
+
+def test_large_files_which_are_read_in_place_give_the_same_tables_as_small_ones(night, tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "SMALL_FILE", 0)
+    box = night.clean.copy(tmp_path / "project")
+    box.run("--rebuild", *night.AS_OF)
+    assert box.lasting() == night.after
 
 
 def test_a_lake_that_is_not_there_does_not_empty_the_warehouse(night, tmp_path):

@@ -93,8 +93,6 @@ def test_a_night_on_s3_survives_an_outage_and_another_machine_carries_on(
     assert read_batches(Lake(Project(box.root).lake)) == []
     assert len(server.keys(f"{bucket}/lake/writers")) == 1  # which must not hold up the next run
 
-    (box.root / "reports").mkdir()
-    (box.root / "reports/note.html").write_text("for analysts")
     box.run()
     assert box.rows("select case_id, predicted_class, reason from cases order by 1") == [
         ("black", "cut_off", "confident"),
@@ -103,7 +101,7 @@ def test_a_night_on_s3_survives_an_outage_and_another_machine_carries_on(
         ("white", "readable", "confident"),
     ]
     assert server.keys(f"{bucket}/lake/writers") == []
-    assert server.get(f"{bucket}/analysts/reports/note.html") == b"for analysts"
+    assert server.get(f"{bucket}/analysts/reports/index.html") == (box.root / "reports/index.html").read_bytes()
     assert not {"lake", "releases"} & {path.name for path in box.root.iterdir()}
 
     first = box.rows("from cases order by all")
