@@ -77,7 +77,7 @@ def tracked(repeats: int) -> None:
         for night in range(2 + 2 * repeats):
             log = scored_log(20_000, np.datetime64("today") - 100 + night, 1, seed=night)
             pq.write_table(log, project / f"inbox/scores/{night}.parquet")
-            seconds.append(run(project, PREFECT_API_URL=api if night % 2 else "", NO_PROXY="127.0.0.1"))
+            seconds.append(run(project, PREFECT_API_URL=api, NO_PROXY="127.0.0.1") if night % 2 else run(project))
     plain, followed = statistics.median(seconds[2::2]), statistics.median(seconds[3::2])
     print(f"A night of 20,000 scored cases: {plain:.1f} s plain, {followed:.1f} s tracked: {followed - plain:+.1f} s")
 
