@@ -228,7 +228,8 @@ def test_scores_in_two_forms_or_for_other_classes_are_refused(box):
 def test_a_receipt_in_two_populations_is_refused(box):
     (path,) = (labelled(box, block(5, 0.9)).root / "lake/populations").iterdir()
     cases = pq.read_table(path)
-    pq.write_table(cases.set_column(2, "receipt_id", [["r1"] * len(cases)]), path)
+    changed = cases.set_column(2, "receipt_id", [["r1"] * len(cases)])
+    Lake(box.root / "lake").write("populations", path.stem, cases.schema, [changed])
     assert 'Receipt "r1" is in both' in build(box, exits=3)["message"]
 
 
