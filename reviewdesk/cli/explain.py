@@ -79,7 +79,6 @@ def _paragraphs(result: dict[str, Any], root: Path) -> list[list[str]]:
             f"{result['forward_passes']:,} forward passes. Patch {protocol['patch']}, stride {protocol['stride']}, "
             f"target {protocol['target']}, baselines {' and '.join(protocol['baselines'])}, seed {protocol['seed']}.",
             f"Report: {root / result['report']}",
-            "The measurements are in the table `explanations` from the next `reviewdesk run` on.",
         ],
     ]
 

@@ -26,6 +26,8 @@ from reviewdesk.release.registry import find_release
 from reviewdesk.scoring.occlusion import patches
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.regions import FAULTS
+from reviewdesk.warehouse.amending import publish_table
+from reviewdesk.warehouse.inputs import add_explanations
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +82,7 @@ class Audit:
             self._prober(bar).map_randomised(self.mapped)
 
     def store(self) -> Record:
-        """Write the page, and then the measurements and the result to the lake. Return the result."""
+        """Write the page, and then the measurements and the result to the lake and its table. Return the result."""
         rows, lake = findings.rows_of(self.cases), Lake(self.project.lake)
         found = findings.conclude(rows, self.classes, self.protocol.baselines)
         right = sum(measured.case.right for measured in self.cases)
@@ -106,6 +108,7 @@ class Audit:
             }
             write_report(self.project.root / result["report"], result, self.cases, self.patches)
             store_explanation(lake, result, rows)
+            publish_table(self.project, "explanations", add_explanations)
         return result
 
     def _prober(self, bar: tqdm) -> Prober:

@@ -134,16 +134,18 @@ def test_a_budget_too_small_for_one_cases_maps_still_tests_regions_and_passes_no
     assert "one case takes 5,840 forward passes" in result["notes"][-1]  # 1 + 10 + 4 * 47 * 31 + 1
 
 
-def test_the_next_run_publishes_the_measurements_in_a_checked_table(project, sound):
+def test_the_measurements_are_in_a_checked_table_at_once_and_the_next_run_keeps_them(project, sound):
     project.run()
     result = project.json("explain", "--release", project.sound, *SMALL)
-    assert project.run()["status"] == "published"
     found = project.row(f"""
         select count(*), any_value(verdict), any_value(patch),
             avg(excess) filter (baseline = 'blur' and true_class = predicted_class)
         from explanations where explanation = {result["explanation"]}
     """)
     assert found == (32, "supported", 8, pytest.approx(effects(sound)["blur"]["excess"]))
+    amended = project.rows("from explanations")
+    assert project.run()["status"] == "published"
+    assert project.rows("from explanations") == amended
     checks = "select tool, bool_and(passed) from checks where table_name = 'explanations' group by 1 order by 1"
     assert project.rows(checks) == [("great_expectations", True), ("pandera", True)]
 
