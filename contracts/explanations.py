@@ -35,7 +35,7 @@ CONTRACT = Contract(
         "alters": flag("Whether that change is large enough to ask the model anything.", nullable=True),
         "defect_effect": number("How far the target logit falls when the defect region is hidden."),
         "background_effect": number("The mean of the same for its background regions."),
-        "excess": number("`defect_effect` less `background_effect`, the latter scaled up if it has less ink."),
+        "excess": number("`defect_effect` less `background_effect`, scaled to the same ink if that gives less."),
         "rank_correlation": number("Of its map with that of random weights. NULL if it has none, or both are flat."),
         "peak_in_box": flag("Whether its map's strongest patch touches the defect's box.", nullable=True),
     },

@@ -45,12 +45,19 @@ def conclude(rows: Sequence[Record], classes: Sequence[str], baselines: Sequence
         "effects": [asdict(effect) for effect in effects],
         "disagreements": list(_disagreements(effects)),
         "randomisation": maps,
-        "notes": [
-            f"Most maps of {label} peak away from the defect, so the model may read something else as well."
-            for label, each in tested.items()
-            if all(effect.peak_in_box is not None and effect.peak_in_box < 0.5 for effect in each)
-        ],
+        "notes": list(_cautions(tested, maps)),
     }
+
+
+def _cautions(tested: dict[str, list[Effect]], maps: Sequence[Record]) -> Iterator[str]:
+    """What the verdict's rule does not weigh."""
+    for label, each in tested.items():
+        if all(effect.peak_in_box is not None and effect.peak_in_box < 0.5 for effect in each):
+            yield f"Most maps of {label} peak away from the defect, so the model may read something else as well."
+        if any(effect.shown for effect in each) and all(effect.defect_effect <= 0 for effect in each):
+            yield f"Hiding the defects of {label} does not lower the target logit: the excess is from the backgrounds."
+    if maps and all(found["both_flat"] == found["cases"] for found in maps):
+        yield "Every map is flat, with the model's weights and with random ones, so none is evidence. Raise --patch."
 
 
 def _effects(rows: Sequence[Record]) -> Iterator[Effect]:

@@ -34,10 +34,10 @@ def effects(before: ArrayLike, after: ArrayLike, target: int, margin: bool = Fal
 def excess(defect: float, background: float, ink: float, background_ink: float) -> float:
     """The defect's effect less the background's.
 
-    A background with less ink has its effect scaled up to match, or a model that only weighs ink would always win.
+    The background's is scaled to the defect's ink where that raises it, or a model that only weighs ink would win.
     """
-    if background > 0 and 0 < background_ink < ink:
-        background *= ink / background_ink
+    if background_ink > 0:
+        background = max(background, background * ink / background_ink)
     return 0.0 if math.isclose(defect, background, rel_tol=1e-3) else defect - background
 
 
@@ -127,5 +127,5 @@ def verdict(found: Sequence[Effect], correlations: dict[str, float]) -> tuple[st
         return "inconclusive", " ".join(doubts)
     return "supported", (
         f"For {listed(classes, most=10)}, hiding the defect matters more than hiding background, under each baseline "
-        f"that alters it. The maps depend on the weights: random ones give a rank correlation of {worst:.2f}."
+        f"that alters it. The maps have a rank correlation of only {worst:.2f} with those of random weights."
     )

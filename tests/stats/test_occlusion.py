@@ -49,6 +49,18 @@ def test_maps_that_peak_elsewhere_are_called_out_beside_a_pass():
     assert "Most maps of a peak away from the defect" in found["notes"][0]
 
 
+def test_a_pass_that_rests_on_the_backgrounds_alone_is_called_out():
+    measured = [row | {"defect_effect": 0, "background_effect": -1} for row in rows("a", CLEAR, CLEAR)]
+    [note] = conclude(measured, ["a"], ["paper", "blur"])["notes"]
+    assert "Hiding the defects of a does not lower" in note
+
+
+def test_flat_maps_are_not_said_to_depend_on_the_weights():
+    found = conclude(rows("a", CLEAR, CLEAR, correlations=(None, None)), ["a"], ["paper", "blur"])
+    assert "depend on the weights" not in found["reason"]
+    assert "Every map is flat" in found["notes"][0]
+
+
 def test_the_interval_and_the_correlation_are_scipys():
     first, second = np.random.default_rng(0).integers(0, 6, (2, 30)).astype(float)
     assert paired_interval(first - second) == pytest.approx(stats.ttest_rel(first, second).confidence_interval())
@@ -118,3 +130,7 @@ def test_a_model_that_only_weighs_ink_gains_nothing_from_a_paler_background():
     assert excess(defect=3.0, background=2.0, ink=30, background_ink=20) == 0
     assert excess(defect=3.0, background=2.0, ink=20, background_ink=30) == 1
     assert excess(defect=3.0, background=-2.0, ink=30, background_ink=20) == 5
+
+
+def test_a_model_that_only_counts_ink_against_a_class_gains_nothing_from_a_darker_background():
+    assert excess(defect=-2.0, background=-3.0, ink=20, background_ink=30) == 0
