@@ -37,7 +37,7 @@ def redraw(tensor: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
     elif tensor.is_floating_point():
         finite = tensor.isfinite()  # the rest are masks
         noise = torch.randn(tensor.shape, generator=generator)
-        if not isinstance(tensor, nn.Parameter) and (tensor > 0).all():  # a variance, or a divisor
+        if not isinstance(tensor, nn.Parameter) and (tensor >= 0).all():  # a variance, or a divisor
             noise = (noise / 2).exp()
         drawn = torch.where(finite, noise * tensor[finite].float().square().mean().sqrt(), tensor).to(tensor.dtype)
     else:  # indices, counts and flags

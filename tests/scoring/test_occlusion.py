@@ -72,6 +72,10 @@ def test_every_tensor_of_a_network_changes_and_it_still_gives_numbers():
     assert torch.func.functional_call(network, drawn, torch.rand(2, 3, HEIGHT, WIDTH)).isfinite().all()
 
 
+def test_the_variances_of_a_layer_with_a_dead_channel_stay_positive():
+    assert (redraw(torch.arange(100.0), torch.Generator().manual_seed(0)) > 0).all()
+
+
 def test_quantised_weights_are_shuffled_and_masks_and_indices_are_kept():
     generator, counting = torch.Generator().manual_seed(0), torch.arange(100)
     shuffled = redraw(counting.to(torch.int8), generator).tolist()
