@@ -29,8 +29,8 @@ PALETTE = bytes(
 
 
 def write_report(path: Path, result: Record, cases: Sequence[Measured], patches: Sequence[Box]) -> None:
-    """Wrong cases come first, since they are few and say most."""
-    ordered = sorted(cases, key=lambda measured: (measured.case.right, measured.case.candidate.label))
+    """Cases with maps come first, and of those the wrong ones, since they are few and say most."""
+    ordered = sorted(cases, key=lambda each: (not each.has_maps, each.case.right, each.case.candidate.label))
     write_page(
         path,
         "explain.html",

@@ -159,3 +159,10 @@ def test_the_page_shows_the_verdict_and_every_case_and_loads_nothing(project, so
     drawn = "cases => cases.map(each => [...each.querySelectorAll('img')].filter(map => map.naturalWidth).length)"
     assert seen.page.locator(".case").evaluate_all(drawn) == [4] * 16
     assert seen.page.locator(".case:has(rect)").count() == 9
+
+
+def test_the_few_maps_of_a_small_budget_come_first_and_the_other_cases_say_that_they_have_none(project):
+    result = project.json("explain", "--release", project.sound, *SMALL, "--budget", 240)
+    first, *others = (project.root / result["report"]).read_text().split('<section class="case"')[1:]
+    assert "Random weights" in first
+    assert {"No maps" in case for case in others} == {True}
