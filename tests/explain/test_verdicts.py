@@ -165,4 +165,4 @@ def test_the_few_maps_of_a_small_budget_come_first_and_the_other_cases_say_that_
     result = project.json("explain", "--release", project.sound, *SMALL, "--budget", 240)
     first, *others = (project.root / result["report"]).read_text().split('<section class="case"')[1:]
     assert "Random weights" in first
-    assert {"No maps" in case for case in others} == {True}
+    assert {" No maps" in case for case in others} == {True}
