@@ -125,7 +125,8 @@ class Model:
         expected = self.logits(probe) if self.precision == "float32" else None
         with suppress(RuntimeError):
             self._network = speed_up(self.program.module(check_guards=False), self._dtype)
-            self._layout = torch.channels_last
+            if self.preprocessing.channels > 1:  # with one, pooling is six times slower in this layout
+                self._layout = torch.channels_last
             found = self.logits(probe)
             if expected is None or _agree(found, expected):
                 return
