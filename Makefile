@@ -28,6 +28,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/certification.py
 	$(BIN)/python benchmarks/explain.py
 	$(BIN)/python benchmarks/releases.py
+	$(BIN)/python benchmarks/years.py
 
 install: $(READY)
 

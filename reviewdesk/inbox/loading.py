@@ -47,6 +47,8 @@ def load_files(
                 yield Refusal(file.batch, file.kind, name, f"{name} was refused: {refusal}")
             else:
                 history.commit(batch)
+                for earlier in batch.completes:
+                    log.info("Batch %s was this file, read in the middle of a row. It is now retracted.", earlier)
                 stored.add(file.batch)
                 yield batch
     forget_parts(project)

@@ -1,5 +1,6 @@
 """A project on a real S3 server."""
 
+import hashlib
 import io
 import os
 import shutil
@@ -18,6 +19,7 @@ from reviewdesk.inbox import loading
 from reviewdesk.inbox.discovery import find_files
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
+from reviewdesk.lake.populations import read_frozen
 from reviewdesk.project import Project
 from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
 from reviewdesk.storage import lease
@@ -162,6 +164,20 @@ def test_only_a_bucket_that_answers_can_lack_an_image(server, bucket, monkeypatc
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with pytest.raises(StorageError, match="access was denied"):  # another region makes another client
         load_image(S3Path(f"s3://{bucket}/a/white.jpg", server.endpoint, "eu-west-1"), SMALL)
+
+
+def test_labelled_images_on_s3_are_frozen_by_their_content(server, bucket, machine):
+    box, images = machine("project"), {f"s3://{bucket}/{shade}.jpg": jpeg(shade) for shade in range(0, 200, 10)}
+    rows = [{"case_id": url, "receipt_id": url, "device": "phone", "label": "readable", "image": url} for url in images]
+    path = box.write("../labelled.csv", rows)
+    assert "is missing" in box.command("split", path, exits=3).stderr
+    for url, content in images.items():
+        server.put(url.removeprefix("s3://"), content)
+    box.command("split", path)
+    frozen = read_frozen(Lake(Project(machine("other").root).lake)).to_pylist()
+    assert {row["image"]: row["image_sha256"] for row in frozen} == {
+        url: hashlib.sha256(content).hexdigest() for url, content in images.items()
+    }
 
 
 def test_an_input_file_alone_cannot_send_a_project_to_s3(box):
