@@ -142,8 +142,9 @@ def found(fleet, change, projects, seed, nights=7):
     (kind, column), hits, single = FINDS[change], [], []
     for weekday in range(7):
         incidents = open_incidents(*generate(fleet, 28 + nights, projects // 7, [seed, weekday], change, 28, weekday))
+        # A warning and the proof that takes over from it are one incident.
+        incidents["confident_errors"] |= incidents.pop("risk_above_target")
         hit = incidents[kind][28:]
         hits.append(np.maximum.accumulate(hit.any(-1) if column is None else hit[..., column]))
-        incidents.pop("risk_above_target")
         single.append(sum((each[28:] & ~each[27:-1]).sum((0, -1)) for each in incidents.values()) == 1)
     return np.concatenate(hits, 1).mean(1), np.mean(single)

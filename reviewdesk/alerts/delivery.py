@@ -18,7 +18,7 @@ class News(NamedTuple):
     kind: str
     device: str | None
     text: str
-    tone: str = "success"
+    tone: str
 
 
 def owed(alerts: list[Record], attempts: list[Record]) -> list[News]:
@@ -32,17 +32,21 @@ def owed(alerts: list[Record], attempts: list[Record]) -> list[News]:
     told = {subject: news["alert_id"] for subject, news in told.items() if news["event"] == "opened"}
     by_id = {alert["alert_id"]: alert for alert in alerts}
     still_open = {(alert["kind"], alert["device"]): alert for alert in alerts if alert["resolved_on"] is None}
+    proofs = {(alert["device"], alert["opened_on"]) for alert in alerts if alert["kind"] == "risk_above_target"}
 
     due = []
     for (kind, device), alert_id in list(told.items()):
+        tone = "success"
         if (alert := by_id.get(alert_id)) and alert["resolved_on"]:
             how = "Accepted as the new normal" if alert["accepted"] else "Resolved"
+            if kind == "confident_errors" and (device, alert["resolved_on"]) in proofs:
+                how, tone = "Not mended: risk_above_target took over", "warning"
             text = f"{how} on {alert['resolved_on']}. It was: {alert['cause']}"
         elif (kind, device) not in still_open:
             text = f"With the data that has come since, {kind}{f' of {device}' if device else ''} is no longer open."
         else:
             continue
-        due.append(News("resolved", alert_id, kind, device, text))
+        due.append(News("resolved", alert_id, kind, device, text, tone))
         del told[kind, device]
     for subject, alert in still_open.items():
         if subject not in told:

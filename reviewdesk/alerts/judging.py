@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from reviewdesk.alerts.history import History, total
+from reviewdesk.alerts.history import History, latched, total
 from reviewdesk.alerts.rates import COMPLAINTS, COVERAGE, ERRORS, FALLBACKS, Rates, judge_rates, split_coverage
-from reviewdesk.alerts.risk import Risk, judge_risk
+from reviewdesk.alerts.risk import WINDOW_DAYS, Risk, judge_risk
 from reviewdesk.alerts.traffic import Mix, Volume, judge_mix, judge_volume
 from reviewdesk.stats.charts import Array, Mask
 
@@ -38,9 +38,16 @@ class Judgement:
             "volume": self.volume.changed,
             "stale_input": self.volume.stale,
             "fallbacks": self._fallbacks(),
-            "confident_errors": drifted[..., ERRORS, :] | drifted[..., COMPLAINTS, :],
+            "confident_errors": self._confident_errors(),
             "risk_above_target": self.risk.above,
         }
+
+    def _confident_errors(self) -> Mask:
+        """The warning gives way to the proof. A rise that comes over 14 days into the proof has another cause."""
+        warned, proven = self.rates.drifted[..., ERRORS, :] | self.rates.drifted[..., COMPLAINTS, :], self.risk.above
+        lasted = proven.cumsum(0)
+        lasted -= np.maximum.accumulate(lasted * ~proven)
+        return warned & ~latched(warned & proven & (lasted <= WINDOW_DAYS), ~warned | ~proven)
 
     def _fallbacks(self) -> Mask:
         history, found = self.history, self.rates.drifted[..., FALLBACKS, :].copy()
@@ -52,5 +59,5 @@ class Judgement:
 
 
 def judge(history: History, risk_sums: Array, max_risk: float) -> Judgement:
-    mix = judge_mix(history)
-    return Judgement(history, mix, judge_volume(history, mix), judge_rates(history), judge_risk(risk_sums, max_risk))
+    mix, rates = judge_mix(history), judge_rates(history, max_risk)
+    return Judgement(history, mix, judge_volume(history, mix), rates, judge_risk(risk_sums, max_risk))

@@ -56,7 +56,7 @@ class _Opening:
             )
         cause = (
             f"Coverage{self.of} {'rose' if value > expected else 'fell'} to {value:.1%} on {self.day}, against "
-            f"{expected:.1%} expected. {self._split()}{named}"
+            f"{expected:.1%} expected. {self._split()}{named}{self._own_threshold()}"
         )
         return cause, self._cases(f"decision = '{'accept' if value > expected else 'review'}'")
 
@@ -120,7 +120,7 @@ class _Opening:
         named = "" if column else self._naming(self._excess(row), lambda at: f"{hits[at + 1]:,.0f}")
         cause = (
             f"{found} on {self.day} reported {hits[column]:,.0f} mistakes among the accepted cases{self.of}, against "
-            f"{self.usual[row, column] * trials[column]:,.1f} expected.{named}"
+            f"{self.usual[row, column] * trials[column]:,.1f} expected.{named}{self._own_threshold()}"
         )
         return cause, self._cases("decision = 'accept' and is_error", f"day <= '{self.day}'") + " order by day desc"
 
@@ -129,11 +129,18 @@ class _Opening:
         column = self.column
         over = (value[1:] - self.max_risk) * self.judgement.history.accepted[: self.index + 1][-WINDOW_DAYS:].sum(0)
         named = "" if column else self._naming(over, lambda at: f"{value[at + 1]:.1%}")
+        if self.index and self.judgement.open["confident_errors"][self.index - 1, column]:
+            named += " This takes over from the confident_errors alert."
         cause = (
             f"Risk{self.of} is over its target of {100 * self.max_risk:g}%: {value[column]:.1%}, and at least "
             f"{low[column]:.2%}, on {sampled[column]:,.0f} sampled cases from {self.since} to {self.day}.{named}"
         )
         return cause, self._cases("decision = 'accept' and is_error", f"day between '{self.since}' and '{self.day}'")
+
+    def _own_threshold(self) -> str:
+        """A log does not say when its threshold changed, as a promotion does."""
+        logged = "(logged)" in self.judgement.history.releases[self.index]
+        return " If you changed the threshold behind your logged decisions, use `reviewdesk alerts accept`." * logged
 
     def _split(self) -> str:
         mix, within = (effect[self.index].sum() for effect in self.judgement.effects)

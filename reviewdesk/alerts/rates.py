@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reviewdesk.alerts.history import History, rivals, total, with_total
-from reviewdesk.stats.charts import TINY, Array, Chart, Mask, Reading, Rule, stacked
+from reviewdesk.stats.charts import LEARNING_DAYS, TINY, Array, Chart, Mask, Reading, Rule, stacked
 
 # The second axis from the end, and the kind of alert that each raises.
 KINDS = {
@@ -58,21 +58,26 @@ def _counts(history: History) -> tuple[Array, Array]:
     return hits, trials
 
 
-def judge_rates(history: History) -> Rates:
+def judge_rates(history: History, max_risk: float) -> Rates:
     all_hits, all_trials = _counts(history)
     shape, rule = all_hits.shape[1:], _rule(len(history.devices))
     chart, overall = Chart(shape, rule), np.arange(shape[-1]) == 0
     crowding = rivals(history)[..., None] * ~overall + np.array([[0], [1], [1], [0]])
     coverage = np.arange(len(KINDS))[:, None] == COVERAGE
-    shelved: dict[str, Array] = {}  # the coverage baselines of releases that are not deciding
+    mistakes = np.arange(len(KINDS))[:, None] >= ERRORS
+    shelved: dict[str, Array] = {}  # the baselines of releases that are not deciding
+    settled = 0  # the day from which the labels are mostly of the deciding release's cases
     days: list[Reading] = []
     usual, drifted = [], []
     for index in range(len(history)):
         hits, trials, weekday = all_hits[index].copy(), all_trials[index].copy(), history.day(index).weekday()
         if index and (release := history.releases[index]) != history.releases[index - 1]:
-            shelved[history.releases[index - 1]] = chart.sums[..., COVERAGE, :].copy()
-            chart.sums[..., COVERAGE, :] = shelved.get(release, 0)
-            chart.close(coverage)
+            shelved[history.releases[index - 1]] = chart.sums.copy()
+            # An open incident of mistakes keeps its baselines: a promotion ends it only by mending its cause.
+            renewed = coverage | mistakes & (total(chart.side != 0) == 0)
+            np.copyto(chart.sums, shelved.get(release, 0), where=renewed)
+            chart.close(renewed)
+            settled = index + LEARNING_DAYS
         for kind, device in history.accepted_changes.get(index, ()):
             named = np.array([device == name for name in (None, *history.devices)])
             rows = np.array([[kind == raised] for raised in KINDS.values()])
@@ -86,6 +91,8 @@ def judge_rates(history: History) -> Rates:
         chart.arbitrate(weekday, hits, trials)
         baseline = chart.baseline(weekday)
         rate, was_open = baseline.rate, chart.side != 0
+        if index < settled:  # labels lag, so a new baseline starts at the last release's level
+            rate = np.maximum(rate, max_risk * mistakes)
         rest = (baseline.days > 0) & ~was_open & ~overall
         counted = trials * rest
         pooled = total(counted)

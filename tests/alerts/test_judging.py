@@ -204,6 +204,47 @@ def test_a_promotion_and_its_rollback_are_not_drift_and_the_watch_goes_on():
     assert traffic.story() == [("coverage_drift", "scanner", 45, 46), ("coverage_drift", "kiosk", 31, 32)]
 
 
+@pytest.mark.parametrize("lag", [0, 3])
+def test_a_laxer_release_within_its_target_is_no_rise_in_errors_and_the_watch_goes_on(lag):
+    traffic = Traffic(days=90)
+    traffic.releases[30:], traffic.checks[:], traffic.errors[:] = ["second"] * 60, 3000, 9
+    traffic.complaints[:] = 20, 10, 3
+    traffic.errors[30 + lag :], traffic.complaints[30 + lag :] = 48, (100, 50, 15)  # from 0.3% to 1.6%
+    assert traffic.story() == []
+    traffic.errors[[37, 70], 2] = 300
+    assert traffic.story() == [("confident_errors", "kiosk", 37, 38), ("confident_errors", "kiosk", 70, 71)]
+
+
+def test_a_promotion_ends_a_rise_in_errors_only_if_it_mends_it():
+    traffic = Traffic()
+    traffic.releases[30:], traffic.checks[:], traffic.errors[:] = ["second"] * 30, 1000, 10
+    traffic.errors[25:50, 2] = 100
+    assert traffic.story() == [("confident_errors", "kiosk", 25, 50)]
+
+
+def test_drift_in_logged_decisions_says_how_to_accept_a_new_threshold():
+    traffic = Traffic()
+    traffic.coverage[30:] -= 0.1
+    assert "alerts accept" not in traffic.incidents()[0].cause
+    traffic.releases = ["(logged)"] * 60
+    assert "alerts accept" in traffic.incidents()[0].cause
+
+
+def test_the_proof_takes_over_from_the_warning_and_hides_no_later_rise():
+    traffic = Traffic(days=80)
+    traffic.checks[:], traffic.errors[:] = 1000, 10
+    for device in (0, 1):
+        traffic.audit(slice(None), device, 5000, 50)
+    traffic.audit(slice(33, None), 2, 1000, 100)
+    traffic.errors[30:36, 2] = traffic.errors[40, 2] = traffic.errors[60, 2] = 100
+    assert traffic.story() == [
+        ("confident_errors", "kiosk", 30, 33),
+        ("confident_errors", "kiosk", 60, 61),
+        ("risk_above_target", "kiosk", 33, None),
+    ]
+    assert traffic.incidents()[-1].cause.endswith("This takes over from the confident_errors alert.")
+
+
 def test_days_that_two_releases_share_in_other_parts_are_not_drift():
     traffic, second = Traffic(), np.zeros(60)
     second[30:38] = 0.9, 1, 1, 1, 1, 1, 1, 0.1

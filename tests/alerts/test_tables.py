@@ -36,7 +36,7 @@ def labels(box):
 def project(tmp_path_factory):
     """26 days, whose labels come in two lots; and the tables as they stood after each."""
     box = Sandbox(tmp_path_factory.mktemp("project"))
-    box.configure("[desk]\nexpire_days = 100\nmax_wait_hours = 1e12", audit="rate = 0.4").adopt()
+    box.configure("[desk]\nexpire_days = 100\nmax_wait_hours = 876000", audit="rate = 0.4").adopt()
     put(box, "scores/log", log(range(26), story=story))
     box.run("--as-of", day(26))
     reviews, outcomes = labels(box)
@@ -54,9 +54,9 @@ def test_the_story_is_found_unaided_and_shown_by_run_and_status(project):
     found = box.rows(STORY)
     assert found[:2] == [("new_device", ODD, day(17), None), ("coverage_drift", "kiosk", day(20), None)]
     assert [row[:2] for row in found[2:]] == [("confident_errors", "kiosk"), ("risk_above_target", "kiosk")]
-    assert found[2][2] == day(22)
+    assert found[2][2:] == (day(22), found[3][2])  # the proof takes over from the warning
     assert summary["open_alerts"] == box.json("status")["open_alerts"] == box.json("alerts", "list")
-    assert "Open alerts: 4\n" in box.command("status").stdout
+    assert "Open alerts: 3\n" in box.command("status").stdout
 
 
 def test_each_query_shows_the_cases_of_its_device(project):
