@@ -47,6 +47,11 @@ class Manifest:
             tuple(self.classes), self.threshold, self.temperature, tuple(self.always_review), self.selection_score
         )
 
+    @property
+    def needs_logits(self) -> bool:
+        """Whether the threshold was chosen after a fitted temperature, which a supplied confidence never gets."""
+        return self.evidence is not None and self.temperature != 1
+
 
 def write_manifest(folder: Path, manifest: Manifest) -> str:
     """Write `release.json`, and return the release's id."""

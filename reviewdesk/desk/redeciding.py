@@ -1,6 +1,6 @@
 """Recent traffic as two releases would decide it. Nothing is stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,6 @@ from tqdm import tqdm
 from reviewdesk.database import Database, literal, parquet
 from reviewdesk.desk.traffic import Traffic
 from reviewdesk.errors import Refused, ReviewdeskError
-from reviewdesk.inbox.deciding import needs_logits
 from reviewdesk.lake import Lake
 from reviewdesk.lake.datasets import DECISIONS
 from reviewdesk.project import Project
@@ -65,21 +64,13 @@ def redecide(
     and the rest are taken to be like their device's.
     """
     sides = {"candidate": candidate, "baseline": baseline}
-    makers = _makers(db, project)
-    serves = {side: _served(db, project, release, makers) if release else "true" for side, release in sides.items()}
-    unscaled = _made_by(name for name, maker in makers.items() if maker.temperature == 1)
-    db.execute(PLACED.format(unscaled=f"(release is null or {unscaled})", **serves))
-
+    place(db, project, candidate.manifest, baseline.manifest if baseline else None)
     stored, again, hopeless = np.zeros((3, len(traffic.cases), len(COUNTED)))
-    query = "select * exclude (case_id, image) from placed where hopeless or serves_candidate and serves_baseline"
-    for batch in db.sql(query).to_arrow_reader(max(NUMBERS_A_PART // len(candidate.policy.classes), 1)):
-        part = pa.Table.from_batches([batch])
+    for part in stored_parts(db, candidate.manifest):
         np.add.at(hopeless[:, 0], part["slot"].filter(part["hopeless"]).to_numpy(), 1)
         _count(stored, part.filter(~pc.field("hopeless")), project, sides)
     if all(release is None or release.has_model for release in sides.values()):
-        drawn = db.sql(SAMPLED.format(size=sample)).to_arrow_table()
-        kept = [bool(image) and project.image(image).is_file() for image in drawn["image"].to_pylist()]
-        _count(again, drawn.filter(pa.array(kept, pa.bool_())), project, sides)
+        _count(again, sampled(db, project, sample), project, sides)
 
     known = stored + again + hopeless
     rest = traffic.cases - known[:, 0]
@@ -95,6 +86,41 @@ def redecide(
     return Redecided(traffic, dict(zip(COUNTED, known.T, strict=True)), {name: int(n) for name, n in basis.items()})
 
 
+def place(
+    db: Database, project: Project, candidate: Manifest, baseline: Manifest | None = None, unnamed: bool = True
+) -> None:
+    """Make the view `placed`: each recent case with its slot, and whether its stored scores serve each release.
+
+    `unnamed` is whether a log that names no revision can be of a release's own.
+    """
+    makers = _makers(db, project)
+    serves = {
+        side: _served(db, project, release, makers, unnamed) if release else "true"
+        for side, release in (("candidate", candidate), ("baseline", baseline))
+    }
+    unscaled = _made_by(name for name, maker in makers.items() if maker.temperature == 1)
+    db.execute(PLACED.format(unscaled=f"(release is null or {unscaled})", **serves))
+
+
+def stored_parts(db: Database, release: Manifest) -> Iterator[pa.Table]:
+    """The `placed` cases that need no scoring: their stored scores serve, or no model could score them."""
+    query = "select * exclude (case_id, image) from placed where hopeless or serves_candidate and serves_baseline"
+    for batch in db.sql(query).to_arrow_reader(max(NUMBERS_A_PART // len(release.classes), 1)):
+        yield pa.Table.from_batches([batch])
+
+
+def sampled(db: Database, project: Project, size: int = SAMPLE) -> pa.Table:
+    """Up to so many of the other `placed` cases, whose images are still there."""
+    drawn = db.sql(SAMPLED.format(size=size)).to_arrow_table()
+    kept = [bool(image) and project.image(image).is_file() for image in drawn["image"].to_pylist()]
+    return drawn.filter(pa.array(kept, pa.bool_()))
+
+
+def score_again(cases: pa.Table, project: Project, release: Release) -> pa.Table:
+    with tqdm(total=len(cases), desc="Scoring recent traffic", unit="image", leave=False, disable=None) as bar:
+        return release.predict([project.image(image) for image in cases["image"].to_pylist()], bar.update)
+
+
 def _makers(db: Database, project: Project) -> dict[str, Manifest]:
     """The releases that decided this traffic. The scores of one whose folder is lost are taken for another model's."""
     makers = {}
@@ -106,24 +132,24 @@ def _makers(db: Database, project: Project) -> dict[str, Manifest]:
     return makers
 
 
-def _served(db: Database, project: Project, release: Release, makers: dict[str, Manifest]) -> str:
+def _served(db: Database, project: Project, release: Manifest, makers: dict[str, Manifest], unnamed: bool) -> str:
     """SQL for whether a case's stored scores are what `release` would work from."""
 
     def model(manifest: Manifest) -> tuple[Any, ...]:
         return manifest.files.get(MODEL_FILE), manifest.preprocessing, manifest.classes
 
-    same_model = _made_by(name for name, maker in makers.items() if model(maker) == model(release.manifest))
-    in_logs = "logits is null" if release.policy.selection_score else "not selection_score"
-    classes = release.manifest.classes
+    same_model = _made_by(name for name, maker in makers.items() if model(maker) == model(release))
+    in_logs = "logits is null" if release.selection_score else "not selection_score"
+    classes = release.classes
     other_classes = _made_by(name for name, maker in makers.items() if maker.classes != classes)
     in_logs += (
-        f" and if(logits is null, {not needs_logits(release)}, len(logits) = {len(classes)} and not {other_classes})"
+        f" and if(logits is null, {not release.needs_logits}, len(logits) = {len(classes)} and not {other_classes})"
     )
     if release.model_revision is not None:
         batches = [batch for (batch,) in db.execute("select distinct batch from received").fetchall()]
         rows = parquet(Lake(project.lake).files(DECISIONS.name, batches))
-        in_logs += f" and case_id not in (select case_id from {rows} where model_revision != "
-        in_logs += f"{literal(release.model_revision)})"
+        other = f"model_revision {'!=' if unnamed else 'is distinct from'} {literal(release.model_revision)}"
+        in_logs += f" and case_id not in (select case_id from {rows} where {other})"
     return f"if(from_image, {same_model}, {in_logs})"
 
 
@@ -134,8 +160,8 @@ def _made_by(releases: Iterable[str]) -> str:
 def _count(counts: Floats, cases: pa.Table, project: Project, sides: dict[str, Release | None]) -> None:
     """Add these cases to their slots' counts, taking together those that have their scores in one form."""
     form = sum(
-        2**place * flags.to_numpy()
-        for place, flags in enumerate([cases["logits"].is_valid(), *(cases[f"serves_{side}"] for side in sides)])
+        2**bit * flags.to_numpy()
+        for bit, flags in enumerate([cases["logits"].is_valid(), *(cases[f"serves_{side}"] for side in sides)])
     )
     for part in (cases.filter(form == kind) for kind in np.unique(form)):
         new, old = (_decide(part, project, release, side) for side, release in sides.items())
@@ -150,9 +176,7 @@ def _decide(cases: pa.Table, project: Project, release: Release | None, side: st
         return cases
     if cases[f"serves_{side}"][0].as_py():
         return release.policy.decide(release.policy.predict_stored(cases), cases["device"])
-    with tqdm(total=len(cases), desc=f"Scoring with {release.id}", unit="image", leave=False, disable=None) as bar:
-        predictions = release.predict([project.image(image) for image in cases["image"].to_pylist()], bar.update)
-    return release.policy.decide(predictions, cases["device"])
+    return release.policy.decide(score_again(cases, project, release), cases["device"])
 
 
 def _rates(traffic: Traffic, again: Floats, stored: Floats) -> Floats:

@@ -42,11 +42,6 @@ def decide(db: Database, project: Project, release: Release | None, file: InputF
         )
 
 
-def needs_logits(release: Release) -> bool:
-    """Whether its threshold was chosen after a fitted temperature, which a supplied confidence never gets."""
-    return release.manifest.evidence is not None and release.policy.temperature != 1
-
-
 def _decisions(
     db: Database, project: Project, release: Release | None, file: InputFile, workers: Workers
 ) -> Iterator[tuple[pa.Table, str | None]]:
@@ -84,7 +79,7 @@ def _able_release(db: Database, release: Release | None, kind: str) -> Release:
             f"the threshold of the active release, {release.id}, is on your own selection score. "
             "Add the columns predicted_class and confidence, or adopt a release without --selection-score."
         )
-    if needs_logits(release) and one(db, f"select count(logged_confidence) from {UNDECIDED}"):
+    if release.manifest.needs_logits and one(db, f"select count(logged_confidence) from {UNDECIDED}"):
         raise Refused(
             f"it has a confidence and no logits, and the active release, {release.id}, was built for confidences after "
             f"a temperature of {release.policy.temperature:.3g}, so its evidence would not hold. Log each class's "

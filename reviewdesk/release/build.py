@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from tqdm import tqdm
 
 from reviewdesk.database import scratch
+from reviewdesk.desk.confidences import Confidences, read_confidences
 from reviewdesk.desk.roster import SUPPLY_A_ROSTER, read_roster
-from reviewdesk.desk.traffic import even_traffic, recent_traffic
+from reviewdesk.desk.traffic import even_traffic, recent_files, recent_traffic
 from reviewdesk.desk.workload import weekly
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.inbox.scores import ROUNDING
@@ -54,12 +55,12 @@ class Build:
             raise UsageError(
                 "--selection-score is for labelled cases that have only predicted_class and confidence. Leave it out."
             )
-        with scratch(project.work) as db:
-            self.traffic, self.cases_per_day = recent_traffic(db, project), cases_per_day
+        # With no --revision, a log that names none is taken for the candidate's, which would decide it as it is.
+        self.cases_per_day, self.unnamed = cases_per_day, not (revision or "").strip()
         roster, lacking = read_roster(project), []
         if roster is None:
             lacking.append(f"There is no roster, so the desk's capacity is unknown. {SUPPLY_A_ROSTER}")
-        if self.traffic is None and cases_per_day is None:
+        if not recent_files(project) and cases_per_day is None:
             lacking.append("There is no traffic yet, so the desk's load is unknown. Add --cases-per-day N.")
         if roster is None or lacking:
             raise UsageError("\n".join(lacking))
@@ -96,20 +97,21 @@ class Build:
 
     def choose_threshold(self) -> None:
         cases = self.candidates = predicted(self._open("threshold"), self.manifest.policy)
-        mix = self.traffic.mix if self.traffic else None
+        recent = self._recent()
+        traffic, mix = (recent.traffic, recent.traffic.mix) if recent else (None, None)
         if self.cases_per_day is not None:
             labelled = {count["values"]: count["counts"] for count in cases["device"].value_counts().to_pylist()}
-            self.traffic = even_traffic(self.cases_per_day, mix or labelled)
-        assert self.traffic
-        settings = self.project.settings
+            traffic = even_traffic(self.cases_per_day, mix or labelled)
+        assert traffic
+        settings, confidences = self.project.settings, recent or Confidences.unknown(traffic)
         self.demands = Demands(
-            settings, self.traffic, mix, self.roster, self.manifest.policy.always_review, self.empirical
+            settings, traffic, confidences, mix, self.roster, self.manifest.policy.always_review, self.empirical
         )
         self.search = search = Search(cases, self.pilot, self.demands)
         self.evidence |= {
             "limits": settings.policy.model_dump()
             | settings.desk.model_dump(include={"max_wait_hours", "max_backlog"}),
-            "traffic": self.traffic.describe() | {"mix_from": "traffic" if mix else "labels"},
+            "traffic": traffic.describe() | confidences.describe() | {"mix_from": "traffic" if mix else "labels"},
             "rostered_hours": weekly(self.roster.capacity) / settings.desk.cases_per_reviewer_hour,
             "selection": evidence.selection(search),
             "mistakes": evidence.mistakes(self.pilot, cases),
@@ -173,6 +175,15 @@ class Build:
             **self.evidence,
         }
         return result | {"report": str(write_report(self.project, name, result))}
+
+    def _recent(self) -> Confidences | None:
+        """The lake's recent traffic, with what can be had of its confidences under the calibrated candidate."""
+        files = self.model.manifest.files if self.model else {}
+        candidate = replace(self.manifest, files=files, evidence=self.evidence)
+        with scratch(self.project.work) as db:
+            if (traffic := recent_traffic(db, self.project)) is None:
+                return None
+            return read_confidences(db, self.project, traffic, candidate, self.model, self.unnamed)
 
     def _open(self, name: str) -> pa.Table:
         cases = read_scored(self.project, name, self.source, self.model)

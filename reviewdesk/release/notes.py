@@ -6,6 +6,8 @@ from typing import Any
 from reviewdesk.stats.mix import Mix
 from reviewdesk.wording import listed
 
+HARDER = 0.1  # less coverage than the labelled cases have, at which the traffic is plainly unlike them
+
 
 def notes(evidence: dict[str, Any], mix: Mix, absent_classes: dict[str, list[str]]) -> Iterator[str]:
     for classes in filter(None, dict.fromkeys(map(tuple, absent_classes.values()))):
@@ -33,6 +35,8 @@ def notes(evidence: dict[str, Any], mix: Mix, absent_classes: dict[str, list[str
     for name in evidence["limits"]["always_review"]:
         if name not in evidence["selection"].get("devices", [name]):
             yield f'always_review names "{name}", which is in neither the traffic nor the labels. Check its spelling.'
+    if evidence["selection"]["cutoff"] is not None:
+        yield _of_the_load(evidence["traffic"], evidence["selection"])
     if trial := evidence.get("precision_trial"):
         yield (
             f"In {trial['precision']}, {trial['differ_at_first']:,} of {trial['cases']:,} decisions differed from "
@@ -41,6 +45,28 @@ def notes(evidence: dict[str, Any], mix: Mix, absent_classes: dict[str, list[str
         )
     if test := evidence["test"]:
         yield from _of_the_test(test, evidence["limits"]["max_risk"])
+
+
+def _of_the_load(traffic: dict[str, Any], selection: dict[str, Any]) -> str:
+    if traffic["coverage_from"] == "labels":
+        return (
+            "The desk's load rests on the labelled cases' coverage, since no recent case has or can get this model's "
+            "scores. Harder traffic would make more work."
+        )
+    sources = {
+        "stored": "from stored scores",
+        "scored_again": "scored again",
+        "estimated": "estimated from those",
+        "labelled": "at the labelled cases' coverage, as their devices have no such scores",
+    }
+    cases = listed(f"{count:,} {sources[source]}" for source, count in traffic["basis"].items() if count)
+    coverage = selection["per_day"]["accepted"] / selection["per_day"]["cases"]
+    unlike = " The risk holds only for traffic like the labelled cases, so label some of it."
+    return (
+        f"The desk's load rests on the recent traffic's own confidences. Its coverage is {coverage:.1%}, and the "
+        f"labelled cases' {selection['coverage']:.1%}. Cases: {cases}."
+        f"{unlike * (selection['coverage'] - coverage > HARDER)}"
+    )
 
 
 def _of_the_test(test: dict[str, Any], max_risk: float) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import pyarrow as pa
 
+from reviewdesk.desk.confidences import Confidences
 from reviewdesk.desk.roster import Roster
 from reviewdesk.desk.traffic import Traffic
 from reviewdesk.desk.workload import Workload, desk_arrivals
@@ -23,7 +24,8 @@ class Demands:
     """What a threshold must meet."""
 
     settings: Settings
-    traffic: Traffic
+    traffic: Traffic  # that the desk must serve
+    confidences: Confidences  # of the lake's traffic, if there is any
     mix: dict[str, float] | None  # of the lake's traffic; None leaves the labelled cases' own
     roster: Roster
     always_review: tuple[str, ...]
@@ -36,7 +38,7 @@ class Demands:
 
 
 class Load:
-    """The traffic at any cutoff, if each device's cases are accepted as often as its labelled ones are."""
+    """The traffic at any cutoff: by its own confidences, and where it has none, as often accepted as the labels."""
 
     def __init__(self, cases: LabelledCases, demands: Demands) -> None:
         self._cases, self._devices, self._demands = cases, cases.by_device(), demands
@@ -46,7 +48,10 @@ class Load:
         overall = weight[: self._cases.accepted(cutoff)].sum() / (weight.sum() or 1)
         coverage = dict.fromkeys(demands.traffic.devices, overall)
         coverage |= {name: own.accepted(cutoff) / len(own.confidence) for name, own in self._devices.items()}
-        return demands.traffic.with_coverage(coverage | dict.fromkeys(demands.always_review, 0.0))
+        traffic = demands.confidences.at(cutoff, coverage)
+        if demands.traffic.first_day is None:  # a stated volume of the same devices
+            traffic = demands.traffic.with_coverage(traffic.coverage)
+        return traffic.reviewing(demands.always_review)
 
     def at(self, cutoff: float) -> Workload:
         settings = self._demands.settings

@@ -8,7 +8,7 @@ from sandbox import WEEKDAY_SHIFT, Sandbox, case, review
 
 from reviewdesk.database import scratch
 from reviewdesk.desk.roster import read_roster
-from reviewdesk.desk.traffic import even_traffic, recent_traffic
+from reviewdesk.desk.traffic import even_traffic, recent_days, recent_traffic
 from reviewdesk.desk.workload import Workload, desk_arrivals
 from reviewdesk.project import Project
 from reviewdesk.settings import Settings
@@ -129,6 +129,33 @@ def test_timed_reviews_set_the_rate_and_one_holiday_leaves_the_usual_week(tmp_pa
     roster = read_roster(Project(box.root))  # files that ended long ago leave their last week
     assert (roster.reviewers[46:48].tolist(), roster.capacity[46:48].tolist()) == ([2, 4], [20, 40])
     assert roster.reviewers.sum() == 6
+
+
+@pytest.mark.parametrize(
+    ("busy", "strays", "expected"),
+    [
+        (range(40), [90], range(12, 40)),
+        (range(3), [20, 50, 51, 70, 999], range(3)),
+        (range(20, 23), [0], range(20, 23)),
+        ([*range(7), *range(21, 28)], range(7, 21), [*range(7), *range(21, 28)]),
+        ([0, 1, 18], [], [0, 1, 2, 3, 18]),  # day 18 has the weekday of day 4
+        ([0, 7, 14], [], range(15)),
+        ([100], [3], [100]),  # the present day, for want of another
+    ],
+)
+def test_neither_stray_cases_nor_empty_weeks_thin_out_the_recent_days(busy, strays, expected):
+    cases = {WEDNESDAY + timedelta(day): count for days, count in ((busy, 500), (strays, 2)) for day in days}
+    assert [(day - WEDNESDAY).days for day in recent_days(cases, WEDNESDAY + timedelta(100))] == list(expected)
+
+
+def test_staff_plans_for_the_busy_days_around_an_outage_and_before_a_stray_case(tmp_path):
+    box = configured(Sandbox(tmp_path))
+    days = [WEDNESDAY + timedelta(number) for number in (0, 1, 16)]
+    rows = [case(f"{day}/{n}", f"{day} 10:00", decision="review") for day in days for n in range(60)]
+    box.write("scores/a.csv", [*rows, case("stray", "2026-06-01 10:00", decision="review")])
+    box.run("--as-of", "2026-06-03")
+    plan = box.json("staff")
+    assert (plan["traffic"]["last_day"], plan["traffic"]["days"], plan["work_hours"]) == ("2026-03-20", 3, 14)
 
 
 def test_audits_and_second_reviews_are_work_for_the_desk():

@@ -192,6 +192,27 @@ def test_risk_is_for_the_device_mix_of_the_lakes_traffic(box):
     assert next(iter(found["by_device"])) == "tablet"
 
 
+def test_the_desk_is_judged_on_the_traffics_own_confidences_where_they_are_the_models(box):
+    """A day's 900 phone cases are a third as sure as the labelled ones. The fax's 100 are of another revision."""
+    labelled(box, sound() + sound(device="fax", model_revision="new"))
+    rows = [case(n, confidence=0.6 if n % 3 else 0.99, device="phone", decision="review") for n in range(900)]
+    rows += [case(f"f{n}", confidence=0.6, device="fax", decision="review", model_revision="old") for n in range(100)]
+    box.write("scores/a.csv", rows)
+    box.run("--as-of", "2026-03-03")
+
+    result = build(box, exits=3, cases_per_day=None)
+    assert result["conflict"]["missing_hours"] == pytest.approx((600 + 20) * 7 / 30 - 80)
+    assert [point["reviewer_hours"] for point in result["selection"]["curve"]] == pytest.approx([0, 620 * 7 / 30])
+    assert result["traffic"]["coverage_from"] == "both"
+    assert result["traffic"]["basis"] == {"stored": 900, "scored_again": 0, "estimated": 0, "labelled": 100}
+    assert "Its coverage is 38.0%, and the labelled cases&#39; 80.0%" in (box.root / result["report"]).read_text()
+    assert build(box, cases_per_day=500)["test"]["per_day"]["referred"] == pytest.approx(310)
+
+    result = build(box, "--revision", "new", cases_per_day=None)  # which the phone's log does not name
+    assert (result["traffic"]["coverage_from"], result["test"]["per_day"]["referred"]) == ("labels", pytest.approx(200))
+    assert any("rests on the labelled cases' coverage" in note for note in result["notes"])
+
+
 def test_with_no_roster_or_traffic_it_says_what_to_supply(box):
     assert "reviewdesk split" in box.command("release", "build", exits=2).stderr
     message = labelled(box, sound()).configure().command("release", "build", exits=2).stderr

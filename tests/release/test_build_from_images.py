@@ -83,7 +83,7 @@ def test_a_model_is_asked_for_and_a_changed_image_is_named(built):
     path.write_bytes(original)
 
 
-def test_the_same_model_is_replayed_from_its_logits_and_another_from_a_bounded_sample(built):
+def test_the_same_model_is_replayed_from_its_logits_and_another_from_a_bounded_sample(built, monkeypatch):
     box, result = built
     other = box.adopt(0.9, "--model", models.export(box.root / "other.pt2", Darkness(), shape=(1, 16, 16)))
     box.adopt(0.5, "--model", box.root / "model.pt2")
@@ -102,6 +102,13 @@ def test_the_same_model_is_replayed_from_its_logits_and_another_from_a_bounded_s
     assert again["basis"] == {"stored": 4, "scored_again": 62 + 37, "estimated": 301}
     assert (again["class_changed"], again["devices"]["phone"]["class_changed"]) == (100, 0)
     assert again["devices"]["lost"]["coverage"] == {"active": 0, "candidate": 0}
+
+    # A build judges the desk on them too. The labels' coverage is 80%; the phone's is 100%, and the fax's 0.
+    monkeypatch.setenv("REVIEWDESK_POLICY__MAX_RISK", "0.1")
+    models.export(box.root / "wrapped.pt2", nn.Sequential(models.Brightness()), shape=(1, 16, 16))
+    for model, again in (("model.pt2", 0), ("wrapped.pt2", 400)):
+        rebuilt = build(box, "--model", box.root / model, "--empirical", cases_per_day=None)
+        assert (rebuilt["traffic"]["basis"]["scored_again"], rebuilt["test"]["per_day"]["referred"]) == (again, 104)
 
     for name in "ab":
         (box.root / f"{name}.jpg").unlink()
