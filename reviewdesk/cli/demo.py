@@ -82,8 +82,10 @@ def _story(summary: dict[str, Any]) -> str:
 
 
 def _mornings(summary: dict[str, Any]) -> str:
-    fine = [f"An ordinary morning: {page['report']}" for page in summary["mornings"] if page["verdict"] == "fine"]
-    return "\n".join([*fine[-1:], f"Open this morning's report: {summary['morning_report']}"])
+    quiet = [page for page in summary["mornings"] if page["verdict"] != "act"]
+    quiet.sort(key=lambda page: page["verdict"] == "fine")
+    ordinary = [f"An ordinary morning: {page['report']}" for page in quiet[-1:]]
+    return "\n".join([*ordinary, f"Open this morning's report: {summary['morning_report']}"])
 
 
 def _figures(period: dict[str, Any], remark: str) -> str:

@@ -12,6 +12,8 @@ from browser import DESKTOP
 from sandbox import WEEKDAY_SHIFT, Sandbox, case, outcome
 from stories import day, log, put
 
+from reviewdesk.errors import ReviewdeskError
+from reviewdesk.flows import night
 from reviewdesk.report.morning import rendering
 
 HOSTILE = "<script>alert(1)</script>"
@@ -126,6 +128,19 @@ def test_a_failed_run_takes_fine_off_the_page_until_one_succeeds_and_a_quiet_one
     assert "Fine" in verdict()
 
 
+def test_writing_the_report_again_does_not_hide_a_failed_run_even_with_no_warehouse(month, box, monkeypatch):
+    def fail(*_):
+        raise ReviewdeskError("The <disk> is gone.")
+
+    monkeypatch.setattr(night, "plan_build", fail)
+    for project in (box, month):
+        project.run("--as-of", day(33), exits=1)
+        assert project.json("report")["verdict"] == "act"
+    month.command("report", "--day", day(31))
+    for project in (box, month):
+        assert "The &lt;disk&gt; is gone." in text(index(project))
+
+
 def test_a_page_that_cannot_be_written_undoes_nothing_and_the_next_run_writes_it_and_drops_the_oldest(
     month, monkeypatch
 ):
@@ -153,6 +168,14 @@ def test_an_empty_project_has_a_page_that_says_so(box):
     assert box.run()["report"] == str(index(box))
     assert "Not enough evidence" in text(index(box))
     assert "There is no case yet" in text(index(box))
+
+
+def test_a_day_on_which_nothing_could_be_scored_has_no_risk_and_is_not_fine(box):
+    box.configure('timezone = "Asia/Kolkata"').adopt()
+    box.write("scores/a.csv", [case(1, confidence="", predicted="")])
+    box.run("--as-of", "2026-03-03")
+    assert "Monday 2 March 2026" in text(index(box))
+    assert "No case was accepted, so there is no risk to measure." in text(index(box))
 
 
 def test_a_hundred_classes_and_five_hundred_devices_make_a_short_page(box, browser):
