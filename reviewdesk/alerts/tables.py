@@ -31,8 +31,7 @@ def add_inputs(db: Database, settings: Settings, runs: list[Run]) -> None:
     refusals = [refusal | {"run": run.run} for run in runs for refusal in run.refused]
     create(db, "ledger_refusals", pa.Table.from_pylist(refusals, REFUSALS))
     last_ended = datetime.fromisoformat(runs[-1].as_of).date() - timedelta(days=1)
-    # A huge wait or expiry means never, and would overflow a date.
-    desk = {name: min(getattr(settings.desk, name), 1e6) for name in ("max_wait_hours", "expire_days")}
+    desk = settings.desk.model_dump(include={"max_wait_hours", "expire_days"})
     desk["max_backlog"] = np.inf if settings.desk.max_backlog is None else settings.desk.max_backlog
     for name, value in (desk | {"last_ended": last_ended, "risk_days": WINDOW_DAYS}).items():
         db.execute(f"set variable {name} = ?", [value])
