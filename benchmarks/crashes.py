@@ -17,7 +17,7 @@ from processes import HERE, WORK
 
 from reviewdesk.cli.common import table
 
-sys.path.insert(0, str(HERE.parent / "tests"))
+sys.path.insert(0, str(HERE.parent / "tests" / "support"))
 
 
 def main() -> None:

@@ -34,7 +34,7 @@ def _remembered_checks(request):
     """Left out when only the tests of scoring run, which a GPU machine does without the warehouse's libraries."""
     with pytest.MonkeyPatch.context() as patch:
         if any(item.path.parent.name != "scoring" for item in request.session.items):
-            from remembered import remember_checks
+            from remembered_checks import remember_checks
 
             remember_checks(patch)
         yield

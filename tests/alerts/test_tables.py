@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 from sandbox import WEEKDAY_SHIFT, Sandbox, case, outcome, review
-from stories import day, log, put
+from scored_logs import day, log, put
 
 ODD = "o'neil <b>@all</b>"
 STORY = "select kind, device, opened_on, resolved_on from alerts order by opened_on, kind"

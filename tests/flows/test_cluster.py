@@ -9,9 +9,9 @@ import dask
 import pytest
 from distributed import Client
 from models import export
-from photos import assert_scored, write_night
 from sandbox import Sandbox, case
 from servers import dask_scheduler, dask_worker, free_port
+from shaded_photos import assert_scored, write_night
 
 from reviewdesk.flows import cluster
 

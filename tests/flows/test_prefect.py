@@ -14,11 +14,11 @@ import httpx
 import psutil
 import pytest
 import stripes
-from labels import labelled, sound
+from labelled_cases import labelled, sound
 from models import export
-from photos import assert_scored, write_night
 from sandbox import Sandbox, case
 from servers import dask_scheduler, dask_worker, eventually, free_port, running
+from shaded_photos import assert_scored, write_night
 
 import reviewdesk.flows  # noqa: F401  (turns Prefect's telemetry off, here and in the processes started here)
 from reviewdesk.errors import ReviewdeskError, StorageError

@@ -33,7 +33,7 @@ def read_table(root, name, columns="*"):
 
 def fill(box):
     """Something of every kind that the lake and the releases hold."""
-    from labels import build, labelled, sound
+    from labelled_cases import build, labelled, sound
     from models import export
     from PIL import Image
     from sandbox import WEEKDAY_SHIFT, case, outcome, review
@@ -63,7 +63,7 @@ def fill(box):
 
 
 def main():
-    sys.path.insert(0, str(HERE.parent))
+    sys.path.insert(0, str(HERE.parent / "support"))
     from sandbox import Sandbox
 
     def anonymous(entry):

@@ -1,6 +1,6 @@
 import pytest
 from models import export
-from photos import assert_scored, write_night
+from shaded_photos import assert_scored, write_night
 
 from reviewdesk.flows import placing
 from reviewdesk.scoring import decoders

@@ -4,7 +4,7 @@ import shutil
 
 import pyarrow.parquet as pq
 import pytest
-from labels import NO_CHECKS, POPULATIONS, block, build, labelled, sound
+from labelled_cases import NO_CHECKS, POPULATIONS, block, build, labelled, sound
 from sandbox import WEEKDAY_SHIFT, case
 from scipy.stats import beta
 

@@ -6,7 +6,7 @@ import sys
 import models
 import pytest
 import torch
-from labels import block, build, labelled
+from labelled_cases import block, build, labelled
 from PIL import Image
 from sandbox import Sandbox
 from torch import nn

@@ -2,7 +2,7 @@ import json
 
 import duckdb
 import pytest
-from labels import build, labelled, sound
+from labelled_cases import build, labelled, sound
 from sandbox import case
 
 from reviewdesk.scoring import fixed_scores

@@ -2,7 +2,7 @@ import hashlib
 import json
 
 import pytest
-from labels import NO_CHECKS
+from labelled_cases import NO_CHECKS
 from sandbox import WEEKDAY_SHIFT, Sandbox, case
 
 from reviewdesk.project import Project

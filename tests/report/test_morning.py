@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from browser import DESKTOP
 from sandbox import WEEKDAY_SHIFT, Sandbox, case, outcome
-from stories import day, log, put
+from scored_logs import day, log, put
 
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.flows import night

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 import pytest
-from faults import CRASHES, CRASHES_ONCE, EXITS, HANGS, IS_KILLED, Fragile
+from fragile_images import CRASHES, CRASHES_ONCE, EXITS, HANGS, IS_KILLED, Fragile
 from PIL import Image
 
 from reviewdesk.errors import ReviewdeskError
