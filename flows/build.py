@@ -4,7 +4,7 @@ from typing import Any
 
 from prefect import flow
 
-from reviewdesk.flows.building import building
+from reviewdesk.flows.build_steps import build_steps
 from reviewdesk.flows.tracking import as_task, record_summary
 from reviewdesk.project import Project
 
@@ -31,6 +31,6 @@ def build(
         "revision": revision,
         "selection_score": selection_score,
     }
-    result = building(Project(project), options, as_task)
+    result = build_steps(Project(project), options, as_task)
     record_summary("reviewdesk-build", {key: result[key] for key in SUMMARY})
     return result

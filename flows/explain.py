@@ -5,7 +5,7 @@ from typing import Any
 from prefect import flow
 
 from reviewdesk.explain.protocol import Protocol
-from reviewdesk.flows.explaining import explaining
+from reviewdesk.flows.explain_steps import explain_steps
 from reviewdesk.flows.tracking import as_task, record_summary
 from reviewdesk.project import Project
 
@@ -13,6 +13,6 @@ from reviewdesk.project import Project
 @flow(name="reviewdesk-explain", persist_result=False)
 def explain(project: str = ".", release: str | None = None, protocol: Protocol | None = None) -> dict[str, Any]:
     """Test whether a release's model looks at the defect. The run completes whatever the verdict is."""
-    result = explaining(Project(project), release, protocol or Protocol(), as_task)
+    result = explain_steps(Project(project), release, protocol or Protocol(), as_task)
     record_summary("reviewdesk-explain", result)
     return result

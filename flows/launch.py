@@ -1,14 +1,14 @@
 """Run a flow under Prefect if its API is configured, and in this process if not."""
 
 import os
-from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.explain.protocol import Protocol
-from reviewdesk.flows.night import T, night
+from reviewdesk.flows.night import night
+from reviewdesk.flows.step import in_process
 from reviewdesk.project import Project
 
 
@@ -18,7 +18,7 @@ def run(
     """Run the nightly job, and return its summary. Refused files are listed in it; a failure raises."""
     opened, when = Project(project), None if as_of is None else str(as_of)
     if not is_tracked():
-        return night(opened, when, rebuild, _in_process)
+        return night(opened, when, rebuild, in_process)
     from reviewdesk.flows.nightly import nightly
 
     return nightly(str(opened.root), when, rebuild)
@@ -28,9 +28,9 @@ def explain(project: Path, release: str | None, protocol: Protocol) -> dict[str,
     """Run the occlusion audit, and return its result."""
     opened = Project(project)
     if not is_tracked():
-        from reviewdesk.flows.explaining import explaining
+        from reviewdesk.flows.explain_steps import explain_steps
 
-        return explaining(opened, release, protocol, _in_process)
+        return explain_steps(opened, release, protocol, in_process)
     from reviewdesk.flows.explain import explain
 
     return explain(str(opened.root), release, protocol)
@@ -40,16 +40,12 @@ def build(project: Path, **options: Any) -> dict[str, Any]:
     """Build a candidate release, and return the result. A conflict is in it; a failure raises."""
     opened = Project(project)
     if not is_tracked():
-        from reviewdesk.flows.building import building
+        from reviewdesk.flows.build_steps import build_steps
 
-        return building(opened, options, _in_process)
+        return build_steps(opened, options, in_process)
     from reviewdesk.flows.build import build
 
     return build(str(opened.root), **options)
-
-
-def _in_process(_name: str, work: Callable[[], T], retry: bool = False) -> T:
-    return work()
 
 
 def is_tracked() -> bool:

@@ -1,11 +1,13 @@
-"""Where images are scored: on this machine, or on the Dask cluster that the settings name."""
+"""The other processes of a night: those that score images, here or on a Dask cluster, and the one that validates."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from reviewdesk.errors import UsageError
+from reviewdesk.expectations.runner import Runner
 from reviewdesk.inbox.resuming import Workers
 from reviewdesk.project import Project
 from reviewdesk.scoring.cores import usable_cores
@@ -26,14 +28,18 @@ class ThisMachine:
             yield release.predict(paths, progress)
 
 
-def with_workers(project: Project, work: Callable[[Workers], None]) -> None:
+def workers_for(project: Project) -> AbstractContextManager[Workers]:
     if not project.settings.scoring.scheduler:
-        return work(ThisMachine())
+        return nullcontext(ThisMachine())
     try:
         from reviewdesk.flows.cluster import Cluster
     except ModuleNotFoundError as error:
         raise UsageError(
             f"`scheduler` under [scoring] needs {error.name}. Install reviewdesk with its extra: pip install '.[dask]'"
         ) from error
-    with Cluster(project) as cluster:
-        return work(cluster)
+    return Cluster(project)
+
+
+def start_validator() -> None:
+    """Have Great Expectations load in its process while the files are read. Every later `Runner` uses that process."""
+    Runner()

@@ -13,7 +13,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.logging.handlers import APILogHandler
 
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.flows.night import T
+from reviewdesk.flows.step import T
 from reviewdesk.storage.faults import disk_fault
 
 RETRY_SECONDS = [10.0, 60.0, 300.0]

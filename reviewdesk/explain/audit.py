@@ -1,4 +1,4 @@
-"""One audit of one release. Its public methods are the steps that the flow runs, in order."""
+"""One occlusion audit of one release. Its public methods are the steps that the flow runs, in order."""
 
 import logging
 from collections import defaultdict
@@ -32,7 +32,7 @@ from reviewdesk.warehouse.inputs import add_explanations
 log = logging.getLogger(__name__)
 
 
-class Audit:
+class OcclusionAudit:
     def __init__(self, project: Project, release_id: str | None, protocol: Protocol) -> None:
         """Settle the protocol, and say what it will cost."""
         release = _with_model(project, release_id)

@@ -1,5 +1,6 @@
 """The night's first steps."""
 
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from datetime import datetime
 from typing import TYPE_CHECKING
@@ -20,13 +21,14 @@ def new_files(project: Project) -> list[InputFile]:
     return [file for file in find_files(project) if file.batch not in seen]
 
 
-def take_files(project: Project, files: list[InputFile], run: Run, workers: "Workers") -> None:
+def take_files(project: Project, files: list[InputFile], run: Run, workers: "AbstractContextManager[Workers]") -> None:
     """Store or refuse each file, and note in `run` what became of them."""
     from reviewdesk.inbox.loading import load_files  # a quiet night needs none of its libraries
 
     run.refused = []
-    for result in load_files(project, files, datetime.fromisoformat(run.as_of), workers):
-        if isinstance(result, Refusal):
-            run.refused.append(asdict(result))
-        else:
-            run.batches_stored += 1
+    with workers as scorers:
+        for result in load_files(project, files, datetime.fromisoformat(run.as_of), scorers):
+            if isinstance(result, Refusal):
+                run.refused.append(asdict(result))
+            else:
+                run.batches_stored += 1

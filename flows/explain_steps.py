@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from reviewdesk.explain.audit import Audit
+from reviewdesk.explain.audit import OcclusionAudit
 from reviewdesk.explain.protocol import Protocol
-from reviewdesk.flows.night import Step
+from reviewdesk.flows.step import Step
 from reviewdesk.project import Project
 
 
-def explaining(project: Project, release: str | None, protocol: Protocol, step: Step) -> dict[str, Any]:
-    audit = step("plan", lambda: Audit(project, release, protocol))
+def explain_steps(project: Project, release: str | None, protocol: Protocol, step: Step) -> dict[str, Any]:
+    audit = step("plan", lambda: OcclusionAudit(project, release, protocol))
     step("sample cases", audit.draw, retry=True)
     step("test regions", audit.test_regions)
     step("make maps", audit.make_maps)

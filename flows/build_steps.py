@@ -4,12 +4,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from reviewdesk.flows.night import Step
+from reviewdesk.flows.step import Step
 from reviewdesk.project import Project
 from reviewdesk.release.build import Build
 
 
-def building(project: Project, options: dict[str, Any], step: Step) -> dict[str, Any]:
+def build_steps(project: Project, options: dict[str, Any], step: Step) -> dict[str, Any]:
     with TemporaryDirectory(prefix="reviewdesk-build-") as folder:
         build = step("check inputs", lambda: Build(project, Path(folder), **options))
         step("calibrate", build.calibrate, retry=True)
