@@ -23,6 +23,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")  # JPEG includes MPO; HEIC is added wh
 MAX_PIXELS = 260_000_000
 MAX_SIDE = 100_000  # resizing needs memory by the length of a side
 MAX_BYTES = 2**30
+ODD_EXIF = (SyntaxError, TypeError, ValueError, AttributeError, ZeroDivisionError, struct.error)  # what Pillow raises
 
 ImagePath = str | os.PathLike[str] | S3Path | None
 Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels of the model's input
@@ -139,16 +140,17 @@ def _decode(content: bytes, formats: tuple[str, ...], preprocessing: Preprocessi
         image.draft(preprocessing.mode, _needed(image, preprocessing))
     image.load()
     # Pillow turns the pixels before it rewrites the EXIF, which fails on the odd tags of some cameras.
-    with suppress(SyntaxError, TypeError, ValueError, AttributeError, ZeroDivisionError, struct.error):
+    with suppress(*ODD_EXIF):
         ImageOps.exif_transpose(image, in_place=True)
     return _flatten(image, preprocessing.mode)
 
 
 def _needed(image: Image.Image, preprocessing: Preprocessing) -> tuple[int, int]:
     """The size that the model needs, along the axes in which the image is stored."""
-    if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
-        height, width = preprocessing.fitted(image.height, image.width)
-        return width, height
+    with suppress(*ODD_EXIF):
+        if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+            height, width = preprocessing.fitted(image.height, image.width)
+            return width, height
     return preprocessing.fitted(image.width, image.height)
 
 

@@ -92,8 +92,10 @@ def test_scaled_decoding_keeps_the_detail_that_a_sideways_photo_needs(tmp_path):
     assert gap(pixels[:, 0, 0], np.array([0, 255] * 32)) < 10
 
 
-def test_a_photo_with_broken_exif_is_still_scored(tmp_path):
-    path = saved(picture(), tmp_path / "a.jpg", exif=b"Exif\0\0not a TIFF header")
+@pytest.mark.parametrize("exif", [b"not a TIFF header", b"II*\0"])
+@pytest.mark.parametrize("dpi", [(0, 0), (72, 72)])  # with none, Pillow meets the fault as it opens, and forgives it
+def test_a_photo_with_broken_exif_is_still_scored(tmp_path, exif, dpi):
+    path = saved(picture(), tmp_path / "a.jpg", exif=b"Exif\0\0" + exif, dpi=dpi)
     for scaled in (False, True):
         assert gap(load_image(path, RGB, scaled), resized(picture())) < 15
 
