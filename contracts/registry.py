@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 
 import pyarrow as pa
+from pandera.config import ValidationDepth, config_context
 from pandera.errors import SchemaErrors
 
 from reviewdesk.contracts.columns import Contract, text
@@ -29,7 +30,9 @@ def breaches(contract: Contract, rows: pa.Table) -> list[str]:
     if missing := [name for name in contract.key if name not in rows.column_names]:
         return [f"{name}: the column is missing" for name in missing]  # on which pandera would raise
     try:
-        contract.schema.validate(rows, lazy=True)
+        # A machine's PANDERA_ variables could otherwise turn the checks off, and they would seem to pass.
+        with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
+            contract.schema.validate(rows, lazy=True)
     except SchemaErrors as errors:
         return [_describe(error) for error in errors.schema_errors]
     return []
