@@ -40,6 +40,9 @@ class Destination:
         client = apprise.Apprise(asset=asset)
         if not client.add(self.url):
             return "it is not a URL that Apprise can use"
+        if "overflow=" not in self.url:  # Apprise would send a long message whole, to be turned down every night
+            for service in client:
+                service.overflow_mode = apprise.OverflowMode.SPLIT
         # Chat services would read a device named @everyone as a mention.
         body = re.sub(r"(?<![\w.])@(?=\w)", "@\u200b", body)
         result = client.notify(body, title, tone, body_format=apprise.NotifyFormat.TEXT, timeout=TIMEOUT)

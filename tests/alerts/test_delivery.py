@@ -101,6 +101,18 @@ def test_many_incidents_at_once_are_one_message(box, hook):
     assert hook.subjects() == ["30 alerts changed"]
 
 
+@pytest.mark.parametrize(("option", "is_split"), [("", True), ("?overflow=upstream", False)])
+def test_a_message_over_the_services_limit_is_split_unless_its_url_says_otherwise(
+    box, hook, monkeypatch, option, is_split
+):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 2000)  # Discord's
+    monkeypatch.setenv("REVIEWDESK_ALERTS__NOTIFY", hook.url + option)
+    nights(box, alerts := [alert(device=f"till-{number}") for number in range(30)])
+    bodies = [message["message"] for message in hook.messages]
+    assert (max(map(len, bodies)) <= 2000) == is_split
+    assert all(each["alert_id"] in "".join(bodies) for each in alerts)
+
+
 def test_only_the_destination_that_failed_is_tried_again_and_users_text_stays_text(box, hook, mail, monkeypatch):
     monkeypatch.setenv("REVIEWDESK_ALERTS__NOTIFY", f"{hook.url} {mail.url}")
     alerts = [alert(device="<script>\r\nBcc: x", cause="<script>alert(1)</script> @everyone fell.")]
