@@ -76,7 +76,7 @@ class Example:
 
     def _export(self, name: str, query: str) -> None:
         with connect(self.root) as warehouse:
-            pq.write_table(warehouse.execute(query).to_arrow_table(), self.root / f"inbox/{name}.parquet")
+            pq.write_table(warehouse.sql(query).to_arrow_table(), self.root / f"inbox/{name}.parquet")
 
     def peers(self, names: list[str], *options: str) -> Trials:
         """Those whose scripts are at hand."""

@@ -57,7 +57,9 @@ def _defer(package: str, name: str) -> None:
 
 if __name__ == "__main__":
     gc.disable()
-    _defer("scipy", "stats")  # a quarter of the import, for expectations that no suite uses
+    # These two are a third of the import, and no suite uses them. The second is optional, and now seems absent.
+    _defer("scipy", "stats")
+    sys.modules["sqlalchemy"] = None  # type: ignore[assignment]
     validator = import_module(VALIDATOR)
     gc.freeze()
     gc.enable()

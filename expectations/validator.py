@@ -20,7 +20,8 @@ from reviewdesk.expectations.rules import Result, Suite
 
 def validate(frame: pd.DataFrame, suite: Suite) -> list[Result]:
     batch = _frames().get_batch({"dataframe": frame})
-    return list(map(_result, batch.validate(gx.ExpectationSuite("changed rows", suite)).results))
+    validated = batch.validate(gx.ExpectationSuite("changed rows", suite), result_format="BASIC")
+    return list(map(_result, validated.results))
 
 
 @cache

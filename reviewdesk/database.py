@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -77,14 +78,18 @@ def parts(db: Database, query: str, rows: int = 250_000, *, at_least_one: bool =
 
     A cursor starts with no variables and in the machine's zone, so it is given `db`'s. Times come labelled as UTC.
     """
+    cursor = db.cursor()
+    cursor.execute("set timezone = " + literal(one(db, "select current_setting('timezone')")))
+    for name, kind in db.execute("select name, type from duckdb_variables()").fetchall():
+        value = one(db, f"select getvariable({literal(name)})")
+        cursor.execute(f"set variable {identifier(name)} = ?::{kind}", [value])
+    return _read_parts(cursor, query, rows, at_least_one)
+
+
+def _read_parts(cursor: Database, query: str, rows: int, at_least_one: bool) -> Iterator["pa.Table"]:
     import pyarrow as pa
 
-    with db.cursor() as cursor:
-        zone = one(db, "select current_setting('timezone')")
-        cursor.execute(f"set timezone = {literal(zone)}")
-        for name, kind in db.execute("select name, type from duckdb_variables()").fetchall():
-            value = one(db, f"select getvariable({literal(name)})")
-            cursor.execute(f"set variable {identifier(name)} = ?::{kind}", [value])
+    with cursor:
         reader = cursor.sql(query).to_arrow_reader(rows)
         schema = pa.schema(map(_in_utc, reader.schema))
         for batch in reader:
@@ -92,6 +97,15 @@ def parts(db: Database, query: str, rows: int = 250_000, *, at_least_one: bool =
             yield pa.Table.from_batches([batch]).cast(schema)
         if at_least_one:
             yield schema.empty_table()
+
+
+def ahead(items: Iterator["pa.Table"]) -> Iterator["pa.Table"]:
+    """The same parts, each made on another thread while the one before is in use."""
+    with ThreadPoolExecutor(1, "ahead") as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def _in_utc(field: "pa.Field") -> "pa.Field":

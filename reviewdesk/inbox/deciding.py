@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reviewdesk.database import Database, literal, one, parts, records
+from reviewdesk.database import Database, ahead, literal, one, parts, records
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.discovery import InputFile
 from reviewdesk.inbox.resuming import Workers, score_images
@@ -54,7 +54,7 @@ def _decisions(
             score_images(db, UNDECIDED, project, release, file.batch, workers)
             scores = "scored.logits as logits, scored.fallback as fallback"
             cases = f"select new_cases.* replace ({scores}) from new_cases join scored using (line)"
-        for part in parts(db, cases, rows):
+        for part in ahead(parts(db, cases, rows)):
             yield _decided(part, release.policy.predict_stored(part), release.policy), release.id
 
     # No release made a logged decision, so no release's temperature is applied to its scores.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reviewdesk.database import Database, literal, one, parts, records, scratch
+from reviewdesk.database import Database, ahead, literal, one, parts, records, scratch
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.deciding import decide
 from reviewdesk.inbox.discovery import InputFile, on_this_machine
@@ -123,7 +123,7 @@ def _write_rows(history: History, batch: Batch, dataset: Dataset, table: str) ->
             {", ".join(dataset.columns)}, raws.raw
         from {table} left join raws using (line)
     """
-    history.lake.write(dataset.name, batch.batch, dataset.schema, parts(history.db, query))
+    history.lake.write(dataset.name, batch.batch, dataset.schema, ahead(parts(history.db, query)))
 
 
 def _refuse_if_mostly_bad(db: Database, failures: str, rows_read: int) -> None:

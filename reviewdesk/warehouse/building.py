@@ -12,7 +12,18 @@ import pyarrow as pa
 from reviewdesk import sql
 from reviewdesk.alerts import tables as alerts
 from reviewdesk.contracts.registry import breaches, contract_of
-from reviewdesk.database import Database, create, identifier, literal, open_files, parquet, parts, records, scratch
+from reviewdesk.database import (
+    Database,
+    ahead,
+    create,
+    identifier,
+    literal,
+    open_files,
+    parquet,
+    parts,
+    records,
+    scratch,
+)
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.expectations.runner import Runner
 from reviewdesk.lake import Lake
@@ -29,7 +40,7 @@ from reviewdesk.warehouse.versions import Version
 
 # Steps that may be as large as the lake, and are cheap to work out again.
 VIEWS = ("reviews", "outcomes", "weighted_cases")
-CELLS_A_PART = 12_000_000
+CELLS_A_PART = 8_000_000
 CHECK_RESULTS = pa.schema(
     {"run": pa.int64()}
     | dict.fromkeys(["table_name", "tool", "check_name", "observed"], pa.string())
@@ -60,11 +71,12 @@ class Draft:
         self.contracts = {table: contract_of(table, project.settings.slices) for table in sql.names()}
         self.case_files = dict(plan.manifest.case_files)
         self.checks: list[Check] = []
+        self.unchecked: list[str] = []  # the tables built that have yet to meet their contracts
         self.runner = Runner()
         self.earlier_runs = read_runs(Lake(project.lake))
 
     def build(self) -> None:
-        """Run the SQL. Each table must meet its contract before another reads it."""
+        """Run the SQL."""
         db, settings, plan, lake = self.db, self.project.settings, self.plan, Lake(self.project.lake)
         with _naming("the lake"):
             if plan.base:
@@ -81,42 +93,24 @@ class Draft:
             inputs.add_explanations(db, lake)
             add_releases(db, lake)
 
-        for file in build_order(db):
-            folder, _, name = file.rpartition("/")
-            with _naming(f"sql/{file}.sql"):
-                if name == "cases":
-                    self._build_cases(days)
-                elif folder == "sums":
-                    db.execute(f"create table new_{name} as {sql.text(file)}")
-                    self._join_kept(name, "day")
-                elif folder == "steps":
-                    db.execute(f"create {'view' if name in VIEWS else 'table'} {name} as {sql.text(file)}")
-                elif name not in ("checks", *alerts.TABLES):
+        with self._blaming_a_breach():
+            for file in build_order(db):
+                with _naming(f"sql/{file}.sql"):
+                    self._build_file(file, days)
+            with _naming("the alerts"):
+                alerts.add_judged(db, settings, runs, read_acceptances(lake))
+                for name in alerts.TABLES:
                     self._build_table(name)
-        with _naming("the alerts"):
-            alerts.add_judged(db, settings, runs, read_acceptances(lake))
-            for name in alerts.TABLES:
-                self._build_table(name)
-        self.run.figures = records(db, "select * replace (day::varchar as day) from new_figures order by day")
+            self.run.figures = records(db, "select * replace (day::varchar as day) from new_figures order by day")
 
     def check(self) -> None:
-        """Run every table's suite, and then build and check the table of those results."""
-
-        def run_suites(tables: list[str]) -> None:
-            started = {}
-            for table in tables:
-                with _naming(f"expectations/{table}.py"):
-                    started[table] = self.runner.check(self.db, table, f"new_{table}")
-            for table, results in started.items():
-                self.checks += [Check(self.run.run, table, "great_expectations", *result) for result in results]
-            self._stop_if_failed()
-
-        run_suites([table for table in self.contracts if table != "checks"])
+        """Hold every table to its contract and its suite, and then build and check the table of those results."""
+        self._check_tables([table for table in self.contracts if table != "checks"])
         results = [check for run in self.earlier_runs for check in run.failed_checks] + list(map(asdict, self.checks))
         create(self.db, "check_results", pa.Table.from_pylist(results, CHECK_RESULTS))
         with _naming("sql/checks.sql"):
             self._build_table("checks")
-        run_suites(["checks"])
+        self._check_tables(["checks"])
 
     def publish(self) -> None:
         files = [file for _, files in sorted(self.case_files.items()) for file in files]
@@ -124,14 +118,25 @@ class Draft:
             write_file(self.db, self.version, self.contracts, files)
         self.version.publish(replace(self.plan.manifest, case_files=self.case_files))
 
+    def _build_file(self, file: str, days: list[date]) -> None:
+        folder, _, name = file.rpartition("/")
+        if name == "cases":
+            self._build_cases(days)
+        elif folder == "sums":
+            self.db.execute(f"create table new_{name} as {sql.text(file)}")
+            self._join_kept(name, "day")
+        elif folder == "steps":
+            self.db.execute(f"create {'view' if name in VIEWS else 'table'} {name} as {sql.text(file)}")
+        elif name not in ("checks", *alerts.TABLES):
+            self._build_table(name)
+
     def _build_table(self, name: str) -> None:
         contract, query = self.contracts[name], sql.text(name)
         if contract.parameters:
             self.db.execute(f"create macro {name}({', '.join(contract.parameters)}) as table {query}")
             query = f"from {name}({', '.join(contract.parameters.values())})"
         self.db.execute(f"create table new_{name} as {query}")
-        for _ in self._checked(name, f"from new_{name}"):
-            pass
+        self.unchecked.append(name)
         if not contract.parameters:
             self._join_kept(name, contract.replaced_by)
 
@@ -146,7 +151,7 @@ class Draft:
         query = f"select * exclude (slices) {slices} from ({sql.text('cases')})"
         if old := [root / file for day in days for file in self.case_files.pop(str(day), [])]:
             query += f" union all from {parquet(old)} anti join touched_case_id using (case_id)"
-        written = write_by_day(self.version.cases, self._checked("cases", query))
+        written = write_by_day(self.version.cases, ahead(self._checked("cases", ahead(self._parts("cases", query)))))
         self.case_files |= {str(day): list(map(self.project.relative, paths)) for day, paths in written.items()}
         if written:
             open_files(db, "new_cases", list(chain(*written.values())))
@@ -157,10 +162,41 @@ class Draft:
         packed = ", ".join(f"{literal(name)}: coalesce({identifier(name)}, '(none)')" for name in ["device", *names])
         db.execute(f"create view cases as select {ours}, {{{packed}}} as slices from new_cases")
 
-    def _checked(self, name: str, query: str) -> Iterator[pa.Table]:
-        """A query's rows in parts that meet the contract. A key repeated across parts is caught by the suite."""
-        found, width = [], len(self.contracts[name].columns) + len(self.project.settings.classes)
-        for rows in parts(self.db, query, CELLS_A_PART // width, at_least_one=True):
+    def _check_tables(self, tables: list[str]) -> None:
+        """The suites run in another process while the contracts are checked in this one."""
+        started = {}
+        with self._blaming_a_breach():
+            for table in tables:
+                with _naming(f"expectations/{table}.py"):
+                    started[table] = self.runner.check(self.db, table, f"new_{table}")
+        self._meet_contracts()
+        for table, results in started.items():
+            self.checks += [Check(self.run.run, table, "great_expectations", *result) for result in results]
+        self._stop_if_failed()
+
+    def _meet_contracts(self) -> None:
+        while self.unchecked:
+            name = self.unchecked.pop(0)
+            for _ in self._checked(name, self._parts(name, f"from new_{name}")):
+                pass
+
+    @contextmanager
+    def _blaming_a_breach(self) -> Iterator[None]:
+        """A table that breaks its contract can trip what reads it, and is then the fault to report."""
+        try:
+            yield
+        except Exception:
+            self._meet_contracts()
+            raise
+
+    def _parts(self, name: str, query: str) -> Iterator[pa.Table]:
+        width = len(self.contracts[name].columns) + len(self.project.settings.classes)
+        return parts(self.db, query, CELLS_A_PART // width, at_least_one=True)
+
+    def _checked(self, name: str, table: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        """The parts, as long as they meet the contract. A key repeated across parts is caught by the suite."""
+        found = []
+        for rows in table:
             if found := breaches(self.contracts[name], rows):
                 break
             yield rows

@@ -19,7 +19,7 @@ def test_the_same_night_run_twice_changes_nothing(box):
 
     assert box.run("--as-of", "2026-03-03")["status"] == "unchanged"
     path.unlink()
-    assert box.run("--rebuild")["status"] == "published"
+    assert box.run("--rebuild", "--as-of", "2026-03-03")["status"] == "published"
     assert (contents(box.root / "lake"), box.tables()) == (lake, tables)
     assert (
         hashlib.sha256((box.root / "inbox/scores/renamed/copy.csv").read_bytes())
