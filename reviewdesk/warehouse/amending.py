@@ -39,24 +39,23 @@ def publish_table(project: Project, table: str, add_inputs: AddInputs) -> None:
 def _amend(
     project: Project, table: str, add_inputs: AddInputs, base: Version, version: Version, manifest: Manifest
 ) -> None:
-    from reviewdesk.contracts.registry import breaches, contract_of
-    from reviewdesk.expectations.runner import Runner
+    from reviewdesk.contracts.registry import contract_of
+    from reviewdesk.warehouse.checking import Checker
 
     contract = contract_of(table)
     with scratch(project.work) as db:
         add_inputs(db, Lake(project.lake))
-        db.execute(f"set timezone = 'UTC'; create table new_rows as {sql.text(table)}")
-        faults = breaches(contract, db.sql("from new_rows").to_arrow_table())
-        faults += [promise for promise, held, _ in Runner().check(db, table, "new_rows") if not held]
-        if faults:
-            raise ReviewdeskError(f"it failed its checks: {'; '.join(faults)}")
+        db.execute(f"set timezone = 'UTC'; create table new_{table} as {sql.text(table)}")
+        checker = Checker(db, {table: contract})
+        checker.built.append(table)
+        checker.check([table])
         # Both files come from the twin, since an analyst may have written to the other.
         for path, dropped in ((version.twin, []), (version.file, sql.names("sums"))):
             shutil.copyfile(base.twin, path)
             db.execute(f"""
                 attach {literal(path)} as amended;
                 delete from amended.{table};
-                insert into amended.{table} from new_rows order by {", ".join(contract.key)};
+                insert into amended.{table} from new_{table} order by {", ".join(contract.key)};
                 {"".join(f"drop table amended.{name};" for name in dropped)}
                 detach amended;
             """)

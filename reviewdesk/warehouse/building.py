@@ -11,27 +11,16 @@ import pyarrow as pa
 
 from reviewdesk import sql
 from reviewdesk.alerts import tables as alerts
-from reviewdesk.contracts.registry import breaches, contract_of
-from reviewdesk.database import (
-    Database,
-    ahead,
-    create,
-    identifier,
-    literal,
-    open_files,
-    parquet,
-    parts,
-    records,
-    scratch,
-)
+from reviewdesk.contracts.registry import contract_of
+from reviewdesk.database import Database, create, identifier, literal, open_files, parquet, records, scratch
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.expectations.runner import Runner
 from reviewdesk.lake import Lake
 from reviewdesk.lake.alerts import read_acceptances
-from reviewdesk.lake.runs import Check, Run, read_runs
+from reviewdesk.lake.runs import Run, read_runs
 from reviewdesk.project import Project
 from reviewdesk.warehouse import inputs
 from reviewdesk.warehouse.case_files import write_by_day
+from reviewdesk.warehouse.checking import Checker, FailedChecks
 from reviewdesk.warehouse.order import build_order
 from reviewdesk.warehouse.planning import Plan
 from reviewdesk.warehouse.publishing import write_file
@@ -40,7 +29,7 @@ from reviewdesk.warehouse.versions import Version
 
 # Steps that may be as large as the lake, and are cheap to work out again.
 VIEWS = ("reviews", "outcomes", "weighted_cases")
-CELLS_A_PART = 8_000_000
+WAY_OUT = "Nothing was published, and the lake has lost nothing. Try `reviewdesk run --rebuild`."
 CHECK_RESULTS = pa.schema(
     {"run": pa.int64()}
     | dict.fromkeys(["table_name", "tool", "check_name", "observed"], pa.string())
@@ -54,7 +43,12 @@ def drafting(project: Project, plan: Plan, run: Run) -> Iterator["Draft"]:
     version = Version.draft(project.root)
     try:
         with scratch(project.work) as db:
-            yield Draft(db, project, plan, run, version)
+            yield (draft := Draft(db, project, plan, run, version))
+    except FailedChecks as error:
+        run.failed_checks, lines = list(map(asdict, draft.checker.failed)), [str(error), WAY_OUT]
+        if new := [f"{batch.batch} ({batch.file})" for batch in plan.changed if batch.batch not in plan.retracted]:
+            lines.append(f"If a batch is at fault, `reviewdesk retract` it. The latest: {', '.join(new[-3:])}.")
+        raise ReviewdeskError("\n".join(lines)) from None
     finally:
         if Version.published(project.root) != version:
             version.discard()
@@ -70,9 +64,7 @@ class Draft:
         self.db, self.project, self.plan, self.run, self.version = db, project, plan, run, version
         self.contracts = {table: contract_of(table, project.settings.slices) for table in sql.names()}
         self.case_files = dict(plan.manifest.case_files)
-        self.checks: list[Check] = []
-        self.unchecked: list[str] = []  # the tables built that have yet to meet their contracts
-        self.runner = Runner()
+        self.checker = Checker(db, self.contracts, run.run, len(project.settings.classes))
         self.earlier_runs = read_runs(Lake(project.lake))
 
     def build(self) -> None:
@@ -93,7 +85,7 @@ class Draft:
             inputs.add_explanations(db, lake)
             add_releases(db, lake)
 
-        with self._blaming_a_breach():
+        with self.checker.blaming_a_breach():
             for file in build_order(db):
                 with _naming(f"sql/{file}.sql"):
                     self._build_file(file, days)
@@ -105,12 +97,14 @@ class Draft:
 
     def check(self) -> None:
         """Hold every table to its contract and its suite, and then build and check the table of those results."""
-        self._check_tables([table for table in self.contracts if table != "checks"])
-        results = [check for run in self.earlier_runs for check in run.failed_checks] + list(map(asdict, self.checks))
+        with _naming("its suites"):
+            self.checker.check([table for table in self.contracts if table != "checks"])
+        results = [check for run in self.earlier_runs for check in run.failed_checks]
+        results += map(asdict, self.checker.checks)
         create(self.db, "check_results", pa.Table.from_pylist(results, CHECK_RESULTS))
         with _naming("sql/checks.sql"):
             self._build_table("checks")
-        self._check_tables(["checks"])
+            self.checker.check(["checks"])
 
     def publish(self) -> None:
         files = [file for _, files in sorted(self.case_files.items()) for file in files]
@@ -136,7 +130,7 @@ class Draft:
             self.db.execute(f"create macro {name}({', '.join(contract.parameters)}) as table {query}")
             query = f"from {name}({', '.join(contract.parameters.values())})"
         self.db.execute(f"create table new_{name} as {query}")
-        self.unchecked.append(name)
+        self.checker.built.append(name)
         if not contract.parameters:
             self._join_kept(name, contract.replaced_by)
 
@@ -151,7 +145,7 @@ class Draft:
         query = f"select * exclude (slices) {slices} from ({sql.text('cases')})"
         if old := [root / file for day in days for file in self.case_files.pop(str(day), [])]:
             query += f" union all from {parquet(old)} anti join touched_case_id using (case_id)"
-        written = write_by_day(self.version.cases, ahead(self._checked("cases", ahead(self._parts("cases", query)))))
+        written = write_by_day(self.version.cases, self.checker.stream("cases", query))
         self.case_files |= {str(day): list(map(self.project.relative, paths)) for day, paths in written.items()}
         if written:
             open_files(db, "new_cases", list(chain(*written.values())))
@@ -162,64 +156,10 @@ class Draft:
         packed = ", ".join(f"{literal(name)}: coalesce({identifier(name)}, '(none)')" for name in ["device", *names])
         db.execute(f"create view cases as select {ours}, {{{packed}}} as slices from new_cases")
 
-    def _check_tables(self, tables: list[str]) -> None:
-        """The suites run in another process while the contracts are checked in this one."""
-        started = {}
-        with self._blaming_a_breach():
-            for table in tables:
-                with _naming(f"expectations/{table}.py"):
-                    started[table] = self.runner.check(self.db, table, f"new_{table}")
-        self._meet_contracts()
-        for table, results in started.items():
-            self.checks += [Check(self.run.run, table, "great_expectations", *result) for result in results]
-        self._stop_if_failed()
-
-    def _meet_contracts(self) -> None:
-        while self.unchecked:
-            name = self.unchecked.pop(0)
-            for _ in self._checked(name, self._parts(name, f"from new_{name}")):
-                pass
-
-    @contextmanager
-    def _blaming_a_breach(self) -> Iterator[None]:
-        """A table that breaks its contract can trip what reads it, and is then the fault to report."""
-        try:
-            yield
-        except Exception:
-            self._meet_contracts()
-            raise
-
-    def _parts(self, name: str, query: str) -> Iterator[pa.Table]:
-        width = len(self.contracts[name].columns) + len(self.project.settings.classes)
-        return parts(self.db, query, CELLS_A_PART // width, at_least_one=True)
-
-    def _checked(self, name: str, table: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        """The parts, as long as they meet the contract. A key repeated across parts is caught by the suite."""
-        found = []
-        for rows in table:
-            if found := breaches(self.contracts[name], rows):
-                break
-            yield rows
-        promise = "columns, types, ranges and key are as declared"
-        self.checks.append(Check(self.run.run, name, "pandera", promise, not found, "; ".join(found) or None))
-        self._stop_if_failed()
-
-    def _stop_if_failed(self) -> None:
-        if failed := [check for check in self.checks if not check.passed]:
-            self.run.failed_checks = list(map(asdict, failed))
-            lines = [f"  {c.table_name} ({c.tool}): {c.check_name}. Found: {c.observed}." for c in failed]
-            lines.append(_WAY_OUT)
-            if new := [f"{b.batch} ({b.file})" for b in self.plan.changed if b.batch not in self.plan.retracted]:
-                lines.append(f"If a batch is at fault, `reviewdesk retract` it. The latest: {', '.join(new[-3:])}.")
-            raise ReviewdeskError("\n".join(["The new tables failed their checks:", *lines]))
-
-
-_WAY_OUT = "Nothing was published, and the lake has lost nothing. Try `reviewdesk run --rebuild`."
-
 
 @contextmanager
 def _naming(place: str) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        raise ReviewdeskError(f"The warehouse could not be built from {place}: {error}\n{_WAY_OUT}") from error
+        raise ReviewdeskError(f"The warehouse could not be built from {place}: {error}\n{WAY_OUT}") from error

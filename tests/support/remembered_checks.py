@@ -7,7 +7,7 @@ import pickle
 
 from reviewdesk.contracts import registry
 from reviewdesk.expectations import validator
-from reviewdesk.warehouse import building
+from reviewdesk.warehouse import checking
 
 SMALL = 2000
 
@@ -31,5 +31,5 @@ def remember_checks(patch):
     def frame_and_suite(frame, suite):
         return str(frame.dtypes), frame.to_csv(), repr(suite)
 
-    patch.setattr(building, "breaches", remembering(registry.breaches, lambda _, rows: rows, contract_and_rows))
+    patch.setattr(checking, "breaches", remembering(registry.breaches, lambda _, rows: rows, contract_and_rows))
     patch.setattr(validator, "validate", remembering(validator.validate, lambda frame, _: frame, frame_and_suite))
