@@ -65,7 +65,9 @@ class Mirror(Folder):
                     f"{self.remote / name} was written by another command meanwhile. This one stopped, and nothing is "
                     "lost. Run it again."
                 )
-            self._listings.setdefault(folder, {})[file] = self._upload(draft, name)
+            stamp = self._upload(draft, name)
+            if folder in self._listings:  # else its first listing will show the file, and the others there
+                self._listings[folder][file] = stamp
 
     def forget(self, path: Path) -> None:
         if (stamp := path.stat()).st_size:  # the next command fetches it again, in case only the copy is damaged
