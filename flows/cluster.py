@@ -5,7 +5,7 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,10 +18,10 @@ from prefect.context import FlowRunContext
 from prefect_dask.client import PrefectDaskClient
 
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.flows.worker import Delivery, score_part
+from reviewdesk.flows.worker import Delivery, can_read, score_part
 from reviewdesk.project import Project
 from reviewdesk.scoring.cores import keep_ahead
-from reviewdesk.scoring.images import BadImage, ImagePath, read_image
+from reviewdesk.scoring.images import ImagePath
 from reviewdesk.scoring.release import Progress, Release
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -61,7 +61,7 @@ class Cluster(ExitStack):
             ((paths, self._client.submit(work, self._delivery, paths, **options)) for paths in parts), PARTS_AHEAD
         ):
             scores = self._result(future)
-            _check_missing(paths, scores)
+            _check_unread(paths, scores)
             progress(len(paths))
             yield scores
 
@@ -122,12 +122,11 @@ def _is_done(future: Future) -> bool:
     return future.done()
 
 
-def _check_missing(paths: list[ImagePath], scores: pa.Table) -> None:
-    """One worker without the images' mount must not send its share to the desk for good."""
-    missing = (path for path, why in zip(paths, scores["fallback"].to_pylist(), strict=True) if why == "missing_image")
-    for path in islice(filter(None, missing), 20):
-        with suppress(BadImage):
-            read_image(path)
+def _check_unread(paths: list[ImagePath], scores: pa.Table) -> None:
+    """One worker without the images' mount, or the right to read them, must not send its share to the desk for good."""
+    for path in islice(filter(None, compress(paths, scores["unread"].to_pylist())), 20):
+        if can_read(path):
             raise ClusterError(
-                f"A Dask worker cannot find {path}. Mount the images at that path on every worker. {KEPT}"
+                f"A Dask worker cannot read {path}. Mount the images at that path on every worker, and let its user "
+                f"read them. {KEPT}"
             )

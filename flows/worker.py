@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 from distributed import Worker, WorkerPlugin, get_worker
 
-from reviewdesk.scoring.images import ImagePath
+from reviewdesk.scoring.images import BadImage, ImagePath, read_image
 from reviewdesk.scoring.manifest import MANIFEST_FILE
 from reviewdesk.scoring.release import Release, load_release
 
@@ -34,9 +34,21 @@ class Delivery(WorkerPlugin):
 
 
 def score_part(delivery: str, paths: list[ImagePath]) -> pa.Table:
-    """The images' `logits` and `fallback`. A worker's first part loads and verifies the model."""
+    """The images' `logits`, `fallback` and whether they are `unread`. The first part loads and verifies the model."""
     plugin = get_worker().plugins[delivery]
     assert isinstance(plugin, Delivery)
     with _loading:
         _ = plugin.release.model
-    return plugin.release.predict(paths).select(["logits", "fallback"])
+    scores = plugin.release.predict(paths).select(["logits", "fallback"])
+    fallbacks = zip(paths, scores["fallback"].to_pylist(), strict=True)
+    unread = [why == "missing_image" or (why == "unreadable_image" and not can_read(path)) for path, why in fallbacks]
+    return scores.append_column("unread", pa.array(unread, pa.bool_()))
+
+
+def can_read(path: ImagePath) -> bool:
+    """Whether this machine can get at the file's bytes, whatever they are."""
+    try:
+        read_image(path)
+    except BadImage:
+        return False
+    return True

@@ -46,19 +46,25 @@ def on_cluster(box, model, address, more=""):
     return box
 
 
-def watch(client, blind=None, dying=None):
-    """Have each worker note the files that it reads. `blind` finds no photo, and `dying` is killed at its 20th."""
+def watch(client, blind=None, dying=None, fault="missing_image"):
+    """Have each worker note the files that it reads. `blind` gets no photo, and `dying` is killed at its 20th."""
 
     def install(dask_worker):
+        from reviewdesk.flows import worker
         from reviewdesk.scoring import decoders, images
+
+        def open_image(path):
+            if dask_worker.name == blind and path.suffix == ".png":
+                raise images.BadImage(fault)
+            return images.read_image(path)
 
         def read(path):
             dask_worker.read.append(Path(path).name)
             if dask_worker.name == dying and len(dask_worker.read) > 20:
                 os.kill(os.getpid(), signal.SIGKILL)
-            return images.read_image(None if dask_worker.name == blind and path.suffix == ".png" else path)
+            return open_image(path)
 
-        dask_worker.read, decoders.read_image = [], read
+        dask_worker.read, decoders.read_image, worker.read_image = [], read, open_image
 
     client.run(install)
     return lambda: dict(client.run(lambda dask_worker: (dask_worker.name, dask_worker.read)).values())
@@ -84,9 +90,10 @@ def test_two_workers_make_the_decisions_of_one_machine(box, model, client, tmp_p
 
 
 def test_a_worker_without_the_images_fails_the_run_and_gpu_work_goes_only_to_gpu_workers(box, model, client):
-    read = watch(client, blind="plain")
     write_night(on_cluster(box, model, client.scheduler.address), 100)
-    assert "Mount the images" in box.run(exits=1)["message"]
+    for fault in ("missing_image", "unreadable_image"):  # no mount, and no permission
+        watch(client, blind="plain", fault=fault)
+        assert "Mount the images" in box.run(exits=1)["message"]
 
     read = watch(client, blind="plain")
     box.configure(f'[scoring]\nscheduler = "{client.scheduler.address}"\ngpu = true').run()
