@@ -8,6 +8,7 @@ from reviewdesk.project import Project
 from reviewdesk.report.morning.pages import reporting_failure
 from reviewdesk.warehouse.alerting import notifying_failure
 from reviewdesk.warehouse.journal import recorded_run
+from reviewdesk.warehouse.sharing import sharing_failure
 
 
 @contextmanager
@@ -22,5 +23,10 @@ def guarded_lock(project: Project) -> Iterator[None]:
 @contextmanager
 def guarded_run(project: Project, as_of: str | None) -> Iterator[Run]:
     """The run's record, which the lake gets however the block ends. Hold the lock."""
-    with notifying_failure(project), reporting_failure(project), recorded_run(project, as_of) as run:
+    with (
+        sharing_failure(project),
+        notifying_failure(project),
+        reporting_failure(project),
+        recorded_run(project, as_of) as run,
+    ):
         yield run

@@ -11,6 +11,7 @@ from reviewdesk.database import Database, literal, scratch
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.project import Project
+from reviewdesk.warehouse.sharing import share_amended
 from reviewdesk.warehouse.versions import Manifest, Version
 
 AddInputs = Callable[[Database, Lake], None]  # puts before a table's SQL all that it reads
@@ -29,6 +30,7 @@ def publish_table(project: Project, table: str, add_inputs: AddInputs) -> None:
     version = Version.draft(project.root)
     try:
         _amend(project, table, add_inputs, base, version, manifest)
+        share_amended(project, version)
     except (duckdb.Error, OSError, ReviewdeskError) as error:
         log.warning("This is recorded, and the %s table will show it after the next run (%s).", table, error)
     finally:

@@ -1,14 +1,18 @@
 """Copy the warehouse and the reports to the place on S3 that `publish` names.
 
-warehouse.duckdb   sent last, in one piece: so it is the old one or the new, and its files are there
+warehouse.duckdb   sent after `cases/`, in one piece: so it is the old one or the new, and its files are there
 cases/             the Parquet files behind its `cases`, each under a name that no other content ever has
 reports/
 """
 
 import hashlib
+import logging
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
 from reviewdesk import sql
 from reviewdesk.database import literal, scratch
@@ -20,37 +24,79 @@ from reviewdesk.warehouse.versions import LINK, Version
 
 OURS = re.compile(r"cases/[\d-]+-[0-9a-f]{16}\.parquet")
 
+log = logging.getLogger(__name__)
+
 
 def share(project: Project) -> None:
     """Send whatever is not there as it was last sent. So a run also makes up for one that failed here."""
-    place, version = project.publish, Version.published(project.root)
-    if place is None or version is None:
-        return
-    note = project.work / "sent.json"
-    sent, there = read_cache(note).get(str(place), {}), place.listing(recursive=True)
+    if project.publish and (version := Version.published(project.root)):
+        with _Copy(project, project.publish) as copy:
+            copy.send_warehouse(version)
+            copy.send_reports("reports/**/[!.]*")
 
-    def is_there(name: str, path: Path) -> bool:
-        return name in there and sent.get(name) == [_version_of(path), *there[name]]
 
-    def send(name: str, path: Path, made_from: Path) -> None:
-        (place / name).upload(path)
-        sent[name] = [_version_of(made_from), *((place / name).stamp() or [])]
+def share_amended(project: Project, version: Version) -> None:
+    """Send a version made between runs, unless another machine, whose tables may be newer, has published since."""
+    if project.publish:
+        with _Copy(project, project.publish) as copy:
+            if not copy.is_as_sent(LINK):
+                raise ReviewdeskError(f"{project.publish / LINK} is not the one that this project folder last sent")
+            copy.send_warehouse(version)
 
-    cases = _case_files(version)
-    at_once(lambda name: (place / name).upload(cases[name]), cases.keys() - there.keys())
-    reports = {project.relative(path): path for path in project.root.glob("reports/**/[!.]*") if path.is_file()}
+
+@contextmanager
+def sharing_failure(project: Project) -> Iterator[None]:
+    """After a failure within the block, send the page that tells of it, so that no reader has the old verdict."""
     try:
-        if not is_there(LINK, version.twin):
-            with temporary_folder(project.work) as folder:
-                _copy_for(place, version, list(cases), folder / LINK)
-                project.confirm_lock()
-                send(LINK, folder / LINK, version.twin)
-        stale = [name for name, path in reports.items() if not is_there(name, path)]
-        at_once(lambda name: send(name, reports[name], reports[name]), stale)
-    finally:
-        write_cache(note, {str(place): sent})
-    kept = {name for other in Version.kept(project.root) for name in _case_files(other)}
-    at_once(lambda name: (place / name).delete(), filter(OURS.fullmatch, there.keys() - kept))
+        yield
+    except Exception:
+        if project.publish:
+            try:
+                with _Copy(project, project.publish) as copy:
+                    copy.send_reports("reports/index.html")
+            except (ReviewdeskError, OSError):
+                log.warning("The morning report under %s could not be made to show this failure.", project.publish)
+        raise
+
+
+class _Copy:
+    """What `publish` holds, and a note of what this project folder has sent there. Hold the project's lock."""
+
+    def __init__(self, project: Project, place: S3Path) -> None:
+        self.project, self.place, self.note = project, place, project.work / "sent.json"
+        self.sent, self.there = read_cache(self.note).get(str(place), {}), place.listing(recursive=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        write_cache(self.note, {str(self.place): self.sent})
+
+    def is_as_sent(self, name: str) -> bool:
+        return name in self.there and self.sent.get(name, [])[1:] == [*self.there[name]]
+
+    def send_warehouse(self, version: Version) -> None:
+        cases = _case_files(version)
+        at_once(lambda name: (self.place / name).upload(cases[name]), cases.keys() - self.there.keys())
+        if not self._is_current(LINK, version.twin):
+            with temporary_folder(self.project.work) as folder:
+                _copy_for(self.place, version, list(cases), folder / LINK)
+                self._send(LINK, folder / LINK, version.twin)
+        kept = {name for other in Version.kept(self.project.root) for name in _case_files(other)}
+        at_once(lambda name: (self.place / name).delete(), filter(OURS.fullmatch, self.there.keys() - kept))
+
+    def send_reports(self, pattern: str) -> None:
+        reports = {self.project.relative(path): path for path in self.project.root.glob(pattern) if path.is_file()}
+        stale = [name for name, path in reports.items() if not self._is_current(name, path)]
+        at_once(lambda name: self._send(name, reports[name], reports[name]), stale)
+
+    def _is_current(self, name: str, made_from: Path) -> bool:
+        return self.is_as_sent(name) and self.sent[name][0] == _version_of(made_from)
+
+    def _send(self, name: str, path: Path, made_from: Path) -> None:
+        self.project.confirm_lock()
+        (self.place / name).upload(path)
+        self.sent[name] = [_version_of(made_from), *((self.place / name).stamp() or [])]
 
 
 def _case_files(version: Version) -> dict[str, Path]:

@@ -6,15 +6,19 @@ import os
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import duckdb
 import pytest
+from labelled_cases import block, build
 from models import export
 from PIL import Image
-from sandbox import Sandbox
+from sandbox import WEEKDAY_SHIFT, Sandbox, case
 from seaweed import Seaweed
+from servers import dask_scheduler, dask_worker, free_port
 
 from reviewdesk.errors import Refused, StorageError
+from reviewdesk.flows import night as night_flow
 from reviewdesk.inbox import loading
 from reviewdesk.inbox.discovery import find_files
 from reviewdesk.lake import Lake
@@ -47,20 +51,21 @@ def bucket(server):
 def machine(server, bucket, tmp_path):
     """Makes project folders that hold nothing but the same settings."""
 
-    def make(name):
+    def make(name, more=""):
         inputs = "".join(f'inputs.{kind}.path = "s3://{bucket}/inbox/{kind}"\n' for kind in ("receipts", "scores"))
         return Sandbox(tmp_path / name).configure(f"""
             lake = "s3://{bucket}/lake"
             publish = "s3://{bucket}/analysts/"
             s3 = {{ endpoint = "{server.endpoint}", region = "us-east-1" }}
             {inputs}
+            {more}
         """)
 
     return make
 
 
-def jpeg(shade):
-    Image.new("L", (60, 100), shade).save(content := io.BytesIO(), "JPEG")
+def jpeg(shade, comment=""):
+    Image.new("L", (60, 100), shade).save(content := io.BytesIO(), "JPEG", comment=comment)
     return content.getvalue()
 
 
@@ -180,6 +185,66 @@ def test_labelled_images_on_s3_are_frozen_by_their_content(server, bucket, machi
     }
 
 
+def test_a_release_goes_from_labelled_images_to_dask_and_back_with_everything_on_s3(server, bucket, machine, tmp_path):
+    """Each command is run from a new project folder, so it has only what the ones before have stored."""
+    port, folders = free_port(), count()
+    settings = f'policy.max_risk = 0.2\nscoring.scheduler = "tcp://127.0.0.1:{port}"\n[model]\nheight = 16\nwidth = 16'
+
+    def anywhere():
+        return machine(f"machine-{next(folders)}", f"{settings}\n{WEEKDAY_SHIFT}")
+
+    rows = block(30, None) + block(6, None, wrong=6) + block(4, None, wrong=2, populations=["train"])
+    for row in rows:
+        row["image"] = f"s3://{bucket}/{row['case_id']}.jpg"
+        server.put(row["image"][5:], jpeg(255 if row["label"] == "readable" else 140, row["case_id"]))
+    (box := anywhere()).command("split", box.write("../labelled.csv", rows))
+    assert anywhere().json("train", "--steps", 1)["cases"] == 4
+    adopted = anywhere().adopt()
+    built = build(anywhere(), "--model", export(tmp_path / "model.pt2", shape=(1, 16, 16)))
+    assert built["test"]["coverage"] == pytest.approx(30 / 36)
+    assert anywhere().json("release", "promote", built["release"])["replaced"] == adopted
+    assert anywhere().json("explain", "--right", 2, "--patch", 8, "--draws", 2)["sample"]["right"] == 2
+
+    images = {"white": rows[0]["image"], "pale": rows[-4]["image"], "gone": "gone.jpg"}
+    server.put(f"{bucket}/inbox/receipts/day.csv", receipts(images))
+    with dask_scheduler(port), dask_worker(f"tcp://127.0.0.1:{port}", tmp_path):
+        (box := anywhere()).run()
+    assert box.rows("select case_id, reason from cases order by 1") == [
+        ("gone", "missing_image"),
+        ("pale", "low_confidence"),
+        ("white", "confident"),
+    ]
+    assert box.rows("select distinct release from cases") == [(built["release"],)]
+    assert anywhere().json("release", "rollback")["release"] == adopted
+
+
+def test_analysts_see_a_new_release_and_a_failed_run_but_never_older_tables(server, bucket, machine, monkeypatch):
+    def published(query):
+        (path := box.root / "published.duckdb").write_bytes(server.get(f"{bucket}/analysts/warehouse.duckdb"))
+        with duckdb.connect(path, read_only=True) as db:
+            return db.execute(query).fetchall()
+
+    box, other = machine("project"), machine("other")
+    box.adopt(0.9)
+    box.run()
+    box.adopt(0.8)
+    assert published("select threshold from releases order by 1") == [(0.8,), (0.9,)]
+
+    other.write("roster/a.csv", "starts_at,ends_at,reviewers\n2026-03-02 09:00,2026-03-02 17:00,2\n")
+    server.put(f"{bucket}/inbox/scores/a.csv", other.write("../a.csv", [case(0)]).read_bytes())
+    other.run()
+    assert "last sent" in box.command("release", "adopt", "--threshold", 0.7).stderr
+    assert published("select sum(cases) from daily_coverage") == [(1,)]
+
+    other.write("roster/b.csv", "starts_at,ends_at,reviewers\n2026-03-02 09:00,2026-03-02 17:00,3\n")
+    other.run()  # which adds to a folder of the lake before it reads the earlier files there
+    assert published("select max(capacity) from hourly_queue") == [(90,)]
+
+    monkeypatch.setattr(night_flow, "new_files", lambda _: (box.root / "absent").read_bytes())
+    other.command("run", exits=1)
+    assert b"The last run failed." in server.get(f"{bucket}/analysts/reports/index.html")
+
+
 def test_an_input_file_alone_cannot_send_a_project_to_s3(box):
     with pytest.raises(Refused, match=r"under \[s3\]"):
         Project(box.root).image("s3://bucket/a.jpg")
@@ -207,7 +272,7 @@ def test_writers_on_several_machines_take_turns(machine, monkeypatch):
     roots = [machine(name).root for name in "abc"]
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(count_up, roots))
-    assert Lake(Project(roots[0]).lake).records("counter") == [{"count": count} for count in range(1, 13)]
+    assert Lake(Project(roots[0]).lake).records("counter") == [{"count": number} for number in range(1, 13)]
 
 
 def test_a_dead_machine_s_claim_lapses_and_a_live_one_s_does_not(server, bucket, machine, monkeypatch, caplog):
