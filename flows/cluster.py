@@ -20,9 +20,9 @@ from prefect_dask.client import PrefectDaskClient
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.flows.worker import Delivery, can_read, score_part
 from reviewdesk.project import Project
-from reviewdesk.scoring.cores import keep_ahead
+from reviewdesk.scoring.cores import Progress, keep_ahead
 from reviewdesk.scoring.images import ImagePath
-from reviewdesk.scoring.release import Progress, Release
+from reviewdesk.scoring.release import Release
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 PARTS_AHEAD = 256

@@ -10,8 +10,8 @@ from reviewdesk.errors import UsageError
 from reviewdesk.expectations.runner import Runner
 from reviewdesk.inbox.resuming import Workers
 from reviewdesk.project import Project
-from reviewdesk.scoring.cores import usable_cores
-from reviewdesk.scoring.release import Progress, Release
+from reviewdesk.scoring.cores import Progress, usable_cores
+from reviewdesk.scoring.release import Release
 
 if TYPE_CHECKING:
     from reviewdesk.scoring.images import ImagePath

@@ -3,13 +3,14 @@
 import math
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Progress = Callable[[int], object]  # is told how many more items are done
 
 
 def usable_cores() -> int:

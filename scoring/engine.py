@@ -15,13 +15,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from reviewdesk.scoring.cores import Item, keep_ahead, usable_cores
+from reviewdesk.scoring.cores import Item, Progress, keep_ahead, usable_cores
 from reviewdesk.scoring.decoders import Decoded, decoding
 from reviewdesk.scoring.images import ImagePath
 from reviewdesk.scoring.model import Model
 
 Result = TypeVar("Result")
-Progress = Callable[[int], object]
 Scores = tuple[NDArray[np.float32], list[str | None]]
 
 

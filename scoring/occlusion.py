@@ -1,7 +1,7 @@
 """Occlusion (Zeiler and Fergus, 2014): replace part of an image by a baseline, and run the model again."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
+from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.engine import on_every_core
 from reviewdesk.scoring.images import Box
 from reviewdesk.scoring.model import Model
@@ -65,9 +66,7 @@ def make_baseline(name: str, pixels: Pixels, frame: Box, blur_radius: float) -> 
     return baseline
 
 
-def occlude(
-    model: Model, jobs: Iterable[Probes], progress: Callable[[int], object] = lambda _: None
-) -> Iterator[NDArray[np.float32]]:
+def occlude(model: Model, jobs: Iterable[Probes], progress: Progress = lambda _: None) -> Iterator[NDArray[np.float32]]:
     """Each job's logits (boxes, classes), in order. The cores share the work, even that of one job."""
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. That saves a small model a fifth of its
     # time, which goes to faulting in the same memory for every batch.

@@ -15,7 +15,8 @@ import torch
 from numpy.typing import NDArray
 
 from reviewdesk.scoring import fixed_batch
-from reviewdesk.scoring.engine import Progress, one_thread, score
+from reviewdesk.scoring.cores import Progress
+from reviewdesk.scoring.engine import one_thread, score
 from reviewdesk.scoring.images import ImagePath
 from reviewdesk.scoring.manifest import Manifest, Precision
 from reviewdesk.scoring.model import Model

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,14 +14,13 @@ import pyarrow as pa
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.files import sha256, sync
 from reviewdesk.scoring import fixed_scores
+from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, Manifest, read_manifest, write_manifest
 
 if TYPE_CHECKING:
     from reviewdesk.scoring.images import ImagePath, Preprocessing
     from reviewdesk.scoring.model import Model
     from reviewdesk.scoring.scorer import Scorer
-
-Progress = Callable[[int], object]
 
 
 class Release:
@@ -54,7 +53,7 @@ class Release:
         return Scorer(self.folder, self.manifest, _preprocessing(self.manifest))
 
     def predict(self, image_paths: Iterable["ImagePath"], progress: Progress | None = None) -> pa.Table:
-        """`logits`, `predicted_class`, `confidence` and `fallback`, a row an image. `progress` gets increments."""
+        """`logits`, `predicted_class`, `confidence` and `fallback`, a row an image."""
         paths = _listed(image_paths, "image_paths")
         if not paths:
             return self.policy.predict(np.empty((0, len(self.policy.classes))), pa.array([], pa.string()))

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.scoring import fixed_batch
+from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.decoders import Decoded, decoding
-from reviewdesk.scoring.engine import Progress, Scores, one_thread, score, score_decoded
+from reviewdesk.scoring.engine import Scores, one_thread, score, score_decoded
 from reviewdesk.scoring.images import ImagePath, Preprocessing
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
 from reviewdesk.scoring.model import Model, load_copies

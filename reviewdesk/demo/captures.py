@@ -9,9 +9,9 @@ from random import Random
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
-from tqdm import tqdm
 
 from reviewdesk.demo.receipts import Receipt
+from reviewdesk.progress import progress_bar
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as fractions of the image
 Range = tuple[float, float]
@@ -68,7 +68,7 @@ def shoot(shots: Sequence[Shot], root: Path, title: str) -> list[Box | None]:
 
     (root / FOLDER).mkdir(exist_ok=True)
     with ThreadPoolExecutor(4) as pool:
-        return list(tqdm(pool.map(write, shots), title, len(shots), leave=False, unit="image", disable=None))
+        return list(progress_bar(title, len(shots), over=pool.map(write, shots)))
 
 
 def capture(paper: Image.Image, device: Device, label: str, rng: Random) -> tuple[Image.Image, Box | None]:

@@ -10,12 +10,12 @@ from random import Random
 
 import numpy as np
 from PIL import Image, ImageFilter, ImageOps
-from tqdm import tqdm
 
 from reviewdesk.demo.captures import HEIGHT, WIDTH
 from reviewdesk.demo.receipts import Receipt
 from reviewdesk.errors import UsageError
 from reviewdesk.files import sha256
+from reviewdesk.progress import progress_bar
 from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif")
@@ -34,7 +34,7 @@ def read_photos(folder: Path, most: int, skip: Path) -> list[Receipt]:
     Random("photos").shuffle(photos)
     with ThreadPoolExecutor(4) as pool:
         read = pool.map(lambda item: Receipt(item[0], [view for view in map(_view, item[1]) if view]), photos[:most])
-        progress = tqdm(read, "Reading photos", len(photos[:most]), leave=False, unit="receipt", disable=None)
+        progress = progress_bar("Reading photos", len(photos[:most]), "receipt", read)
         receipts = [receipt for receipt in progress if receipt.views]
     if len(receipts) < FEWEST:
         raise UsageError(

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm import tqdm
 
 from reviewdesk.database import Database, literal, parquet
 from reviewdesk.desk.traffic import Traffic
 from reviewdesk.errors import Refused, ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.datasets import DECISIONS
+from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest, read_manifest
 from reviewdesk.scoring.release import Release
@@ -117,7 +117,7 @@ def sampled(db: Database, project: Project, size: int = SAMPLE) -> pa.Table:
 
 
 def score_again(cases: pa.Table, project: Project, release: Release) -> pa.Table:
-    with tqdm(total=len(cases), desc="Scoring recent traffic", unit="image", leave=False, disable=None) as bar:
+    with progress_bar("Scoring recent traffic", len(cases)) as bar:
         return release.predict([project.image(image) for image in cases["image"].to_pylist()], bar.update)
 
 

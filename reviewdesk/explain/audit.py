@@ -21,6 +21,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.explanations import next_number, store_explanation
 from reviewdesk.lake.releases import active_release_id
 from reviewdesk.lake.store import Record
+from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.release.registry import find_release
 from reviewdesk.scoring.occlusion import patches
@@ -59,7 +60,7 @@ class OcclusionAudit:
 
     def draw(self) -> None:
         """Sample the cases, choose their regions, and share out what is left of the budget."""
-        with _bar("Finding confident cases", self.screened) as bar:
+        with progress_bar("Finding confident cases", self.screened, "pass") as bar:
             candidates = self.candidates[: self.screened]
             self.sample = draw_sample(self.project, self.release, candidates, self.protocol, bar.update)
         self.protocol = replace(self.protocol, target=self.protocol.target or _default_target(self.sample))
@@ -73,11 +74,11 @@ class OcclusionAudit:
 
     def test_regions(self) -> None:
         cases = [case for case in self.cases if case.boxes]
-        with _bar("Hiding regions", sum(2 * len(case.boxes) for case in cases)) as bar:
+        with progress_bar("Hiding regions", sum(2 * len(case.boxes) for case in cases), "pass") as bar:
             self._prober(bar).test_regions(cases)
 
     def make_maps(self) -> None:
-        with _bar("Making maps", len(self.mapped) * self.costs.maps) as bar:
+        with progress_bar("Making maps", len(self.mapped) * self.costs.maps, "pass") as bar:
             self._prober(bar).map(self.mapped)
             self._prober(bar).map_randomised(self.mapped)
 
@@ -173,7 +174,3 @@ def _default_target(sample: Sample) -> str:
 
 def _cases(ids: Sequence[str]) -> str:
     return f'case "{ids[0]}"' if len(ids) == 1 else f'{len(ids):,} cases, such as "{min(ids)}"'
-
-
-def _bar(title: str, passes: int) -> tqdm:
-    return tqdm(desc=title, total=passes, leave=False, unit="pass", disable=None)

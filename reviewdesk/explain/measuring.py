@@ -8,6 +8,7 @@ import numpy as np
 
 from reviewdesk.explain.protocol import Protocol
 from reviewdesk.explain.sampling import Case
+from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.images import Box
 from reviewdesk.scoring.manifest import MODEL_FILE
 from reviewdesk.scoring.model import Model
@@ -70,7 +71,7 @@ class Prober:
     release: Release
     protocol: Protocol
     patches: list[Box]
-    progress: Callable[[int], object]
+    progress: Progress
 
     def test_regions(self, cases: Sequence[Measured]) -> None:
         results = occlude(self.release.model, self._jobs(cases, lambda case: case.boxes), self.progress)

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from reviewdesk.explain.candidates import Candidate, in_turn
 from reviewdesk.explain.protocol import Protocol
 from reviewdesk.project import Project
+from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.engine import on_every_core
 from reviewdesk.scoring.images import BadImage, Box, ImagePath, decode_image, read_image
 from reviewdesk.scoring.occlusion import Pixels
@@ -45,7 +46,7 @@ def draw_sample(
     release: Release,
     candidates: Sequence[Candidate],
     protocol: Protocol,
-    progress: Callable[[int], object],
+    progress: Progress,
 ) -> Sample:
     """A class keeps one capture of a receipt and one copy of an image, so that its cases are independent."""
     size, sample = release.model.batch_size, Sample()

@@ -15,7 +15,8 @@ from tqdm import tqdm
 from reviewdesk.database import Database, one, parquet, parts
 from reviewdesk.files import replacing
 from reviewdesk.project import Project
-from reviewdesk.scoring.release import Progress, Release
+from reviewdesk.scoring.cores import Progress
+from reviewdesk.scoring.release import Release
 
 if TYPE_CHECKING:
     from reviewdesk.scoring.images import ImagePath

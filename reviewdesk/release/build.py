@@ -7,7 +7,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm import tqdm
 
 from reviewdesk.database import scratch
 from reviewdesk.desk.confidences import Confidences, read_confidences
@@ -18,6 +17,7 @@ from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.inbox.scores import ROUNDING
 from reviewdesk.lake import Lake, populations
 from reviewdesk.lake.releases import BUILDS, TEST_LOOKS, event
+from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.release import evidence
 from reviewdesk.release.conflicts import explain_conflict, failed_test
@@ -131,7 +131,7 @@ class Build:
         cases = pa.concat_tables([self.pilot, self.candidates])
         paths = image_paths(self.project, cases)
         exact, _ = logits_and_labels(cases, self.manifest.classes)
-        with tqdm(total=len(paths), desc="Trying lower precision", unit="image", leave=False, disable=None) as bar:
+        with progress_bar("Trying lower precision", len(paths)) as bar:
             self.manifest = try_lower_precision(self.model.model, self.manifest, paths, exact, bar.update)
         self.evidence |= {"precision": self.manifest.precision, "precision_trial": self.manifest.precision_trial}
         if self.manifest.precision != "float32":

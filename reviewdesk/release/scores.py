@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm import tqdm
 
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import LEDGER, frozen_image, read_membership, read_population
+from reviewdesk.progress import progress_bar
 from reviewdesk.project import SETTINGS_FILE, Project
 from reviewdesk.scoring.policy import Policy
 from reviewdesk.scoring.release import Release
@@ -82,8 +82,8 @@ def read_scored(project: Project, name: str, source: Source, model: Release | No
         return cases.append_column("fallback", pc.if_else(unscored, "missing_scores", None))
 
     paths = image_paths(project, cases)
-    with tqdm(total=len(paths), desc=f"Scoring {name}", unit="image", leave=False, disable=None) as progress:
-        scores = model.predict(paths, progress.update)
+    with progress_bar(f"Scoring {name}", len(paths)) as bar:
+        scores = model.predict(paths, bar.update)
     cases = cases.drop_columns(["logits", "top_probability", "logged_class", "logged_confidence"])
     columns = {
         "logits": scores["logits"],

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from tqdm import tqdm
 
 from reviewdesk.database import Database, records, scratch
 from reviewdesk.errors import Refused, StorageError, UsageError
@@ -19,6 +18,7 @@ from reviewdesk.files import sha256
 from reviewdesk.inbox.labelled import read_labelled
 from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import LEDGER, POPULATIONS, SCHEMA, freeze, read_frozen
+from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.stats.allocation import FREE, Codes, allocate, linked_groups
 
@@ -115,7 +115,7 @@ def _hashes(project: Project, rows: pa.Table) -> pa.Array:
     images = rows["image"].unique().drop_null()
     with ThreadPoolExecutor() as pool:
         found = pool.map(content, images.to_pylist())
-        hashes = list(tqdm(found, "Reading images", len(images), leave=False, unit="image", disable=None, delay=1))
+        hashes = list(progress_bar("Reading images", len(images), over=found))
     column = pa.array(hashes, pa.string()).take(pc.index_in(rows["image"], images))
     if len(missing := rows.filter(pc.and_(rows["image"].is_valid(), column.is_null()))):
         row = _row(missing, 0)

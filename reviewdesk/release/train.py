@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from reviewdesk.errors import UsageError
 from reviewdesk.files import replacing
 from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import LEDGER, frozen_image, read_population
+from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.scoring import training
 from reviewdesk.scoring.engine import on_every_core
@@ -41,7 +41,7 @@ def train(project: Project, steps: int | None = None, seed: int = 0) -> dict[str
         log.warning("The train population has no image of %s, which the model cannot learn.", ", ".join(absent))
     labels = pc.index_in(pa.array(names), pa.array(classes)).to_numpy().astype(np.int64)
     steps = steps or training.default_steps(len(labels))
-    with tqdm(desc="Training", total=steps, leave=False, unit="step", disable=None) as bar:
+    with progress_bar("Training", steps, "step") as bar:
         network, accuracy = training.fit(pixels, labels, len(classes), preprocessing, steps, seed, bar.update)
     with project.lock(), replacing(project.root / MODEL_FILE) as draft:
         training.export(network, preprocessing, draft)
@@ -90,7 +90,7 @@ def _load(project: Project, cases: pa.Table, preprocessing: Preprocessing) -> tu
     rows = cases.select(["case_id", "image", "image_sha256", "label"]).to_pylist()
     pixels = np.empty((len(rows), *preprocessing.shape), np.uint8)
     labels: list[str] = []
-    images = tqdm(on_every_core(load, rows), "Reading images", len(rows), leave=False, unit="image", disable=None)
+    images = progress_bar("Reading images", len(rows), over=on_every_core(load, rows))
     for image, row in zip(images, rows, strict=True):
         if image is not None:
             pixels[len(labels)] = image
