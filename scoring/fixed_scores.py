@@ -37,4 +37,5 @@ def differences(release: Path, policy: Policy) -> int:
 
 
 def _decide(scores: list[dict[str, Any]], policy: Policy) -> list[dict[str, Any]]:
-    return policy.decide(policy.predict_stored(pa.Table.from_pylist(scores, STORED_SCORES))).drop("logits").to_pylist()
+    predictions = policy.predict_stored(pa.Table.from_pylist(scores, STORED_SCORES))
+    return policy.decide(predictions).drop_columns("logits").to_pylist()

@@ -28,6 +28,13 @@ def top_class(logits: NDArray[np.floating], temperature: float = 1.0) -> tuple[N
         return index, 1 / np.exp(gaps).sum(axis=1)
 
 
+def as_matrix(logits: pa.ChunkedArray, classes: int, missing: float = np.nan) -> NDArray[np.float64]:
+    """A column of logits as (cases, classes). A case that has none gets a row of `missing`."""
+    matrix = np.full((len(logits), classes), missing, np.float64)
+    matrix[logits.is_valid().to_numpy()] = pc.list_flatten(logits).to_numpy().reshape(-1, classes)
+    return matrix
+
+
 @dataclass(frozen=True)
 class Policy:
     classes: tuple[str, ...]
@@ -63,11 +70,7 @@ class Policy:
         if cases["logits"].null_count == len(cases):
             given = [cases["logits"], cases["logged_class"], cases["logged_confidence"], fallback]
             return pa.table(given, ["logits", "predicted_class", "confidence", "fallback"])
-        logits = np.zeros((len(cases), len(self.classes)))
-        logits[cases["logits"].is_valid().to_numpy()] = (
-            pc.list_flatten(cases["logits"]).to_numpy().reshape(-1, logits.shape[1])
-        )
-        predictions = self.predict(logits, fallback)
+        predictions = self.predict(as_matrix(cases["logits"], len(self.classes), missing=0), fallback)
         if self.temperature != 1:
             return predictions
         # A probability of exactly the threshold must not slip under it on a trip through its logarithm.

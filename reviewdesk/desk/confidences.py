@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -15,7 +14,7 @@ from reviewdesk.desk.redeciding import place, sampled, score_again, stored_parts
 from reviewdesk.desk.traffic import Traffic
 from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import Manifest
-from reviewdesk.scoring.policy import top_class
+from reviewdesk.scoring.policy import as_matrix, top_class
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.bounds import Floats
 
@@ -88,14 +87,7 @@ def read_confidences(
     if model:
         cases = sampled(db, project)
         slots.append(cases["slot"].to_numpy())
-        confidences.append(_rescaled(score_again(cases, project, model)["logits"], candidate))
+        logits = as_matrix(score_again(cases, project, model)["logits"], len(candidate.classes))
+        confidences.append(top_class(logits, candidate.temperature)[1])
     slot = np.concatenate(slots)
     return Confidences(traffic, slot, np.concatenate(confidences), np.arange(len(slot)) >= stored, hopeless)
-
-
-def _rescaled(logits: pa.ChunkedArray, candidate: Manifest) -> Floats:
-    confidence, rows = np.full(len(logits), np.nan), pc.list_flatten(logits).to_numpy()
-    _, confidence[logits.is_valid().to_numpy()] = top_class(
-        rows.reshape(-1, len(candidate.classes)), candidate.temperature
-    )
-    return confidence

@@ -1,12 +1,13 @@
 """The labelled cases that `split` froze. Each record in the `splits` ledger commits one Parquet file of them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from reviewdesk.errors import ReviewdeskError
+from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.files import sha256
 from reviewdesk.lake.store import Lake
 from reviewdesk.project import Project
@@ -43,6 +44,12 @@ def read_population(lake: Lake, name: str) -> pa.Table:
     if name not in POPULATIONS:
         raise ValueError(f"{name!r} is not one of {POPULATIONS}")
     return _committed(lake).to_table(filter=ds.field("population") == name).sort_by("case_id")
+
+
+def check_labels(name: str, cases: pa.Table, classes: Sequence[str]) -> None:
+    """Raise if the settings have lost a class that these cases of a population were frozen with."""
+    if unknown := sorted(set(cases["label"].unique().to_pylist()) - set(classes)):
+        raise UsageError(f"The {name} population has cases of {', '.join(unknown)}. Put that back in `classes`.")
 
 
 def read_ids(lake: Lake, name: str) -> pa.Table:

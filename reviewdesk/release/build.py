@@ -100,8 +100,7 @@ class Build:
         recent = self._recent()
         traffic, mix = (recent.traffic, recent.traffic.mix) if recent else (None, None)
         if self.cases_per_day is not None:
-            labelled = {count["values"]: count["counts"] for count in cases["device"].value_counts().to_pylist()}
-            traffic = even_traffic(self.cases_per_day, mix or labelled)
+            traffic = even_traffic(self.cases_per_day, mix or evidence.cases_by_device(cases))
         assert traffic
         settings, confidences = self.project.settings, recent or Confidences.unknown(traffic)
         self.demands = Demands(

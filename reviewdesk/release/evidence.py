@@ -30,6 +30,10 @@ def counts(cases: pa.Table) -> Figures:
     }
 
 
+def cases_by_device(cases: pa.Table) -> dict[str, int]:
+    return {count["values"]: count["counts"] for count in cases["device"].value_counts().to_pylist()}
+
+
 def calibration(cases: pa.Table, classes: list[str], fit: TemperatureFit) -> Figures:
     def before_and_after(own: pa.Table) -> Figures:
         scores = logits_and_labels(own, classes)
@@ -70,7 +74,7 @@ def _at(cases: pa.Table, demands: Demands, cutoff: float) -> Figures:
     limits, weighed = demands.settings.policy, demands.weigh(cases)
     verdicts = judge_devices(weighed, cutoff, limits.max_risk, limits.assurance)
     shares, devices = demands.traffic.mix, {}
-    labelled = {count["values"]: count["counts"] for count in cases["device"].value_counts().to_pylist()}
+    labelled = cases_by_device(cases)
     for name in sorted({*shares, *labelled}, key=lambda name: (-shares.get(name, 0), name)):
         if judged := verdicts.get(name):
             verdict, estimate = str(judged.verdict), judged.estimate
@@ -130,6 +134,6 @@ def _curve(search: Search) -> list[Figures]:
 
 def _by_device(cases: pa.Table) -> Iterator[tuple[str, pa.Table]]:
     cases, start = cases.sort_by("device"), 0
-    for count in cases["device"].value_counts().to_pylist():
-        yield count["values"], cases.slice(start, count["counts"])
-        start += count["counts"]
+    for device, count in sorted(cases_by_device(cases).items()):
+        yield device, cases.slice(start, count)
+        start += count

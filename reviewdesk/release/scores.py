@@ -4,16 +4,15 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.lake import Lake
-from reviewdesk.lake.populations import LEDGER, frozen_image, read_membership, read_population
+from reviewdesk.lake.populations import LEDGER, check_labels, frozen_image, read_membership, read_population
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import SETTINGS_FILE, Project
-from reviewdesk.scoring.policy import Policy
+from reviewdesk.scoring.policy import Policy, as_matrix
 from reviewdesk.scoring.release import Release
 
 USED = ("calibration", "threshold", "test")
@@ -74,8 +73,7 @@ def find_source(project: Project, with_model: bool, revision: str | None) -> Sou
 def read_scored(project: Project, name: str, source: Source, model: Release | None) -> pa.Table:
     """One population's cases, with the columns of `STORED_SCORES`."""
     cases = read_population(Lake(project.lake), name).filter(pc.field("file").isin(source.files))
-    if unknown := sorted(set(cases["label"].unique().to_pylist()) - set(project.settings.classes)):
-        raise UsageError(f"The {name} population has cases of {', '.join(unknown)}. Put that back in `classes`.")
+    check_labels(name, cases, project.settings.classes)
     if model is None:
         cases = cases.filter(_of_revision(source.revision))
         unscored = pc.and_(cases["logits"].is_null(), cases["logged_class"].is_null())
@@ -110,11 +108,7 @@ def predicted(cases: pa.Table, policy: Policy) -> pa.Table:
 
 def logits_and_labels(cases: pa.Table, classes: list[str]) -> tuple[Any, Any]:
     """As the statistics take them: a case that could not be scored has NaN logits."""
-    logits = np.full((len(cases), len(classes)), np.nan)
-    logits[cases["logits"].is_valid().to_numpy()] = (
-        pc.list_flatten(cases["logits"]).to_numpy().reshape(-1, len(classes))
-    )
-    return logits, pc.index_in(cases["label"], pa.array(classes)).to_numpy()
+    return as_matrix(cases["logits"], len(classes)), pc.index_in(cases["label"], pa.array(classes)).to_numpy()
 
 
 def _of_revision(revision: str | None) -> pc.Expression:

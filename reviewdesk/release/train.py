@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from reviewdesk.errors import UsageError
 from reviewdesk.files import replacing
 from reviewdesk.lake import Lake
-from reviewdesk.lake.populations import LEDGER, frozen_image, read_population
+from reviewdesk.lake.populations import LEDGER, check_labels, frozen_image, read_population
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.scoring import training
@@ -64,8 +64,7 @@ def _cases(lake: Lake, classes: Sequence[str]) -> pa.Table:
             "The train population has no images. Run `reviewdesk split FILE` on a file with an image column, and "
             "give train a share. A model that you already have needs no training: see `reviewdesk release --help`."
         )
-    if unknown := sorted(set(cases["label"].unique().to_pylist()) - set(classes)):
-        raise UsageError(f"The train population has cases of {', '.join(unknown)}. Put that back in `classes`.")
+    check_labels("train", cases, classes)
     return cases
 
 
