@@ -7,7 +7,6 @@ import click
 
 from reviewdesk.cli.alerts import alerts
 from reviewdesk.cli.demo import demo
-from reviewdesk.cli.desk import worklist
 from reviewdesk.cli.explain import explain
 from reviewdesk.cli.model import split, train
 from reviewdesk.cli.nightly import init, retract, run, status
@@ -16,6 +15,7 @@ from reviewdesk.cli.release import release
 from reviewdesk.cli.report import report
 from reviewdesk.cli.schedule import schedule
 from reviewdesk.cli.staff import staff
+from reviewdesk.cli.worklist import worklist
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -30,14 +30,9 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for command in (init, run, status, query, retract, worklist):
+for command in (
+    *(demo, init, run, status, query, retract, report, alerts, schedule),
+    *(split, train, release, explain),
+    *(worklist, staff),
+):
     main.add_command(command)
-main.add_command(report)
-main.add_command(alerts)
-main.add_command(release)
-main.add_command(split)
-main.add_command(train)
-main.add_command(staff)
-main.add_command(explain)
-main.add_command(schedule)
-main.add_command(demo)

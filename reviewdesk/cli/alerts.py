@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from reviewdesk.cli.common import Command, json_option, project_option, show
-from reviewdesk.errors import Refused
+from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show
 
 
 @click.group()
@@ -62,7 +61,7 @@ def test(root: Path, as_json: bool) -> None:
     ]
     show(as_json, results, "\n".join(lines))
     if any(each["error"] for each in results):
-        click.get_current_context().exit(Refused.exit_status)
+        answer_no()
 
 
 def alert_lines(state: dict[str, Any]) -> list[str]:

@@ -8,11 +8,11 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
-from reviewdesk.errors import ReviewdeskError
+from reviewdesk.errors import Refused, ReviewdeskError
 
 project_option = click.option(
     "--project",
@@ -57,10 +57,15 @@ def printable(text: str) -> str:
 
 def show(as_json: bool, document: Any, text: str) -> None:
     """Print a command's result: `document` for programs, or `text` for people."""
-    click.echo(json.dumps(document, indent=2, default=_plain) if as_json else printable(text))
+    click.echo(json.dumps(document, indent=2, default=as_text) if as_json else printable(text))
 
 
-def _plain(value: Any) -> str:
+def answer_no() -> NoReturn:
+    """End a command that has shown its result, with the exit status of a refusal."""
+    click.get_current_context().exit(Refused.exit_status)
+
+
+def as_text(value: Any) -> str:
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 

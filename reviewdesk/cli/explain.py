@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from reviewdesk.cli.common import Command, json_option, project_option, show, table
-from reviewdesk.errors import Refused
+from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show, table
 from reviewdesk.explain.protocol import BASELINES, SOURCES, TARGETS, Protocol
 
 LISTED = 12  # untested classes in the text. `--json` has them all.
@@ -64,7 +63,7 @@ def explain(root: Path, as_json: bool, release: str | None, **protocol: Any) -> 
     result = launch.explain(root, release, Protocol(**protocol))
     show(as_json, result, "\n\n".join("\n".join(lines) for lines in _paragraphs(result, root) if lines))
     if result["verdict"] == "not_supported":
-        raise click.exceptions.Exit(Refused.exit_status)
+        answer_no()
 
 
 def _paragraphs(result: dict[str, Any], root: Path) -> list[list[str]]:

@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from reviewdesk.cli.alerts import alert_lines
-from reviewdesk.cli.common import Command, json_option, printable, project_option, show, table
-from reviewdesk.errors import Refused
+from reviewdesk.cli.common import Command, answer_no, json_option, printable, project_option, show, table
 
 
 @click.command(cls=Command, epilog="Example: reviewdesk init --classes good,faulty")
@@ -52,7 +51,7 @@ def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
     for refusal in summary["refused"]:
         click.echo(printable(refusal["message"]), err=True)
     if summary["refused"]:
-        click.get_current_context().exit(Refused.exit_status)
+        answer_no()
 
 
 @click.command(cls=Command, epilog="Example: reviewdesk status --json")

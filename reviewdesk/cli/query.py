@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reviewdesk.cli.common import Command, json_option, printable, project_option, table
+from reviewdesk.cli.common import Command, as_text, json_option, printable, project_option, table
 from reviewdesk.errors import UsageError
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def _plain(value: Any) -> Any:
             return list(map(_plain, value))
         case dict():
             return {str(key): _plain(item) for key, item in value.items()}
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+    return as_text(value)
 
 
 def _parquet(db: "Database", sql: str) -> None:

@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from reviewdesk.cli import release_text
-from reviewdesk.cli.common import Command, json_option, project_option, show, table
-from reviewdesk.errors import Refused
+from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show, table
 
 id_argument = click.argument("name", metavar="ID")
 
@@ -84,7 +83,7 @@ def build(root: Path, as_json: bool, **options: Any) -> None:
     result = launch.build(root, **options)
     show(as_json, result, release_text.built(result))
     if result["conflict"]:
-        click.get_current_context().exit(Refused.exit_status)
+        answer_no()
 
 
 @release.command("show", cls=Command, epilog="Example: reviewdesk release show 20260302-5e1f09ab")

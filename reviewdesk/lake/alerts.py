@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reviewdesk.lake.store import Lake
 
-LEDGER = "acceptances"
+ACCEPTANCES = "acceptances"
 
 
 @dataclass(frozen=True)
@@ -18,4 +18,4 @@ class Acceptance:
 
 
 def read_acceptances(lake: Lake) -> list[Acceptance]:
-    return [Acceptance(**record) for record in lake.records(LEDGER)]
+    return [Acceptance(**record) for record in lake.records(ACCEPTANCES)]

@@ -14,7 +14,7 @@ from reviewdesk.project import Project
 from reviewdesk.storage.s3 import S3Path
 
 POPULATIONS = ("train", "calibration", "threshold", "test")
-LEDGER, DATASET = "splits", "populations"
+SPLITS, DATASET = "splits", "populations"
 SCHEMA = pa.schema(
     {
         "population": pa.string(),
@@ -83,12 +83,12 @@ def read_frozen(lake: Lake) -> pa.Table:
 
 def freeze(lake: Lake, cases: pa.Table, record: dict[str, Any]) -> None:
     """Add cases to their populations, with a row group for each, so that a reader of one skips the others."""
-    name = f"{len(lake.records(LEDGER)) + 1:08d}"
+    name = f"{len(lake.records(SPLITS)) + 1:08d}"
     parts = (cases.filter(ds.field("population") == population) for population in POPULATIONS)
     lake.write(DATASET, name, SCHEMA, parts)
-    lake.append(LEDGER, {"split": name, **record})
+    lake.append(SPLITS, {"split": name, **record})
 
 
 def _committed(lake: Lake) -> ds.Dataset:
-    paths = lake.files(DATASET, (record["split"] for record in lake.records(LEDGER)))
+    paths = lake.files(DATASET, (record["split"] for record in lake.records(SPLITS)))
     return ds.dataset(paths, SCHEMA, "parquet")

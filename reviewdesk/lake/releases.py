@@ -8,7 +8,7 @@ from reviewdesk.project import SETTINGS_FILE, Project
 from reviewdesk.scoring.manifest import RESTORE
 from reviewdesk.scoring.release import Release, load_release
 
-LEDGER, BUILDS, TEST_LOOKS = "activations", "builds", "test_looks"
+ACTIVATIONS, BUILDS, TEST_LOOKS = "activations", "builds", "test_looks"
 
 
 def event(action: str, release: Release | None) -> Record:
@@ -29,7 +29,7 @@ def event(action: str, release: Release | None) -> Record:
 
 
 def active_release_id(project: Project) -> str | None:
-    record = Lake(project.lake).latest(LEDGER)
+    record = Lake(project.lake).latest(ACTIVATIONS)
     return record["release"] if record else None
 
 

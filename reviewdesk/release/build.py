@@ -116,7 +116,7 @@ class Build:
             "mistakes": evidence.mistakes(self.pilot, cases),
         }
         if search.finding.conflict or search.finding.cutoff is None:
-            shares = self.lake.records(populations.LEDGER)[-1]["shares"]
+            shares = self.lake.records(populations.SPLITS)[-1]["shares"]
             self.conflict = explain_conflict(search, shares["threshold"])
         else:
             self.manifest = replace(self.manifest, threshold=search.finding.cutoff, certified=not self.empirical)

@@ -9,7 +9,7 @@ from typing import Any
 from reviewdesk.errors import Refused, ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
-from reviewdesk.lake.releases import LEDGER, active_release_id, check_classes
+from reviewdesk.lake.releases import ACTIVATIONS, active_release_id, check_classes
 from reviewdesk.project import SETTINGS_FILE, Project
 from reviewdesk.release.registry import activate, describe, find_release
 from reviewdesk.scoring.release import Release
@@ -49,7 +49,7 @@ def rollback(project: Project) -> dict[str, Any]:
     """Undo the latest promotion or adoption that still stands. The active release need not be in working order."""
     with project.lock():
         standing: list[str] = []
-        for record in Lake(project.lake).records(LEDGER):
+        for record in Lake(project.lake).records(ACTIVATIONS):
             standing = standing[:-1] if record["action"] == "rollback" else [*standing, record["release"]]
         if len(standing) < 2:
             state = f"Release {standing[0]} has none before it" if standing else "No release is active"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from reviewdesk.errors import ReviewdeskError, UsageError
-from reviewdesk.lake.releases import LEDGER, active_release_id, check_classes, event
+from reviewdesk.lake.releases import ACTIVATIONS, active_release_id, check_classes, event
 from reviewdesk.lake.store import Lake
 from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import RESTORE, Manifest
@@ -27,7 +27,7 @@ def activate(project: Project, release: Release, action: str) -> None:
     """Have `release` decide new cases from the next run on. Hold the project's lock."""
     check_classes(project, release)
     project.store_releases()
-    Lake(project.lake).append(LEDGER, event(action, release))
+    Lake(project.lake).append(ACTIVATIONS, event(action, release))
     publish_releases(project)
 
 
@@ -63,7 +63,7 @@ def list_releases(project: Project) -> list[dict[str, Any]]:
 
 
 def _names(project: Project) -> set[str]:
-    activated = {record["release"] for record in Lake(project.lake).records(LEDGER)}
+    activated = {record["release"] for record in Lake(project.lake).records(ACTIVATIONS)}
     return activated | {folder.name for folder in project.releases.glob("[!.]*") if folder.is_dir()}
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.lake import Lake
-from reviewdesk.lake.populations import LEDGER, check_labels, frozen_image, read_membership, read_population
+from reviewdesk.lake.populations import SPLITS, check_labels, frozen_image, read_membership, read_population
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import SETTINGS_FILE, Project
 from reviewdesk.scoring.policy import Policy, as_matrix
@@ -32,7 +32,7 @@ class Source:
 def find_source(project: Project, with_model: bool, revision: str | None) -> Source:
     """Check the populations without opening any."""
     lake = Lake(project.lake)
-    if (last := lake.latest(LEDGER)) is None:
+    if (last := lake.latest(SPLITS)) is None:
         raise UsageError("There are no labelled cases to build on. Run `reviewdesk split FILE` first.")
     cases = read_membership(lake)
     _refuse_shared_receipts(cases)

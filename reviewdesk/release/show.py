@@ -4,7 +4,7 @@ from typing import Any
 
 from reviewdesk.lake import Lake
 from reviewdesk.lake.explanations import latest_verdict
-from reviewdesk.lake.releases import LEDGER, active_release_id
+from reviewdesk.lake.releases import ACTIVATIONS, active_release_id
 from reviewdesk.project import Project
 from reviewdesk.release.page import report_path, write_report
 from reviewdesk.release.registry import describe, find_release
@@ -13,7 +13,7 @@ from reviewdesk.release.registry import describe, find_release
 def show_release(project: Project, name: str) -> dict[str, Any]:
     """Its policy, its evidence if it was built, and when it was made active. A lost report is written again."""
     release = find_release(project, name)
-    manifest, activations = release.manifest, Lake(project.lake).records(LEDGER)
+    manifest, activations = release.manifest, Lake(project.lake).records(ACTIVATIONS)
     found: dict[str, Any] = {
         **describe(release, active=name == active_release_id(project)),
         "classes": manifest.classes,

@@ -17,7 +17,7 @@ from reviewdesk.errors import Refused, StorageError, UsageError
 from reviewdesk.files import sha256
 from reviewdesk.inbox.labelled import read_labelled
 from reviewdesk.lake import Lake
-from reviewdesk.lake.populations import LEDGER, POPULATIONS, SCHEMA, freeze, read_frozen
+from reviewdesk.lake.populations import POPULATIONS, SCHEMA, SPLITS, freeze, read_frozen
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.stats.allocation import FREE, Codes, allocate, linked_groups
@@ -41,7 +41,7 @@ def split(project: Project, path: Path, shares: Sequence[float] | None = None) -
     incoming = _read(project, path, name)
     with project.lock(), scratch(project.work) as db:
         lake = Lake(project.lake)
-        last = lake.latest(LEDGER)
+        last = lake.latest(SPLITS)
         asked = asked or (last["asked_shares"] if last else list(DEFAULT_SHARES))
         frozen = read_frozen(lake)
         if last and last["classes"] != project.settings.classes and pc.count(frozen["logits"]).as_py():

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from reviewdesk.errors import UsageError
 from reviewdesk.files import replacing
 from reviewdesk.lake import Lake
-from reviewdesk.lake.populations import LEDGER, check_labels, frozen_image, read_population
+from reviewdesk.lake.populations import SPLITS, check_labels, frozen_image, read_population
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.scoring import training
@@ -56,7 +56,7 @@ def train(project: Project, steps: int | None = None, seed: int = 0) -> dict[str
 
 
 def _cases(lake: Lake, classes: Sequence[str]) -> pa.Table:
-    if lake.latest(LEDGER) is None:
+    if lake.latest(SPLITS) is None:
         raise UsageError("There are no populations to train on. Run `reviewdesk split FILE` on labelled images first.")
     cases = read_population(lake, "train").filter(pc.field("image").is_valid())
     if not len(cases):

@@ -12,7 +12,7 @@ from reviewdesk.alerts.incidents import failures
 from reviewdesk.alerts.sending import destinations
 from reviewdesk.database import one, records
 from reviewdesk.errors import Refused, ReviewdeskError, UsageError
-from reviewdesk.lake.alerts import LEDGER, Acceptance, read_acceptances
+from reviewdesk.lake.alerts import ACCEPTANCES, Acceptance, read_acceptances
 from reviewdesk.lake.runs import read_runs
 from reviewdesk.lake.store import Lake, Record
 from reviewdesk.project import Project
@@ -101,7 +101,7 @@ def accept(project: Project, alert_id: str, note: str | None) -> Acceptance:
         with connect(project.root) as db:
             day = one(db, "select arg_max(as_of, run)::date - 1 from runs")
         acceptance = Acceptance(wanted, alert["kind"], alert["device"], str(day), datetime.now(UTC).isoformat(), note)
-        lake.append(LEDGER, asdict(acceptance))
+        lake.append(ACCEPTANCES, asdict(acceptance))
         return acceptance
 
 

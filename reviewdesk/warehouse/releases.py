@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from reviewdesk.database import Database, create
 from reviewdesk.lake import Lake
-from reviewdesk.lake.releases import BUILDS, LEDGER
+from reviewdesk.lake.releases import ACTIVATIONS, BUILDS
 from reviewdesk.project import Project
 from reviewdesk.warehouse.amending import publish_table
 
@@ -19,7 +19,9 @@ SCHEMA = pa.schema(
 
 def add_releases(db: Database, lake: Lake) -> None:
     """`ledger_releases`."""
-    rows = [record | {"sequence": n} for ledger in (BUILDS, LEDGER) for n, record in enumerate(lake.records(ledger))]
+    rows = [
+        record | {"sequence": n} for ledger in (BUILDS, ACTIVATIONS) for n, record in enumerate(lake.records(ledger))
+    ]
     create(db, "ledger_releases", pa.Table.from_pylist(rows, SCHEMA))
 
 

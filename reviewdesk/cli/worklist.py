@@ -1,4 +1,4 @@
-"""The desk's commands."""
+"""`worklist`: what the desk should review next."""
 
 import sys
 from pathlib import Path
