@@ -18,6 +18,8 @@ from reviewdesk.scoring.policy import as_matrix, top_class
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.bounds import Floats
 
+FEWEST = 30  # a trial run of a few cases says less of coverage than the labelled ones do
+
 
 @dataclass(frozen=True, eq=False)
 class Confidences:
@@ -90,4 +92,6 @@ def read_confidences(
         logits = as_matrix(score_again(cases, project, model)["logits"], len(candidate.classes))
         confidences.append(top_class(logits, candidate.temperature)[1])
     slot = np.concatenate(slots)
+    if len(slot) < FEWEST:
+        return replace(Confidences.unknown(traffic), hopeless=hopeless)
     return Confidences(traffic, slot, np.concatenate(confidences), np.arange(len(slot)) >= stored, hopeless)
