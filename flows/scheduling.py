@@ -9,11 +9,16 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from reviewdesk.errors import ReviewdeskError, UsageError
-from reviewdesk.project import Project
+from reviewdesk.project import SETTINGS_FILE, Project
+from reviewdesk.settings import Settings
+
+if TYPE_CHECKING:
+    from prefect.schedules import Schedule
 
 LOOPBACK = "127.0.0.1"
 
@@ -30,8 +35,26 @@ def keep_schedule(project: Project, port: int, ready: Callable[[str], None]) -> 
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         os.environ.update(_settings(project.work / "prefect", url))
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the runner takes both over
+        schedule = prefect_schedule(project.settings)
         with _serving(listener):
-            _run_when_due(project, lambda: ready(url))
+            _run_when_due(project, schedule, lambda: ready(url))
+
+
+def prefect_schedule(settings: Settings) -> "Schedule":
+    """`schedule` as Prefect must be given it, to keep the times that the tables and the report expect."""
+    from prefect.schedules import Cron
+
+    fields = settings.schedule.split()
+    cron = " ".join(fields[-5:] + fields[:-5])  # of six fields, Prefect wants the seconds last
+    # As in Debian's cron, the day of the month and the weekday must both fit if either starts with a star.
+    either = not (fields[-3].startswith("*") or fields[-1].startswith("*"))
+    try:
+        return Cron(cron, timezone=settings.timezone, day_or=either)
+    except ValueError:
+        raise UsageError(
+            f'Prefect cannot keep the schedule "{settings.schedule}". Write its days as plain numbers, lists or ranges '
+            f"in {SETTINGS_FILE}."
+        ) from None
 
 
 def _listening(port: int) -> socket.socket:
@@ -78,9 +101,8 @@ def _serving(listener: socket.socket) -> Iterator[None]:
         thread.join()
 
 
-def _run_when_due(project: Project, ready: Callable[[], None]) -> None:
+def _run_when_due(project: Project, schedule: "Schedule", ready: Callable[[], None]) -> None:
     from prefect.runner import Runner
-    from prefect.schedules import Cron
     from prefect.types.entrypoint import EntrypointType
 
     from reviewdesk.flows.nightly import nightly
@@ -91,13 +113,11 @@ def _run_when_due(project: Project, ready: Callable[[], None]) -> None:
             logging.disable(logging.ERROR)  # the server would print a traceback for each request that this cuts off
             super().handle_sigterm()
 
-    fields = project.settings.schedule.split()
-    cron = " ".join(fields[-5:] + fields[:-5])  # of six fields, Prefect wants the seconds last
     runner = QuietRunner("reviewdesk", limit=1)
     runner.add_flow(
         nightly,
         "schedule",
-        schedule=Cron(cron, timezone=project.settings.timezone),
+        schedule=schedule,
         parameters={"project": str(project.root)},
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
