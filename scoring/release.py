@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.files import sha256, sync
+from reviewdesk.names import plain_name
 from reviewdesk.scoring import fixed_scores
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, Manifest, read_manifest, write_manifest
@@ -71,7 +72,7 @@ class Release:
         paths = _listed(image_paths, "image_paths")
         if devices is None:
             return self.policy.decide(self.predict(paths))
-        names = [(device or "").strip().lower() or "unknown" for device in _listed(devices, "devices")]
+        names = [plain_name(device or "") or "unknown" for device in _listed(devices, "devices")]
         if len(names) != len(paths):
             raise UsageError(f"There are {len(paths)} images and {len(names)} devices. Give one device an image.")
         return self.policy.decide(self.predict(paths), pa.array(names, pa.string()))

@@ -15,7 +15,7 @@ from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MAX_LINE_BYTES, check_columns
 from reviewdesk.inbox.source import Column, Source, numbered
 from reviewdesk.inbox.text import TextFile, is_gzipped
-from reviewdesk.settings import fold
+from reviewdesk.names import fold
 
 HEADER_WITHIN_LINES = 50
 BLOCK_BYTES = 2 * MAX_LINE_BYTES

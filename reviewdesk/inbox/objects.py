@@ -9,7 +9,7 @@ from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MAX_JSON_BYTES, MIB, check_columns
 from reviewdesk.inbox.source import Column, Source, numbered
 from reviewdesk.inbox.text import TextFile
-from reviewdesk.settings import fold
+from reviewdesk.names import fold
 
 
 def open_json_lines(db: Database, text: TextFile) -> Source:

@@ -16,7 +16,8 @@ from reviewdesk.errors import Refused, UsageError
 from reviewdesk.inbox.dates import date_formats
 from reviewdesk.inbox.limits import MAX_DEVICES
 from reviewdesk.inbox.source import Column, Source
-from reviewdesk.settings import Input, Settings, fold
+from reviewdesk.names import fold
+from reviewdesk.settings import Input, Settings
 
 FLOATS = ("FLOAT", "DOUBLE")
 NUMERIC = re.compile(r"FLOAT|DOUBLE|DECIMAL.*|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER")

@@ -13,7 +13,8 @@ from reviewdesk.inbox.formats import open_source
 from reviewdesk.inbox.layouts import Context
 from reviewdesk.inbox.parser import Parser
 from reviewdesk.inbox.source import Source
-from reviewdesk.settings import Input, fold
+from reviewdesk.names import fold
+from reviewdesk.settings import Input
 
 
 def read_file(db: Database, context: Context, layout: Callable[[Parser, Context], None], kind: str | None) -> Source:

@@ -3,8 +3,8 @@
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.parser import Parser, number_of, text_of
 from reviewdesk.inbox.source import Column
+from reviewdesk.names import fold
 from reviewdesk.scoring.policy import Policy
-from reviewdesk.settings import fold
 
 ROUNDING = 0.001  # how far a probability may stray past 0 or 1
 SMALLEST = 1e-38  # stands in for a probability of 0, whose logarithm is not finite

@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from datetime import UTC, date, datetime, time
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -12,13 +11,10 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 from pydantic_settings import NoDecode
 
+from reviewdesk.names import fold, plain_name
+
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 TOTAL = "(all)"
-
-
-def fold(name: str) -> str:
-    """The form in which headers and class names are compared: `Cut-off`, `cut off` and `cut_off` are one."""
-    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", unicodedata.normalize("NFC", name).strip().casefold())
 
 
 def _zone(name: str) -> str:
@@ -74,7 +70,7 @@ Folder = Annotated[str, AfterValidator(_folder)]
 Clock = Annotated[time, BeforeValidator(_clock)]
 Weekday = Annotated[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(_weekday)]
 Name = Annotated[str, Field(pattern=r"\S")]
-Device = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
+Device = Annotated[str, AfterValidator(plain_name)]
 
 
 class Section(BaseModel):

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -120,3 +121,11 @@ def test_scored_logs_import_neither_torch_nor_prefect(box):
         assert not {"torch", "prefect"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", script], cwd=box.root, check=True)
+
+
+def test_always_review_finds_a_device_however_its_letters_are_composed_or_cased(box):
+    devices = ["Came\u0301ra", "ΤΑΜΕΙΟΣ", "İzmir"]  # as macOS writes an accent; two that Python lowers in its own way
+    box.configure(f"[policy]\nalways_review = {json.dumps(devices)}").adopt()
+    box.write("scores/a.csv", [case(number, device=device) for number, device in enumerate(devices)])
+    box.run()
+    assert box.rows("select reason from cases") == [("always_review",)] * 3
