@@ -9,20 +9,20 @@ from itertools import zip_longest
 
 import numpy as np
 
-from reviewdesk.stats.charts import Array, Mask
+from reviewdesk.stats.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)
 class History:
     first_day: date
     devices: list[str]
-    cases: Array
-    accepted: Array
-    fallbacks: Array
+    cases: Floats
+    accepted: Floats
+    fallbacks: Floats
     # Labels of accepted cases, on the day when they became known.
-    checks: Array  # from anything but a complaint
-    errors: Array  # those of them that show a mistake
-    complaints: Array  # mistakes that only a complaint has shown
+    checks: Floats  # from anything but a complaint
+    errors: Floats  # those of them that show a mistake
+    complaints: Floats  # mistakes that only a complaint has shown
     releases: list[str]  # for each day, what decided its cases
     holidays: frozenset[date] = frozenset()
     accepted_changes: dict[int, list[tuple[str, str | None]]] = field(default_factory=dict)  # from a day: kind, device
@@ -38,16 +38,16 @@ class History:
         return any(kind in kinds for kind, _ in self.accepted_changes.get(index, ()))
 
 
-def with_total(counts: Array) -> Array:
+def with_total(counts: Floats) -> Floats:
     """Put the sum over the devices before them, in column 0."""
     return np.concatenate([counts.sum(-1, keepdims=True), counts], -1)
 
 
-def total(counts: Array | Mask) -> Array:
+def total(counts: Floats | Mask) -> Floats:
     return np.add.reduce(counts, -1, keepdims=True, dtype=float)
 
 
-def rivals(history: History) -> Array:
+def rivals(history: History) -> Floats:
     """For each day, the log of the number of devices seen by then."""
     return np.log(np.maximum(total(history.cases.cumsum(0) > 0), 1))
 

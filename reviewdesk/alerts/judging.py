@@ -9,7 +9,7 @@ from reviewdesk.alerts.history import History, latched, total
 from reviewdesk.alerts.rates import COMPLAINTS, COVERAGE, ERRORS, FALLBACKS, Rates, judge_rates, split_coverage
 from reviewdesk.alerts.risk import WINDOW_DAYS, Risk, judge_risk
 from reviewdesk.alerts.traffic import Mix, Volume, judge_mix, judge_volume
-from reviewdesk.stats.charts import Array, Mask
+from reviewdesk.stats.arrays import Floats, Mask
 
 UNSCORED, LEAST_UNSCORED = 0.2, 10  # a share and a count of fallbacks that are an incident whatever the baseline
 
@@ -23,7 +23,7 @@ class Judgement:
     risk: Risk
 
     @cached_property
-    def effects(self) -> tuple[Array, Array]:
+    def effects(self) -> tuple[Floats, Floats]:
         """Each device's part in the change of coverage: through the mix, and within it."""
         return split_coverage(self.history, self.rates, self.mix.usual)
 
@@ -58,6 +58,6 @@ class Judgement:
         return found
 
 
-def judge(history: History, risk_sums: Array, max_risk: float) -> Judgement:
+def judge(history: History, risk_sums: Floats, max_risk: float) -> Judgement:
     mix, rates = judge_mix(history), judge_rates(history, max_risk)
     return Judgement(history, mix, judge_volume(history, mix), rates, judge_risk(risk_sums, max_risk))

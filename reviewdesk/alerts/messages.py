@@ -12,7 +12,8 @@ from reviewdesk.alerts.rates import COMPLAINTS, COVERAGE, ERRORS, FALLBACKS
 from reviewdesk.alerts.risk import WINDOW_DAYS
 from reviewdesk.alerts.traffic import CROWD
 from reviewdesk.database import literal
-from reviewdesk.stats.charts import TINY, Array
+from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.charts import TINY
 from reviewdesk.wording import points
 
 NAMED = 3  # devices in one message
@@ -146,10 +147,10 @@ class _Opening:
         mix, within = (effect[self.index].sum() for effect in self.judgement.effects)
         return f"Overall coverage moved {points(within)} within devices and {points(mix)} through the device mix."
 
-    def _excess(self, row: int) -> Array:
+    def _excess(self, row: int) -> Floats:
         return (self.hits[row] - self.trials[row] * np.nan_to_num(self.usual[row]))[1:]
 
-    def _naming(self, parts: Array, figures: Callable[[int], str], opening: str = "Most of it") -> str:
+    def _naming(self, parts: Floats, figures: Callable[[int], str], opening: str = "Most of it") -> str:
         """The few devices that account for most of something, largest first."""
         parts = np.maximum(parts, 0)
         order = np.argsort(-parts, kind="stable")

@@ -11,7 +11,8 @@ from reviewdesk.alerts.history import total, with_total
 from reviewdesk.alerts.judging import Judgement
 from reviewdesk.alerts.rates import COVERAGE, FALLBACKS, KINDS
 from reviewdesk.alerts.traffic import CROWD, SHARE, VOLUME
-from reviewdesk.stats.charts import TINY, Array, Mask, limits
+from reviewdesk.stats.arrays import Floats, Mask
+from reviewdesk.stats.charts import TINY, limits
 
 FIGURES = ("value", "expected", "low", "high", "mix_effect", "within_effect")
 STATES = ("alert", "holiday", "learning", "outside", "fine")
@@ -28,7 +29,7 @@ def rows(
     first_day: date,
     devices: list[str | None],
     shown: Mask,
-    cases: Array,
+    cases: Floats,
     alert: Mask,
     judged: Mask,
     holiday: Mask | bool = False,
@@ -104,5 +105,5 @@ def _rates(judgement: Judgement) -> Iterator[pa.Table]:
         yield rows(monitor, history.first_day, devices, shown, cases, alert, judged[:, row], **figures)
 
 
-def _band(judged: Mask, *figures: Array) -> dict[str, Any]:
+def _band(judged: Mask, *figures: Floats) -> dict[str, Any]:
     return {name: np.where(judged, figure, np.nan) for name, figure in zip(FIGURES[1:4], figures, strict=True)}

@@ -13,14 +13,14 @@ from reviewdesk.alerts.incidents import Incident
 from reviewdesk.alerts.monitors import rows
 from reviewdesk.database import literal
 from reviewdesk.settings.schema import Desk
-from reviewdesk.stats.charts import Array
+from reviewdesk.stats.arrays import Floats
 
 LEAST_OVERDUE = 10
 BAD_SHARE, LEAST_BAD = 0.01, 5  # of a batch's rows
 
 
 def judge_desk(
-    first_day: date, days: int, strain: dict[str, Array], desk: Desk
+    first_day: date, days: int, strain: dict[str, Floats], desk: Desk
 ) -> tuple[list[Incident], list[pa.Table]]:
     """`strain` has the columns of `desk_strain`, by day, with NaN for NULL. The desk must catch up well to resolve.
 
@@ -51,7 +51,7 @@ def judge_desk(
         resolved_on = None if end is None else first_day + timedelta(days=end)
         incidents.append(Incident("backlog", None, day, resolved_on, f"{cause}.", query))
 
-    def monitor(name: str, value: Array, high: Array, alert: Any) -> pa.Table:
+    def monitor(name: str, value: Floats, high: Floats, alert: Any) -> pa.Table:
         known, cases = ~np.isnan(value)[:, None], strain["arrivals"][:, None]
         return rows(
             name, first_day, [None], known, cases, alert[:, None], known, value=value[:, None], high=high[:, None]

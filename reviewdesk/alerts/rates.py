@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from reviewdesk.alerts.history import History, rivals, total, with_total
-from reviewdesk.stats.charts import LEARNING_DAYS, TINY, Array, Chart, Mask, Reading, Rule, stacked
+from reviewdesk.stats.arrays import Floats, Mask
+from reviewdesk.stats.charts import LEARNING_DAYS, TINY, Chart, Reading, Rule, stacked
 
 # The second axis from the end, and the kind of alert that each raises.
 KINDS = {
@@ -23,15 +24,15 @@ COVERAGE, FALLBACKS, ERRORS, COMPLAINTS = range(4)
 
 class Rates(NamedTuple):
     rule: Rule
-    hits: Array
-    trials: Array
+    hits: Floats
+    trials: Floats
     readings: Reading
-    usual: Array  # each device's baseline rate, or NaN
+    usual: Floats  # each device's baseline rate, or NaN
     drifted: Mask
 
 
 def _rule(devices: int) -> Rule:
-    def table(*rows: tuple[float, float]) -> Array:
+    def table(*rows: tuple[float, float]) -> Floats:
         return np.array([[overall] + [each] * devices for overall, each in rows])
 
     return Rule(
@@ -42,7 +43,7 @@ def _rule(devices: int) -> Rule:
     )
 
 
-def _counts(history: History) -> tuple[Array, Array]:
+def _counts(history: History) -> tuple[Floats, Floats]:
     """Coverage is judged among the cases that could be scored, and complaints against a recent day's acceptances."""
     running = history.accepted.cumsum(0)
     running[7:] -= running[:-7].copy()
@@ -65,7 +66,7 @@ def judge_rates(history: History, max_risk: float) -> Rates:
     crowding = rivals(history)[..., None] * ~overall + np.array([[0], [1], [1], [0]])
     coverage = np.arange(len(KINDS))[:, None] == COVERAGE
     mistakes = np.arange(len(KINDS))[:, None] >= ERRORS
-    shelved: dict[str, Array] = {}  # the baselines of releases that are not deciding
+    shelved: dict[str, Floats] = {}  # the baselines of releases that are not deciding
     settled = 0  # the day from which the labels are mostly of the deciding release's cases
     days: list[Reading] = []
     usual, drifted = [], []
@@ -110,7 +111,7 @@ def judge_rates(history: History, max_risk: float) -> Rates:
     return Rates(rule, all_hits, all_trials, stacked(days), np.array(usual), np.array(drifted))
 
 
-def _attribute(day: Reading, counted: Array, was_open: Mask, overall: Mask) -> tuple[Mask, Mask]:
+def _attribute(day: Reading, counted: Floats, was_open: Mask, overall: Mask) -> tuple[Mask, Mask]:
     """Which series open, and which are held out of their baselines, so that one cause is one incident.
 
     A change is a device's own if that explains the day better than one shift of all devices does. Beside an incident
@@ -126,7 +127,7 @@ def _attribute(day: Reading, counted: Array, was_open: Mask, overall: Mask) -> t
     return own | overall & for_all | day.signal & was_open, for_all | was_open[..., :1] | waits & (overall | signals)
 
 
-def split_coverage(history: History, rates: Rates, usual_shares: Array) -> tuple[Array, Array]:
+def split_coverage(history: History, rates: Rates, usual_shares: Floats) -> tuple[Floats, Floats]:
     """Each device's part in a day's change of coverage: through its share, and through its own coverage.
 
     With shares s and coverages c, and their baselines S and C, these are (s - S)(C - sum(S C)) and s (c - C).

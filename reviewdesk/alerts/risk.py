@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import betainc, betaincinv
 
 from reviewdesk.alerts.history import latched, total, with_total
-from reviewdesk.stats.charts import TINY, Array, Mask
+from reviewdesk.stats.arrays import Floats, Mask
+from reviewdesk.stats.charts import TINY
 
 WINDOW_DAYS = 14
 TAIL = 0.025  # beyond each end of a 95% interval
@@ -15,14 +16,14 @@ SUMS = ("sampled", "weight", "squares", "error_weight", "error_squares", "doubt_
 
 
 class Risk(NamedTuple):
-    sampled: Array
-    value: Array  # with disputed audits as right
-    low: Array
+    sampled: Floats
+    value: Floats  # with disputed audits as right
+    low: Floats
     met: Mask  # whether `risk_high` is within the target
     above: Mask
 
 
-def judge_risk(sums: Array, target: float) -> Risk:
+def judge_risk(sums: Floats, target: float) -> Risk:
     """`sums` has `SUMS` for each day's window and device. An incident lasts until the estimate meets the target."""
     columns = with_total(sums)
     sampled, (value, size) = columns[0], _share(*columns[1:5])
@@ -44,7 +45,7 @@ def judge_risk(sums: Array, target: float) -> Risk:
     return Risk(sampled, value, low, met, np.concatenate([for_all, own], -1))
 
 
-def _share(weight: Array, squares: Array, hit_weight: Array, hit_squares: Array) -> tuple[Array, Array]:
+def _share(weight: Floats, squares: Floats, hit_weight: Floats, hit_squares: Floats) -> tuple[Floats, Floats]:
     """The weighted share of hits and the sample's effective size, as the macro `weighted_share` has them."""
     share = np.clip(hit_weight / (weight + TINY), 0, 1)
     odds = np.maximum(share, TINY) / np.maximum(1 - share, TINY)

@@ -16,7 +16,7 @@ from reviewdesk.database import Database, create, one, records
 from reviewdesk.lake.alerts import Acceptance
 from reviewdesk.lake.runs import Run
 from reviewdesk.settings import Settings
-from reviewdesk.stats.charts import Array
+from reviewdesk.stats.arrays import Floats
 
 TABLES = ("monitors", "alerts")
 ALERTS = pa.schema(
@@ -69,7 +69,7 @@ def _resolve(incidents: list[Incident], acceptance: Acceptance) -> None:
 
 def _read_history(
     db: Database, first_day: date, settings: Settings, accepted: list[Acceptance]
-) -> tuple[History, Array]:
+) -> tuple[History, Floats]:
     db.execute("""
         create table judged_devices as
         select device, row_number() over (order by device) - 1 as place
@@ -78,7 +78,7 @@ def _read_history(
     devices = [device for (device,) in db.execute("select device from judged_devices order by place").fetchall()]
     days = one(db, "select count(*) from judged_days")
 
-    def grid(source: str, day: str, *columns: str) -> Array:
+    def grid(source: str, day: str, *columns: str) -> Floats:
         found = db.execute(f"""
             select {day} - date '{first_day}', place, {", ".join(f"sum({name})::double" for name in columns)}
             from {source} join judged_devices using (device)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from reviewdesk.alerts.history import History, latched, rivals, total
-from reviewdesk.stats.charts import LEARNING_DAYS, TINY, Array, Chart, Mask, Reading, Rule, stacked
+from reviewdesk.stats.arrays import Floats, Mask
+from reviewdesk.stats.charts import LEARNING_DAYS, TINY, Chart, Reading, Rule, stacked
 
 SHARE = Rule(noise=0.06, points=0.02, odds=1.3, weeks=6)
 VOLUME = Rule(noise=0.1, points=0, odds=1.35, weeks=4, pooled=False)
@@ -17,8 +18,8 @@ STALE_DAYS = 3  # the same while there is no baseline: longer than a weekend
 
 class Mix(NamedTuple):
     shares: Reading
-    trials: Array  # the day's cases, with those that silent devices would have sent
-    usual: Array  # each device's baseline share, or its share on a day with none
+    trials: Floats  # the day's cases, with those that silent devices would have sent
+    usual: Floats  # each device's baseline share, or its share on a day with none
     shifted: Mask  # the devices whose own traffic changed, as opposed to those that merely made room
     new: Mask
     silent: Mask

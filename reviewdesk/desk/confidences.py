@@ -16,7 +16,7 @@ from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.policy import as_matrix, top_class
 from reviewdesk.scoring.release import Release
-from reviewdesk.stats.bounds import Floats
+from reviewdesk.stats.arrays import Floats
 
 FEWEST = 30  # a trial run of a few cases says less of coverage than the labelled ones do
 

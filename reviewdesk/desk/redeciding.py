@@ -17,7 +17,7 @@ from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest, read_manifest
 from reviewdesk.scoring.release import Release
-from reviewdesk.stats.bounds import Floats
+from reviewdesk.stats.arrays import Floats
 
 SAMPLE = 2000  # images
 NUMBERS_A_PART = 2_000_000

@@ -11,7 +11,7 @@ from reviewdesk.desk.traffic import today
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches, read_retracted
 from reviewdesk.project import SETTINGS_FILE, Project
-from reviewdesk.stats.bounds import Floats
+from reviewdesk.stats.arrays import Floats
 from reviewdesk.warehouse.inputs import add_desk, add_settings
 
 WEEKS = 4

@@ -10,7 +10,7 @@ from reviewdesk.desk.traffic import Traffic
 from reviewdesk.desk.workload import WEEK, Arrivals, Workload, desk_arrivals
 from reviewdesk.project import Project
 from reviewdesk.settings.schema import WEEKDAYS, Desk
-from reviewdesk.stats.bounds import Floats
+from reviewdesk.stats.arrays import Floats
 from reviewdesk.warehouse.access import connect
 
 ENOUGH_TIMED = 100  # reviews. Their mean handling time is then good to about a tenth.

@@ -18,7 +18,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.runs import last_run
 from reviewdesk.project import Project
-from reviewdesk.stats.bounds import Floats
+from reviewdesk.stats.arrays import Floats
 from reviewdesk.warehouse.inputs import add_schedule, add_settings
 from reviewdesk.warehouse.versions import Version
 

@@ -11,8 +11,8 @@ import numpy as np
 from reviewdesk.desk.traffic import Traffic
 from reviewdesk.settings import Settings
 from reviewdesk.settings.schema import WEEKDAYS, Desk
+from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.audit import audit_probabilities
-from reviewdesk.stats.bounds import Floats
 from reviewdesk.stats.desk import NO_CASE, Queue, missing_capacity, simulate
 
 WEEK = 7 * 24

@@ -16,7 +16,7 @@ from reviewdesk.scoring.occlusion import NOTHING, Pixels, Probes, make_baseline,
 from reviewdesk.scoring.randomising import randomised
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats import occlusion as stats
-from reviewdesk.stats.occlusion import Floats
+from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.regions import Regions, choose_regions, place
 
 

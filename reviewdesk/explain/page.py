@@ -15,7 +15,8 @@ from reviewdesk.report import charts
 from reviewdesk.report.page import write_page
 from reviewdesk.scoring.images import Box
 from reviewdesk.scoring.occlusion import heat_map
-from reviewdesk.stats.occlusion import MAX_CORRELATION, Floats
+from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.occlusion import MAX_CORRELATION
 from reviewdesk.stats.regions import FAULTS
 
 LARGEST = 384  # pixels of a picture's longer side

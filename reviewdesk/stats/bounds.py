@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincc, betaincinv
 
-Floats = NDArray[np.float64]
+from reviewdesk.stats.arrays import Floats
 
 
 def within(risk: ArrayLike, max_risk: float) -> NDArray[np.bool_]:

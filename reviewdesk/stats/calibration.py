@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reviewdesk.errors import UsageError
-from reviewdesk.stats.bounds import Floats
+from reviewdesk.stats.arrays import Floats
 
 COLDEST, HOTTEST = 0.01, 100.0
 BINS = 10

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reviewdesk.errors import UsageError
-from reviewdesk.stats.bounds import Floats, within
+from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.bounds import within
 from reviewdesk.stats.labelled import LabelledCases, check_limits, labelled_cases
 from reviewdesk.stats.remedies import best_within_reach
 

@@ -9,10 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+from reviewdesk.stats.arrays import Floats, Mask
 
 LEARNING_DAYS = 14
 TINY = 1e-12
@@ -27,35 +25,35 @@ MEMORY = 1 - 1 / 90  # of the noise, from one day to the next
 class Rule:
     """What is ordinary for a kind of series, and what matters. An array gives each series its own value."""
 
-    noise: float | Array  # the least day-to-day standard deviation, on the logit
-    points: float | Array  # a change matters if it is this large ...
-    odds: float | Array  # ... and multiplies or divides the odds by this much
+    noise: float | Floats  # the least day-to-day standard deviation, on the logit
+    points: float | Floats  # a change matters if it is this large ...
+    odds: float | Floats  # ... and multiplies or divides the odds by this much
     falls: bool | Mask = True  # whether a fall counts, as well as a rise
     weeks: float = 10  # the baseline's memory
     pooled: bool = True  # whether weekdays share a baseline, and so Saturday and Sunday, unless one plainly differs
 
 
 class Baseline(NamedTuple):
-    hits: Array
-    trials: Array
-    days: Array
+    hits: Floats
+    trials: Floats
+    days: Floats
 
     @property
-    def rate(self) -> Array:
+    def rate(self) -> Floats:
         return self.hits / (self.trials + TINY)
 
 
 class Reading(NamedTuple):
     """A day beside its baseline."""
 
-    expected: Array
-    size: Array  # how many independent trials the comparison is worth
-    limit: Array  # for the single day, in standard deviations
+    expected: Floats
+    size: Floats  # how many independent trials the comparison is worth
+    limit: Floats  # for the single day, in standard deviations
     ready: Mask  # whether the series has enough history to be judged
     present: Mask  # whether it has both trials today and a baseline
-    gap: Array  # the value less the expected one
-    z: Array
-    least: Array  # the smallest gap of that sign that matters
+    gap: Floats  # the value less the expected one
+    z: Floats
+    least: Floats  # the smallest gap of that sign that matters
     signal: Mask
 
     def idle(self) -> "Reading":
@@ -85,7 +83,7 @@ class Chart:
         differs = (own[0] - rate * own[1]) ** 2 > 9 * (variance + 0.01 * variance**2 / (own[2] + TINY)) + 1
         return Baseline(*np.where(differs, own, kin))
 
-    def arbitrate(self, weekday: int, hits: Array, trials: Array) -> None:
+    def arbitrate(self, weekday: int, hits: Floats, trials: Floats) -> None:
         """Where a weekday's first two days disagree and this third one sides with one of them, drop the other.
 
         Nothing is judged so early, so an outage can be in the baseline, and would raise an alert every week.
@@ -100,12 +98,12 @@ class Chart:
         odd = third & plainly & (np.abs(value - nearer) < apart / 4)
         own[0] = np.where(odd, nearer * own[1], own[0])
 
-    def worth(self, trials: Array, rate: Array, baseline: Baseline) -> Array:
+    def worth(self, trials: Floats, rate: Floats, baseline: Baseline) -> Floats:
         """How many independent trials a comparison of these with the baseline is worth."""
         noise = rate * (1 - rate) * self.rule.noise**2 * (1 + 1 / (baseline.days + TINY))
         return 1 / ((1 / (trials + TINY) + 1 / (baseline.trials + 1) + noise) * self._scale)
 
-    def read(self, hits: Array, trials: Array, rate: Array, baseline: Baseline, rivals: Array | float) -> Reading:
+    def read(self, hits: Floats, trials: Floats, rate: Floats, baseline: Baseline, rivals: Floats | float) -> Reading:
         """Compare with `rate`. `rivals` is the log of the number of series that share one allowance of false alarms."""
         rule, floor = self.rule, 0.5 / (baseline.trials + 1)
         expected = np.minimum(np.maximum(rate, floor), 1 - floor)
@@ -130,7 +128,7 @@ class Chart:
         signal = ready & (rising | rule.falls) & (sudden | lasting)
         return Reading(expected, size, limit, ready, present, gap, z, least, signal)
 
-    def settle(self, weekday: int, hits: Array, trials: Array, day: Reading, opens: Mask, held: Mask) -> Mask:
+    def settle(self, weekday: int, hits: Floats, trials: Floats, day: Reading, opens: Mask, held: Mask) -> Mask:
         """Open the changes in `opens`, close those that have ended, and return which are open.
 
         The day joins the baseline of every series that is neither open nor `held`.
@@ -180,7 +178,7 @@ class Chart:
             state *= ~which
 
 
-def deviate(gap: Array, expected: Array, each: Array, size: Array) -> Array:
+def deviate(gap: Floats, expected: Floats, each: Floats, size: Floats) -> Floats:
     """The signed root of the binomial deviance, with a continuity correction: close to normal even for a few hits."""
     sign = np.sign(gap)
     value = expected + sign * np.maximum(np.abs(gap) - 0.35 * each, 0)
@@ -189,12 +187,12 @@ def deviate(gap: Array, expected: Array, each: Array, size: Array) -> Array:
     return sign * np.sqrt(2 * size * np.abs(deviance))
 
 
-def least_change(rule: Rule, expected: Array, rising: Mask | bool) -> Array:
+def least_change(rule: Rule, expected: Floats, rising: Mask | bool) -> Floats:
     factor = np.where(rising, rule.odds, 1 / rule.odds) - 1
     return np.maximum(np.abs(expected * (1 - expected) * factor / (1 + expected * factor)), rule.points)
 
 
-def limits(rule: Rule, day: Reading, trials: Array) -> tuple[Array, Array]:
+def limits(rule: Rule, day: Reading, trials: Floats) -> tuple[Floats, Floats]:
     """The lowest and the highest value that one day alone could have without a signal."""
     ends, each = [], 1 / (trials + TINY)
     for sign, room in ((-1, day.expected), (1, 1 - day.expected)):

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from reviewdesk.stats.bounds import Floats
+from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.queue import plan_queue
 
 NO_CASE = 1e-6

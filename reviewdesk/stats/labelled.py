@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reviewdesk.errors import UsageError
-from reviewdesk.stats.bounds import Floats, Tally
+from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.bounds import Tally
 from reviewdesk.stats.mix import Mix, weigh
 
 Codes = NDArray[np.intp]

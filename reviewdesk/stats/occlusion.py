@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp, stdtrit
 
+from reviewdesk.stats.arrays import Floats
 from reviewdesk.wording import listed
-
-Floats = NDArray[np.float64]
 
 MIN_CASES = 5  # confident right cases with a region, for a class to be tested
 MAX_CORRELATION = 0.5

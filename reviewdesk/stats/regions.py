@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import grey_closing
 
+from reviewdesk.stats.arrays import Floats
+
 Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
-Floats = NDArray[np.float64]
 
 SLACK = 0.02  # of the image, by which a drawn box may overshoot its edge
 LIKE = 2  # a like amount of ink is within this factor

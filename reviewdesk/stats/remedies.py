@@ -6,7 +6,8 @@ from math import ceil
 
 import numpy as np
 
-from reviewdesk.stats.bounds import Floats, within
+from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.bounds import within
 from reviewdesk.stats.labelled import LabelledCases, check_limits
 from reviewdesk.stats.mix import FEW_RECEIPTS
 
