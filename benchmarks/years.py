@@ -37,7 +37,7 @@ def write_project(root: Path, batches: int, a_day: int, nights: int) -> None:
     reviewdesk.run(root)
     lake = Lake(root / "lake")
     (batch,), (run,) = read_batches(lake), lake.records("runs")
-    rows = pq.read_table(lake.path("decisions", batch.batch)).to_pydict()
+    rows = pq.read_table(lake.files("decisions", [batch.batch])[0]).to_pydict()
     for number in range(1, batches):
         day = last_day - number // a_day
         pq.write_table(log := scored_log(CASES, day, 1, number), path := root / f"inbox/scores/{number}.parquet")

@@ -73,10 +73,6 @@ class Lake:
                 self._write(f"packs/{ledger}/{_name(last)}", {"records": records}, indent=None)
         self._write(f"ledgers/{ledger}/{_name(count + 1)}", record)
 
-    def path(self, dataset: str, name: str) -> Path:
-        """Where a file belongs on this machine. To read it, ask `files`."""
-        return self.root / dataset / f"{name}.parquet"
-
     def require(self, dataset: str, names: Iterable[str]) -> list[str]:
         """The file names of committed files, all of which must be there. None of them is read."""
         wanted = [f"{name}.parquet" for name in names]

@@ -40,7 +40,7 @@ def test_every_changed_byte_and_every_cut_of_a_file_is_found_and_named(lake):
     lake.write("rows", "a", IDS, [pa.table([["1", "2"], [1, 1]], schema=IDS)])
     lake.append("notes", {"rows": 2})
     for path, read in [
-        (lake.path("rows", "a"), lambda: Lake(lake.root).files("rows", ["a"])),
+        (lake.root / "rows/a.parquet", lambda: Lake(lake.root).files("rows", ["a"])),
         (lake.root / "ledgers/notes/00000001.json", lambda: Lake(lake.root).records("notes")),
     ]:
         whole = path.read_bytes()
@@ -55,7 +55,7 @@ def test_every_changed_byte_and_every_cut_of_a_file_is_found_and_named(lake):
 
 def test_a_good_file_under_another_name_is_not_taken_for_it(lake):
     lake.write("rows", "a", IDS, [])
-    shutil.copy(lake.path("rows", "a"), lake.path("rows", "b"))
+    shutil.copy(lake.root / "rows/a.parquet", lake.root / "rows/b.parquet")
     with pytest.raises(ReviewdeskError, match=r"b\.parquet is damaged"):
         lake.files("rows", ["a", "b"])
 
@@ -133,7 +133,7 @@ def test_a_night_opens_no_old_file_but_names_one_that_was_changed_or_lost(lake, 
     batches = []
     first = add_batch(lake, batches, ["1"])
     add_batch(lake, batches, ["2"])
-    path, opened, is_intact = lake.path("decisions", first.batch), [], store.is_intact
+    path, opened, is_intact = lake.root / f"decisions/{first.batch}.parquet", [], store.is_intact
     monkeypatch.setattr(store, "is_intact", lambda path: opened.append(path) or is_intact(path))
     with scratch(tmp_path) as db:
         CaseIndex(db, lake, tmp_path / "index", batches)
