@@ -1,7 +1,5 @@
 """The audit's page: its result, and each case's image, regions and maps."""
 
-import base64
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ from PIL import Image
 from reviewdesk.explain.measuring import Measured
 from reviewdesk.lake.store import Record
 from reviewdesk.report import charts
-from reviewdesk.report.page import write_page
+from reviewdesk.report.page import embedded, write_page
 from reviewdesk.scoring.images import Box
 from reviewdesk.scoring.occlusion import heat_map
 from reviewdesk.stats.arrays import Floats
@@ -72,7 +70,7 @@ def _card(measured: Measured, patches: Sequence[Box]) -> dict[str, Any]:
     ]
     return {
         "measured": measured,
-        "picture": _embedded(Image.fromarray(pixels if channels == 3 else pixels[..., 0]), "jpeg", quality=85),
+        "picture": _picture(Image.fromarray(pixels if channels == 3 else pixels[..., 0]), "jpeg", quality=85),
         "size": (width, height),
         "boxes": [(left, top, right - left, bottom - top) for left, top, right, bottom in boxes],
         "maps": maps,
@@ -84,10 +82,9 @@ def _heat(values: Floats) -> str:
     shades = np.round(SHADES * (1 + values / (np.abs(values).max() or 1))).astype(np.uint8)
     image = Image.fromarray(shades)
     image.putpalette(PALETTE, "RGBA")
-    return _embedded(image, "png")
+    return _picture(image, "png")
 
 
-def _embedded(image: Image.Image, kind: str, **options: Any) -> str:
+def _picture(image: Image.Image, kind: str, **options: Any) -> str:
     image.thumbnail((LARGEST, LARGEST))
-    image.save(content := io.BytesIO(), kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+    return embedded(image, kind, **options)

@@ -1,13 +1,11 @@
 """The release report: one page for a build, whether it made a release or met a conflict."""
 
-import base64
-import io
 from pathlib import Path
 from typing import Any
 
 from reviewdesk.project import Project
 from reviewdesk.report import charts
-from reviewdesk.report.page import write_page
+from reviewdesk.report.page import embedded, write_page
 from reviewdesk.storage.s3 import S3Path
 
 GUARANTEES = {
@@ -93,5 +91,4 @@ def _thumbnail(path: Path | S3Path) -> str | None:
         pixels = load_image(path, Preprocessing(360, 240, channels=3, mean=[0], std=[1], resize="pad"), scaled=True)
     except BadImage:
         return None
-    Image.fromarray(pixels).save(content := io.BytesIO(), "JPEG", quality=85)
-    return f"data:image/jpeg;base64,{base64.b64encode(content.getvalue()).decode()}"
+    return embedded(Image.fromarray(pixels), "jpeg", quality=85)

@@ -2,16 +2,20 @@
 
 import base64
 import hashlib
+import io
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reviewdesk import wording
 from reviewdesk.files import replacing
 from reviewdesk.report.charts import to_json
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 DRAW = """
 for (const element of document.querySelectorAll("[data-shown-from]")) {
@@ -42,6 +46,12 @@ def write_page(path: Path, template: str, /, **values: Any) -> Path:
     with replacing(path) as draft, draft.open("wb") as file:
         file.writelines([before, tag, _script() if tag else b"", after])
     return path
+
+
+def embedded(image: "Image", kind: str, **options: Any) -> str:
+    """A picture as an address that holds it. `kind` is jpeg or png."""
+    image.save(content := io.BytesIO(), kind, **options)
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
 def prepare(template: str) -> None:
