@@ -39,10 +39,11 @@ def split(file: Path, shares: list[float] | None, root: Path, as_json: bool) -> 
     """
     from reviewdesk.project import Project
     from reviewdesk.release import split as splitting
+    from reviewdesk.release.split_counts import THIN
 
     summary = splitting.split(Project(root), file, shares)
     heading = f"{summary['file']}: {summary['stored']:,} cases added, {summary['duplicates']:,} already known."
-    paragraphs = [heading, _counts(summary["populations"]), *_thin(summary["thin"], splitting.THIN)]
+    paragraphs = [heading, _counts(summary["populations"]), *_thin(summary["thin"], THIN)]
     show(as_json, summary, "\n\n".join(paragraphs))
 
 

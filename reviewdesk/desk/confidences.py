@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from reviewdesk.database import Database
-from reviewdesk.desk.redeciding import place, sampled, score_again, stored_parts
+from reviewdesk.desk.rescoring import place, sampled, score_again, stored_parts
 from reviewdesk.desk.traffic import Traffic
 from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import Manifest

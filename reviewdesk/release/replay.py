@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from reviewdesk.database import Database, scratch
-from reviewdesk.desk.redeciding import SAMPLE, redecide
+from reviewdesk.desk.redeciding import redecide
+from reviewdesk.desk.rescoring import SAMPLE
 from reviewdesk.desk.roster import read_roster
 from reviewdesk.desk.staffing import plan_staff
 from reviewdesk.desk.traffic import Traffic, recent_traffic

@@ -20,10 +20,10 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import POPULATIONS, SCHEMA, SPLITS, freeze, read_frozen
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
+from reviewdesk.release.split_counts import count_populations, thin_slices
 from reviewdesk.stats.allocation import FREE, Codes, allocate, linked_groups
 
 DEFAULT_SHARES = (40, 15, 25, 20)
-THIN = 30  # receipts. With fewer, even a faultless record leaves room for a risk of 10%.
 
 # A case that comes again must agree on these. Its image counts by content, wherever the file now lies.
 VALUES = [name for name in SCHEMA.names if name not in ("case_id", "population", "image", "file", "line")]
@@ -54,7 +54,7 @@ def split(project: Project, path: Path, shares: Sequence[float] | None = None) -
         rows = pa.concat_tables([frozen, incoming])
         cases = _placed(rows, _first_mentions(db, rows), len(frozen), parts, pictured)
         added = cases.slice(len(frozen))
-        populations = _counts(cases, project.settings.classes)
+        populations = count_populations(cases, project.settings.classes)
         summary = {
             "file": name,
             "rows_read": len(incoming),
@@ -62,7 +62,7 @@ def split(project: Project, path: Path, shares: Sequence[float] | None = None) -
             "duplicates": len(incoming) - len(added),
             "shares": dict(zip(POPULATIONS, (parts / parts.sum()).tolist(), strict=True)),
             "populations": populations,
-            "thin": _thin(populations, train_is_wanted=bool(parts[0])),
+            "thin": thin_slices(populations, train_is_wanted=bool(parts[0])),
         }
         if len(added):
             context = {"split_at": datetime.now(UTC), "classes": project.settings.classes, "asked_shares": asked}
@@ -186,46 +186,6 @@ def _clash(cases: pa.Table, leader: int, rival: int, newcomers: Codes, frozen: i
         f"{start} Identical images tie them together (see line {listed}), and no image may be in two populations. "
         "Remove the copy, or mend its receipt_id or population."
     )
-
-
-def _counts(cases: pa.Table, classes: Sequence[str]) -> dict[str, Any]:
-    """Each population's cases and receipts: in all, by class and by device. What it lacks is listed with zeros."""
-    keys = cases.select(["population", "label", "device", "receipt_id"])
-
-    def tally(*by: str) -> dict[tuple[str, ...], dict[str, int]]:
-        totals = keys.group_by(by).aggregate([("receipt_id", "count"), ("receipt_id", "count_distinct")])
-        return {
-            tuple(row[key] for key in by): {
-                "cases": row["receipt_id_count"],
-                "receipts": row["receipt_id_count_distinct"],
-            }
-            for row in totals.to_pylist()
-        }
-
-    whole, by_class, by_device = tally("population"), tally("population", "label"), tally("population", "device")
-    labels = dict.fromkeys([*classes, *sorted(label for _, label in by_class)])
-    devices = sorted({device for _, device in by_device})
-    none = {"cases": 0, "receipts": 0}
-    return {
-        population: whole.get((population,), none)
-        | {
-            "classes": {label: by_class.get((population, label), none) for label in labels},
-            "devices": {device: by_device.get((population, device), none) for device in devices},
-        }
-        for population in POPULATIONS
-    }
-
-
-def _thin(populations: dict[str, Any], train_is_wanted: bool) -> list[dict[str, Any]]:
-    """The classes and devices of which a population has too few receipts to judge by."""
-    return [
-        {"population": population, "by": by, "name": name, "receipts": count["receipts"]}
-        for population, counts in populations.items()
-        if population != "train" or train_is_wanted or counts["cases"]
-        for by, key in (("class", "classes"), ("device", "devices"))
-        for name, count in counts[key].items()
-        if count["receipts"] < THIN
-    ]
 
 
 def _warn_of_copies(cases: pa.Table) -> None:
