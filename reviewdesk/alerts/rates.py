@@ -40,6 +40,9 @@ def _rule(devices: int) -> Rule:
         points=table((0.015, 0.05), (0.01, 0.03), (0.005, 0.01), (0, 0)),
         odds=table((1, 1), (2, 2), (1.75, 2), (1.75, 2)),
         falls=np.array([[True], [False], [False], [False]]),
+        lasts=np.array(
+            [[1], [1], [0.5], [0.5]]
+        ),  # mistakes are few, so a rise is first seen on a day that overstates it
     )
 
 

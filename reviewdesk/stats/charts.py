@@ -29,6 +29,7 @@ class Rule:
     points: float | Floats  # a change matters if it is this large ...
     odds: float | Floats  # ... and multiplies or divides the odds by this much
     falls: bool | Mask = True  # whether a fall counts, as well as a rise
+    lasts: float | Array = 1  # the part of its size so far that an open change is expected to keep
     weeks: float = 10  # the baseline's memory
     pooled: bool = True  # whether weekdays share a baseline, and so Saturday and Sunday, unless one plainly differs
 
@@ -164,7 +165,9 @@ class Chart:
         z = day.z * self.side
         self._shift = np.where(opens, z, self._shift + 0.3 * (z - self._shift) * day.present)
         least = day.least * np.sqrt(day.size / (day.expected * (1 - day.expected)))
-        shift = np.maximum(np.minimum(np.maximum(self._shift, 1.5), 4.5), np.minimum(least, 2 * day.limit))
+        shift = np.maximum(
+            np.minimum(np.maximum(self.rule.lasts * self._shift, 1.5), 4.5), np.minimum(least, 2 * day.limit)
+        )
         self._recovery = np.maximum(self._recovery + shift * (shift / 2 - z) * day.present, 0) * ~opens
         self.side[self._recovery > RECOVERY] = 0
 

@@ -186,7 +186,7 @@ def test_a_heap_of_labels_is_no_rise_in_errors_unless_more_of_them_are_wrong():
     traffic = Traffic()
     traffic.checks[:], traffic.errors[:] = 100, 1
     traffic.checks[30], traffic.errors[30], traffic.errors[40, 1] = 5000, 50, 15
-    assert traffic.story() == [("confident_errors", "scanner", 40, 41)]
+    assert traffic.story() == [("confident_errors", "scanner", 40, 42)]  # one day of 100 labels cannot clear it
 
 
 def test_many_fallbacks_need_no_baseline():

@@ -57,6 +57,12 @@ def test_a_lasting_change_opens_once_and_never_becomes_the_baseline(change):
     assert (days[1:] & ~days[:-1]).sum((0, -1)).mean() < 1.1
 
 
+def test_a_small_device_that_stays_wrong_is_warned_of_once_though_some_days_show_few_mistakes():
+    days = bench.open_incidents(*bench.generate(replace(BASE, cases=5000), 56, 200, 14, "wrong"))
+    told = (days["confident_errors"] | days["risk_above_target"])[27:, :, -1]
+    assert ((told[1:] & ~told[:-1]).sum(0) == 1).mean() >= 0.95
+
+
 def test_on_real_arrivals_with_no_saturdays_only_a_closed_working_day_is_stale(shared):
     history, sums = bench.real_arrivals(shared / "data/arrivals/invoices.parquet")
     found = bench.open_incidents(history, sums)
