@@ -65,9 +65,10 @@ class Mirror(Folder):
                     f"{self.remote / name} was written by another command meanwhile. This one stopped, and nothing is "
                     "lost. Run it again."
                 )
+            listing = self._listings.pop(folder, None)  # a write that fails may still have reached the server
             stamp = self._upload(draft, name)
-            if folder in self._listings:  # else its first listing will show the file, and the others there
-                self._listings[folder][file] = stamp
+            if listing is not None:
+                self._listings[folder] = listing | {file: stamp}
 
     def forget(self, path: Path) -> None:
         if (stamp := path.stat()).st_size:  # the next command fetches it again, in case only the copy is damaged

@@ -311,6 +311,20 @@ def test_a_writer_that_has_lost_its_turn_writes_nothing(server, bucket, machine)
     assert server.get(f"{bucket}/lake/ledgers/notes/00000002.json") == b"a stranger's"
 
 
+def test_a_record_whose_answer_was_lost_is_seen_by_the_next_try(machine, monkeypatch):
+    def unanswered(*given, upload=S3Path.upload):
+        upload(*given)
+        raise StorageError("no answer")
+
+    with (project := Project(machine("project").root)).lock():
+        (lake := Lake(project.lake)).append("notes", {"try": 1})
+        with monkeypatch.context() as patch:
+            patch.setattr(S3Path, "upload", unanswered)
+            with pytest.raises(StorageError):
+                lake.append("notes", {"try": 2})
+        assert lake.records("notes") == [{"try": 1}, {"try": 2}]
+
+
 def test_a_local_lake_can_be_copied_to_s3_and_s3_alone_says_what_it_holds(server, bucket, night, tmp_path):
     box = night.copy(tmp_path / "project")
     for name, prefix in {"lake": "lake", "releases": "lake/releases"}.items():
