@@ -5,7 +5,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from formats.make_project import read_table
+from keep_project import read_table
 from sandbox import Sandbox, case
 
 import reviewdesk

@@ -1,10 +1,9 @@
-"""Keep a small project of the present format version, with what it must give: `python tests/formats/make_project.py`.
+"""Keep a small project of the present format version, with what it must give: `python tests/support/keep_project.py`.
 
 Run this when the format version rises. The archive of a version that has been released is never made again.
 """
 
 import json
-import sys
 import tarfile
 import tempfile
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import reviewdesk
 from reviewdesk.lake.store import FORMAT_VERSION, PACK
 
-HERE = Path(__file__).resolve().parent
+FORMATS = Path(__file__).resolve().parents[1] / "formats"
 AS_OF = "2026-03-10"
 TABLES = (
     *("cases", "batches", "quarantine", "unmatched_labels", "releases", "daily_coverage", "daily_devices"),
@@ -63,7 +62,6 @@ def fill(box):
 
 
 def main():
-    sys.path.insert(0, str(HERE.parent / "support"))
     from sandbox import Sandbox
 
     def anonymous(entry):
@@ -73,7 +71,7 @@ def main():
         fill(box := Sandbox(Path(folder)))
         expected = {"as_of": AS_OF, "tables": {name: read_table(box.root, name) for name in TABLES}}
         (box.root / "expected.json").write_text(json.dumps(expected, indent=1))
-        with tarfile.open(path := HERE / f"project-{FORMAT_VERSION}.tar.xz", "w:xz") as archive:
+        with tarfile.open(path := FORMATS / f"project-{FORMAT_VERSION}.tar.xz", "w:xz") as archive:
             for name in ("reviewdesk.toml", "expected.json", "inbox", "lake", "releases"):
                 archive.add(box.root / name, name, filter=anonymous)
     print(f"Wrote {path.name}: {path.stat().st_size:,} bytes")
