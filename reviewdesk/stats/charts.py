@@ -29,7 +29,7 @@ class Rule:
     points: float | Floats  # a change matters if it is this large ...
     odds: float | Floats  # ... and multiplies or divides the odds by this much
     falls: bool | Mask = True  # whether a fall counts, as well as a rise
-    lasts: float | Array = 1  # the part of its size so far that an open change is expected to keep
+    lasts: float | Floats = 1  # the part of its size so far that an open change is expected to keep
     weeks: float = 10  # the baseline's memory
     pooled: bool = True  # whether weekdays share a baseline, and so Saturday and Sunday, unless one plainly differs
 
