@@ -40,9 +40,8 @@ def _rule(devices: int) -> Rule:
         points=table((0.015, 0.05), (0.01, 0.03), (0.005, 0.01), (0, 0)),
         odds=table((1, 1), (2, 2), (1.75, 2), (1.75, 2)),
         falls=np.array([[True], [False], [False], [False]]),
-        lasts=np.array(
-            [[1], [1], [0.5], [0.5]]
-        ),  # mistakes are few, so a rise is first seen on a day that overstates it
+        # Mistakes are few, so a rise is first seen on a day that overstates it.
+        lasts=np.array([[1], [1], [0.5], [0.5]]),
     )
 
 
@@ -68,6 +67,7 @@ def judge_rates(history: History, max_risk: float) -> Rates:
     chart, overall = Chart(shape, rule), np.arange(shape[-1]) == 0
     crowding = rivals(history)[..., None] * ~overall + np.array([[0], [1], [1], [0]])
     coverage = np.arange(len(KINDS))[:, None] == COVERAGE
+    complaints = np.arange(len(KINDS))[:, None] == COMPLAINTS
     mistakes = np.arange(len(KINDS))[:, None] >= ERRORS
     shelved: dict[str, Floats] = {}  # the baselines of releases that are not deciding
     settled = 0  # the day from which the labels are mostly of the deciding release's cases
@@ -92,6 +92,9 @@ def judge_rates(history: History, max_risk: float) -> Rates:
             drifted.append(chart.side != 0)
             continue
 
+        if index < LEARNING_DAYS:  # the days before the first complaint may only be days before they were collected
+            unheard = chart.sums[:, 0].sum(0)[..., :1] == 0
+            chart.restart(complaints & unheard & (hits[..., :1] > 0))
         chart.arbitrate(weekday, hits, trials)
         baseline = chart.baseline(weekday)
         rate, was_open = baseline.rate, chart.side != 0

@@ -8,18 +8,22 @@ import hashlib
 from pathlib import Path
 
 from reviewdesk.lake.batches import Batch
+from reviewdesk.lake.datasets import BY_KIND
 
-LINE_BREAKS = (b"\n", b"\r")
+LINE_BREAKS = {b"\n", b"\r"}
 
 
 def cut_short(path: Path, name: str, batches: list[Batch]) -> list[str]:
-    """The earlier batches of this name whose content is the start of this file, up to the middle of a line."""
+    """The earlier batches of this name whose content is the start of this file, up to the middle of a line.
+
+    One whose cases another file has brought since is left out: that file's rows would stand, and change decisions.
+    """
     found, digest = [], hashlib.sha256()
     with path.open("rb") as file:
         for batch in sorted((batch for batch in batches if batch.file == name), key=lambda batch: batch.size):
             file.seek(max(batch.size - 1, 0))
             last, following = file.read(1), file.read(1)
-            if following and last not in LINE_BREAKS and following not in LINE_BREAKS:
+            if following and not {last, following} & LINE_BREAKS and not _contested(batch, batches):
                 found.append(batch)
         file.seek(0)
         names = []
@@ -29,3 +33,8 @@ def cut_short(path: Path, name: str, batches: list[Batch]) -> list[str]:
             if digest.hexdigest().startswith(batch.batch):
                 names.append(batch.batch)
     return names
+
+
+def _contested(batch: Batch, batches: list[Batch]) -> bool:
+    others = (other for other in batches if other.file != batch.file and BY_KIND[other.kind] is BY_KIND[batch.kind])
+    return any(batch.sequence in other.related for other in others)

@@ -189,6 +189,13 @@ def test_a_heap_of_labels_is_no_rise_in_errors_unless_more_of_them_are_wrong():
     assert traffic.story() == [("confident_errors", "scanner", 40, 42)]  # one day of 100 labels cannot clear it
 
 
+def test_complaints_that_begin_while_learning_are_no_rise_and_the_watch_goes_on():
+    traffic = Traffic()
+    traffic.complaints[9:] = (36, 18, 6)
+    traffic.complaints[40:, 2] = 60
+    assert traffic.story() == [("confident_errors", "kiosk", 40, None)]
+
+
 def test_many_fallbacks_need_no_baseline():
     traffic = Traffic(days=3)
     traffic.fallbacks[1] = traffic.cases[1] * 0.3

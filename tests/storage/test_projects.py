@@ -1,6 +1,7 @@
 """Files that are still being written, and project folders that are moved, restored or damaged."""
 
 import shutil
+from dataclasses import replace
 
 import duckdb
 import pytest
@@ -42,6 +43,11 @@ def test_a_file_read_in_the_middle_of_a_row_gives_way_to_its_completed_self(box)
     ]:
         path.write_bytes(content)
         assert cut_short(path, name, [cut]) == found
+
+    path.write_bytes(whole)
+    other = replace(completed, file="inbox/scores/other.csv")  # which shares its cases
+    assert cut_short(path, cut.file, [cut, other]) == []
+    assert cut_short(path, cut.file, [cut, replace(other, kind="reviews")]) == [cut.batch]
 
 
 def test_a_file_that_grows_while_it_is_read_waits_for_the_next_run(box, monkeypatch):
