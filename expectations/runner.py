@@ -7,7 +7,7 @@ here already, it gets a process of its own, and works beside DuckDB and pandera.
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module, util
 from typing import TYPE_CHECKING
@@ -23,18 +23,19 @@ VALIDATOR = "reviewdesk.expectations.validator"
 _children: dict[int, Child] = {}  # by their parent's id, which a fork changes
 
 
-class Runner:
-    """Making one starts the process, which is kept for the next."""
+def start() -> Callable[..., list[Result]]:
+    """Have Great Expectations load, unless it has. Its process is kept for later runs."""
+    if "great_expectations" in sys.modules:
+        return import_module(VALIDATOR).validate
+    child = _children.get(os.getpid())
+    if child is None or child.process.poll() is not None:
+        child = _children[os.getpid()] = Child(__name__)
+    return child.call
 
+
+class Runner:
     def __init__(self) -> None:
-        self._queue = ThreadPoolExecutor(1, "expectations")
-        if "great_expectations" in sys.modules:
-            self._validate = import_module(VALIDATOR).validate
-            return
-        child = _children.get(os.getpid())
-        if child is None or child.process.poll() is not None:
-            child = _children[os.getpid()] = Child(__name__)
-        self._validate = child.call
+        self._validate, self._queue = start(), ThreadPoolExecutor(1, "expectations")
 
     def check(self, db: "Database", table: str, changed: str) -> Iterator[Result]:
         """`changed` names the rows to check. It starts at once, and is waited for when its results are read."""

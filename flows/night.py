@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from reviewdesk.expectations import runner
 from reviewdesk.flows.guards import guarded_lock, guarded_run
 from reviewdesk.flows.step import Step
 from reviewdesk.inbox.intake import new_files, take_files
@@ -28,9 +29,9 @@ def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dic
 
 def _inbox_to_lake(project: Project, run: Run, step: Step) -> None:
     if files := step("find new files", lambda: new_files(project), retry=True):
-        from reviewdesk.flows.placing import start_validator, workers_for  # a quiet night needs none of its libraries
+        from reviewdesk.flows.placing import workers_for  # a quiet night needs none of its libraries
 
-        start_validator()
+        runner.start()  # Great Expectations loads while the files are read
         step("score, decide and store", lambda: take_files(project, files, run, workers_for(project)), retry=True)
 
 

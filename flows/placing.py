@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from reviewdesk.errors import UsageError
-from reviewdesk.expectations.runner import Runner
 from reviewdesk.inbox.resuming import Workers
 from reviewdesk.project import Project
 from reviewdesk.scoring.cores import Progress, usable_cores
@@ -38,8 +37,3 @@ def workers_for(project: Project) -> AbstractContextManager[Workers]:
             f"`scheduler` under [scoring] needs {error.name}. Install reviewdesk with its extra: pip install '.[dask]'"
         ) from error
     return Cluster(project)
-
-
-def start_validator() -> None:
-    """Have Great Expectations load in its process while the files are read. Every later `Runner` uses that process."""
-    Runner()

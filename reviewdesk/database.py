@@ -29,6 +29,7 @@ def scratch(folder: Path) -> Iterator[Database]:
             set enable_progress_bar = false;
             set memory_limit = '1GB';
             set preserve_insertion_order = false;
+            set threads = least(current_setting('threads'), 8);  -- each needs its part of that memory
             set temp_directory = {literal(spill)};
         """)
         db.execute(sql.text("macros/inputs"))

@@ -100,7 +100,8 @@ def judge_rates(history: History, max_risk: float) -> Rates:
         rate, was_open = baseline.rate, chart.side != 0
         if index < settled:  # labels lag, so a new baseline starts at the last release's level
             rate = np.maximum(rate, max_risk * mistakes)
-        rest = (baseline.days > 0) & ~was_open & ~overall
+        erring = mistakes & was_open[..., ERRORS:, :].any(-2, keepdims=True)  # by labels or by complaints
+        rest = (baseline.days > 0) & ~was_open & ~erring & ~overall
         counted = trials * rest
         pooled = total(counted)
         np.copyto(hits[..., :1], total(hits * rest), where=pooled > 0)
@@ -111,6 +112,8 @@ def judge_rates(history: History, max_risk: float) -> Rates:
         opens, held = reading.signal, was_open
         if opens.any() or was_open.any():
             opens, held = _attribute(reading, counted, was_open, overall)
+            named = total(opens & ~was_open & ~overall)[..., ERRORS:, :].any(-2, keepdims=True)
+            opens = opens & ~(named & mistakes & overall & ~was_open)  # tomorrow the rest is judged without that device
         drifted.append(chart.settle(weekday, hits, trials, reading, opens, held))
         usual.append(np.where(baseline.days > 0, rate, np.nan))
         days.append(reading)

@@ -10,6 +10,7 @@ from reviewdesk.database import Database, ahead, literal, one, parts, records
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.discovery import InputFile
 from reviewdesk.inbox.resuming import Workers, score_images
+from reviewdesk.inbox.scores import ROUNDING
 from reviewdesk.lake.datasets import DECISION, DECISIONS
 from reviewdesk.project import Project
 from reviewdesk.scoring.policy import Policy
@@ -98,7 +99,7 @@ def _able_release(db: Database, release: Release | None, kind: str) -> Release:
 def _decided(part: pa.Table, predictions: pa.Table, policy: Policy) -> pa.Table:
     decisions = policy.decide(predictions, part["device"])
     supplied = part["logged_confidence"]
-    no_probability = pc.or_(pc.or_(pc.less(supplied, 0), pc.greater(supplied, 1.001)), policy.selection_score)
+    no_probability = pc.or_(pc.or_(pc.less(supplied, 0), pc.greater(supplied, 1 + ROUNDING)), policy.selection_score)
     part = part.drop_columns(["logits", "top_probability", "fallback"])
     part = part.append_column("selection_score", pc.fill_null(no_probability, False))
     return pa.table(part.columns + decisions.columns, part.column_names + decisions.column_names)

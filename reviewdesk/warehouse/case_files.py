@@ -21,7 +21,7 @@ def write_by_day(folder: Path, parts: Iterable[pa.Table]) -> dict[date, list[Pat
     with ExitStack() as opened:
         for part in parts:
             part, start = part.sort_by("day"), 0
-            for day, rows in (found.values() for found in pc.value_counts(part["day"]).to_pylist()):
+            for day, rows in sorted(tuple(found.values()) for found in pc.value_counts(part["day"]).to_pylist()):
                 if day not in writers:
                     if len(writers) == OPEN_FILES:
                         opened.close()

@@ -196,6 +196,13 @@ def test_complaints_that_begin_while_learning_are_no_rise_and_the_watch_goes_on(
     assert traffic.story() == [("confident_errors", "kiosk", 40, None)]
 
 
+def test_a_device_found_wrong_by_complaints_opens_no_second_incident_through_labels():
+    traffic = Traffic()
+    traffic.complaints[:], traffic.checks[:], traffic.errors[:] = (36, 18, 6), 200, 2
+    traffic.complaints[40:, 2], traffic.errors[40] = 60, (4, 4, 10)
+    assert traffic.story() == [("confident_errors", "kiosk", 40, None)]
+
+
 def test_many_fallbacks_need_no_baseline():
     traffic = Traffic(days=3)
     traffic.fallbacks[1] = traffic.cases[1] * 0.3
