@@ -1,5 +1,6 @@
-"""Figures as people read them, in messages and on pages. One that is undefined is a dash, never 0."""
+"""Figures and names as people read them, in messages and on pages. A figure that is undefined is a dash, never 0."""
 
+import re
 from collections.abc import Iterable
 
 UNDEFINED = "\N{EN DASH}"
@@ -24,3 +25,8 @@ def listed(words: Iterable[str], most: int | None = None) -> str:
     if most is not None and len(first) > most:
         first, last = first[:most], f"{len(first) + 1 - most:,} more"
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot drive a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)

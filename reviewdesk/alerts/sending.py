@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from reviewdesk.settings import Settings
+from reviewdesk.wording import printable
 
 TIMEOUT = 30  # seconds
 HINTS = {
@@ -44,7 +45,7 @@ class Destination:
             for service in client:
                 service.overflow_mode = apprise.OverflowMode.SPLIT
         # Chat services would read a device named @everyone as a mention.
-        body = re.sub(r"(?<![\w.])@(?=\w)", "@\u200b", body)
+        body = re.sub(r"(?<![\w.])@(?=\w)", "@\u200b", printable(body))
         result = client.notify(body, title, tone, body_format=apprise.NotifyFormat.TEXT, timeout=TIMEOUT)
         if result:
             return None

@@ -65,10 +65,13 @@ def test(root: Path, as_json: bool) -> None:
 
 
 def alert_lines(state: dict[str, Any]) -> list[str]:
-    """For `run` and `status`."""
+    """For `run` and `status`, which go on to give each refused file's message themselves."""
     learning = " (still learning what is normal)" if state["still_learning"] else ""
     lines = [f"Open alerts: {len(state['open_alerts'])}{learning}"]
-    lines += [f"  {_heading(alert)}\n    {alert['cause']}" for alert in state["open_alerts"]]
+    refusals = {refusal["message"] for refusal in state["refused"]}
+    for alert in state["open_alerts"]:
+        lines.append(f"  {_heading(alert)}")
+        lines += [] if alert["cause"] in refusals else [f"    {alert['cause']}"]
     return lines + [failed["message"] for failed in state["undelivered"]]
 
 

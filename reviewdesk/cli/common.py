@@ -5,7 +5,6 @@ Commands import what they need inside their functions, so that `--help` loads no
 
 import json
 import logging
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,6 +12,7 @@ from typing import Any, NoReturn
 import click
 
 from reviewdesk.errors import Refused, ReviewdeskError
+from reviewdesk.wording import printable
 
 project_option = click.option(
     "--project",
@@ -48,11 +48,6 @@ class Command(click.Command):
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         click.echo(printable(record.getMessage()), err=True)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that users' text cannot drive the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def show(as_json: bool, document: Any, text: str) -> None:

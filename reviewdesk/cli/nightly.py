@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from reviewdesk.cli.alerts import alert_lines
-from reviewdesk.cli.common import Command, answer_no, json_option, printable, project_option, show, table
+from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show, table
+from reviewdesk.wording import printable
 
 
 @click.command(cls=Command, epilog="Example: reviewdesk init --classes good,faulty")
@@ -20,11 +21,15 @@ def init(classes: str | None, root: Path, as_json: bool) -> None:
     made = project.init(root, [name.strip() for name in classes.split(",")] if classes else [])
     lines = [f"Made {name}" for name in made]
     if project.SETTINGS_FILE in made:
-        lines.append(
-            "Next: put files in the inbox, then `reviewdesk release adopt --threshold X` and `reviewdesk run`."
-        )
+        names = ", ".join(project.Project(root).settings.classes)
+        lines += [
+            f"The classes are {names}. `classes` in {project.SETTINGS_FILE} must be your model's, in logit order.",
+            "Next: put a table of scores in inbox/scores, or one of images in inbox/receipts.",
+            "Then: `reviewdesk release adopt --threshold X` (for images, with --model), and `reviewdesk run`.",
+        ]
     else:
         lines.append(f"{project.SETTINGS_FILE} exists already, and was left as it is.")
+        lines += ["--classes was not used: edit `classes` there."] if classes else []
     show(as_json, {"project": root.resolve(), "made": made}, "\n".join(lines))
 
 
@@ -112,6 +117,8 @@ def _night(night: dict[str, Any] | None) -> list[str]:
         return []
     if night["basis"] is None:
         risk = "undefined, as no case was accepted"
+    elif night["risk"] is None and (night["risk_low"], night["risk_high"]) == (0, 1):
+        risk = "not known, as no accepted case has a label yet"
     else:
         span = f"{night['risk_low']:.2%} to {night['risk_high']:.2%}"
         if night["risk"] is None:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reviewdesk.cli.common import Command, as_text, json_option, printable, project_option, table
+from reviewdesk.cli.common import Command, as_text, json_option, project_option, table
 from reviewdesk.errors import UsageError
+from reviewdesk.wording import printable
 
 if TYPE_CHECKING:
     from reviewdesk.database import Database

@@ -1,8 +1,9 @@
 """Find the input files, and name each by its content."""
 
+import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".jsonl", ".ndjson", ".gz",
 HIDDEN_PREFIXES = (".", "~", "_temporary", "__MACOSX")
 
 Stamp = list[int]  # two times in nanoseconds, and whatever else changes with a file; empty if it is gone
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ def find_files(project: Project) -> list[InputFile]:
     found, settled = [], {}
     for kind in INPUTS:
         tables = _tables(project, kind)
+        if not tables:
+            _warn_of_no_table(project, kind)
         fresh = [path for path, stamp in tables.items() if stamp != known.get(str(path), [None])[0]]
         names = dict(zip(fresh, at_once(lambda path: _name(project, path), fresh), strict=True))
         for path, stamp in tables.items():
@@ -47,6 +52,7 @@ def find_files(project: Project) -> list[InputFile]:
                 settled[str(path)] = [stamp, batch]
     if settled != known:
         write_cache(cache, settled)
+    _warn_of_strays(project)
     return found
 
 
@@ -78,15 +84,31 @@ def _tables(project: Project, kind: str) -> dict[Path | S3Path, Stamp]:
     return {path: _stamp(path) for path in sorted(_walk(inbox), key=lambda path: path.parts)}
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    if folder.is_dir():
-        for entry in os.scandir(folder):
-            if entry.name.startswith(HIDDEN_PREFIXES):
-                continue
-            if entry.is_dir():
-                yield from _walk(Path(entry))
-            elif entry.name.lower().endswith(TABLE_SUFFIXES):
-                yield Path(entry)
+def _warn_of_no_table(project: Project, kind: str) -> None:
+    inbox = project.inbox(kind)
+    if isinstance(inbox, Path) and (other := next(_walk(inbox, suffixes=("",)), None)):
+        listed = "List the images in a CSV beside them, with case_id, received_at and image"
+        way_out = listed if kind == "receipts" else "Save it as .csv, .xlsx, .parquet or .jsonl"
+        log.warning("%s is not read, and its folder has no table. %s.", project.relative(other), way_out)
+
+
+def _warn_of_strays(project: Project) -> None:
+    inputs = [inbox for inbox in map(project.inbox, INPUTS) if isinstance(inbox, Path)]
+    if stray := next(_walk(project.root / "inbox", skipped=inputs), None):
+        folders = ", ".join(project.relative(project.inbox(kind)) for kind in INPUTS)
+        log.warning("%s is not read. Move it into one of %s.", project.relative(stray), folders)
+
+
+def _walk(folder: Path, suffixes: tuple[str, ...] = TABLE_SUFFIXES, skipped: Sequence[Path] = ()) -> Iterator[Path]:
+    if folder.is_dir() and folder not in skipped:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.startswith(HIDDEN_PREFIXES):
+                    continue
+                if entry.is_dir():
+                    yield from _walk(Path(entry), suffixes, skipped)
+                elif entry.name.lower().endswith(suffixes):
+                    yield Path(entry)
 
 
 def _stamp(path: Path | S3Path) -> Stamp:

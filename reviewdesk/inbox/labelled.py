@@ -34,8 +34,11 @@ def read_labelled(project: Project, path: Path) -> pa.Table:
 
 def _labelled(parser: Parser, context: Context) -> None:
     parser.id("case_id", "missing_id")
-    parser.id("receipt_id", "missing_receipt_id")
-    parser.fault("is_blank(receipt_id)", "missing_receipt_id", "receipt_id")
+    if parser.find("receipt_id"):
+        parser.id("receipt_id", "missing_receipt_id")
+        parser.fault("is_blank(receipt_id)", "missing_receipt_id", "receipt_id")
+    else:
+        parser.lacks("receipt_id (a copy of case_id will do, if no receipt was captured twice)")
     parser.word("device", "unknown", required=True)
     parser.class_name("label", parser.find("label", required=True))
     parser.fault("label is null", "missing_label", "label")

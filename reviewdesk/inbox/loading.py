@@ -85,6 +85,7 @@ def _write(
     if dataset is DECISIONS:
         _refuse_if_mostly_bad(db, failures, counts["rows"] + counts["bad_rows"])  # before any time is spent on scoring
         decide(db, project, release, file, workers)
+        _refuse_if_no_image_is_found(db)
         draws = draw_lots(history, project.settings, as_of)
         failures += f" union all by name select line, reason from decided where reason in {FALLBACKS}"
         failures += " and line not in (from inherited)"
@@ -126,6 +127,20 @@ def _write_rows(history: History, batch: Batch, dataset: Dataset, table: str) ->
     history.lake.write(dataset.name, batch.batch, dataset.schema, ahead(parts(history.db, query)))
 
 
+def _refuse_if_no_image_is_found(db: Database) -> None:
+    """However few they are, the paths are then likelier to be wrong than the images to be lost."""
+    rows, missing, line, image = db.execute("""
+        select count(*), count(*) filter (reason = 'missing_image'), min(line) filter (image not null),
+            arg_min(image, line)
+        from decided where line not in (from inherited)
+    """).fetchall()[0]
+    if rows == missing > 1 and image:
+        raise Refused(
+            f"none of its {rows:,} images is there: line {line} leads to {image}. "
+            f"{_REMEDIES['missing_image']}, and run again."
+        )
+
+
 def _refuse_if_mostly_bad(db: Database, failures: str, rows_read: int) -> None:
     """So many failures mean a wrong setting or a missing mount, and storing them would make that permanent."""
     failed = one(db, f"select count(*) from ({failures})")
@@ -144,7 +159,7 @@ def _refuse_if_mostly_bad(db: Database, failures: str, rows_read: int) -> None:
 _REMEDIES = {
     "missing_image": "Paths are absolute or relative to the file: mend them or mount the images",
     "unknown_class": "Add those spellings under [aliases] in reviewdesk.toml",
-    "unreadable_time": "Write times like 2026-03-04 09:30:00",
+    "unreadable_time": "Give each row a time like 2026-03-04 09:30:00",
     "missing_reviewer": "Fill in the reviewer, which `reviewdesk worklist --reviewer NAME` does for a new sheet",
     "rounded_id": "Export ids as text, since a spreadsheet rounds long numbers",
     "malformed_row": "Give each row as many cells as the header has",

@@ -52,9 +52,11 @@ def test_probabilities_are_scaled_through_their_logarithms_and_a_confidence_neve
 
 
 def test_one_probability_is_enough_for_two_classes(box):
-    box.configure(classes=["healthy", "fault"]).adopt(0.93)
+    box.configure(classes=["healthy", "fault"])
+    assert "would accept every case" in box.command("release", "adopt", "--threshold", 0.3, exits=2).stderr
+    box.adopt(0.93)
     box.write("scores/a.csv", scored("prob", [[0.05], [0.07], [0.6]], ["fault"]))
-    box.run()
+    assert "Risk: not known, as no accepted case has a label yet" in box.command("run").stdout
     assert [row[:3] for row in box.rows(DECISIONS)] == [
         ("healthy", 0.95, "accept"),
         ("healthy", 0.93, "accept"),

@@ -39,13 +39,34 @@ def test_photos_are_scored_and_what_cannot_be_scored_goes_to_the_desk_at_the_nex
 
 
 def test_a_missing_mount_refuses_the_night_and_does_not_send_it_to_the_desk(box, model):
-    photos = receipts(box, range(20))
+    photos = receipts(box, range(21))
     box.adopt()
     assert "has no model" in box.run(exits=3)["refused"][0]["message"]
     box.adopt(0.9, "--model", model)
+    Image.new("L", (30, 50), 255).save(photos / "20.jpg")
     assert "missing_image, first on line 2" in box.run(exits=3)["refused"][0]["message"]
 
     for number in range(20):
         Image.new("L", (30, 50), 255).save(photos / f"{number}.jpg")
     box.run()
-    assert box.row("select cases, accepted from daily_coverage") == (20, 20)
+    assert box.row("select cases, accepted from daily_coverage") == (21, 21)
+
+
+def test_a_few_paths_that_all_lead_nowhere_are_refused_once_with_where_they_lead(box, model):
+    box.adopt(0.9, "--model", model)
+    receipts(box, ["a", "b"])
+    message = "none of its 2 images is there: line 2 leads to inbox/receipts/photos/a.jpg"
+    assert box.command("run", exits=3).output.count(message) == 1
+    assert box.command("status").output.count(message) == 1
+    assert box.value("select count(*) from cases") == 0
+
+
+def test_files_that_a_run_passes_over_are_named_with_the_way_out(box):
+    box.write("scores/.gitkeep", "")
+    assert box.command("run").stderr == ""
+    for name in ("scores.csv", "receipts/phone/a.jpg", "reviews/kim.txt"):
+        box.write(name, "text")
+    photo, text, stray = box.command("run").stderr.splitlines()
+    assert photo.startswith("inbox/receipts/phone/a.jpg is not read, and its folder has no table. List the images")
+    assert text.startswith("inbox/reviews/kim.txt is not read, and its folder has no table. Save it as .csv")
+    assert stray.startswith("inbox/scores.csv is not read. Move it into one of inbox/receipts, inbox/scores")
