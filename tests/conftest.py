@@ -55,3 +55,12 @@ def browser():
 
     with launched() as opened:
         yield opened
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    """A webhook that `alerts.notify` names, and that keeps its `messages`."""
+    from webhook import configured
+
+    with configured(monkeypatch) as server:
+        yield server

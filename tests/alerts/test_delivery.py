@@ -6,42 +6,15 @@ import subprocess
 import sys
 from datetime import date
 from email import message_from_bytes, policy
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
 
 import pytest
 from aiosmtpd.controller import Controller
 from sandbox import case
+from webhook import SECRET
 
 from reviewdesk.alerts.delivery import deliver, undelivered
 from reviewdesk.alerts.incidents import Incident
 from reviewdesk.project import Project
-
-SECRET = "hunter2-token"
-
-
-@pytest.fixture
-def hook(monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if server.status == 200:
-                server.messages.append(sent)
-            self.send_response(server.status)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.status, server.messages = 200, []
-        server.url = f"json://user:{SECRET}@127.0.0.1:{server.server_port}/{SECRET}"
-        server.subjects = lambda: [message["title"].partition(": ")[2] for message in server.messages]
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setenv("REVIEWDESK_ALERTS__NOTIFY", server.url)
-        Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture

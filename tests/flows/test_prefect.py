@@ -16,6 +16,7 @@ import pytest
 import stripes
 from labelled_cases import labelled, sound
 from models import export
+from no_connections import NoConnections
 from sandbox import Sandbox, case
 from servers import dask_scheduler, dask_worker, eventually, free_port, running
 from shaded_photos import assert_scored, write_night
@@ -63,12 +64,14 @@ class Server:
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """A schedule that ticks every 15 seconds, and is paused after its first run. It must stop cleanly."""
+    """A schedule that ticks every 15 seconds, and is paused after its first run. It must stop cleanly,
+    having called no other server."""
     server = Server(tmp_path_factory.mktemp("server"))
     server.box.configure('schedule = "*/15 * * * * *"\ntimezone = "Asia/Tokyo"').adopt()
     server.box.write("scores/a.csv", [case(1), case(2, confidence=0.5)])
     words = ("reviewdesk", "schedule", "--project", server.box.root, "--port", server.port)
-    env = server.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "2"}
+    guard = NoConnections(server.folder, "*", server.env)  # a run also calls its runner, on a port of its choice
+    env = guard.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "2"}
     with running(*words, env=env, stdout=subprocess.PIPE, text=True) as process:
         assert f"http://127.0.0.1:{server.port}" in process.stdout.readline()
         eventually(lambda: any(run["state_type"] != "SCHEDULED" for run in server.runs(server.box)))
@@ -81,6 +84,7 @@ def server(tmp_path_factory):
         process.send_signal(signal.SIGTERM)
         assert process.wait(120) == 0
         eventually(lambda: not any(child.is_running() and child.status() != "zombie" for child in family), 30)
+    assert guard.attempts == set()
 
 
 def test_a_tick_of_the_schedule_fires_a_run_that_shows_its_steps_logs_and_summary(server):
