@@ -29,9 +29,9 @@ def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dic
 
 def _inbox_to_lake(project: Project, run: Run, step: Step) -> None:
     if files := step("find new files", lambda: new_files(project), retry=True):
+        runner.start()  # Great Expectations loads while the files are read
         from reviewdesk.flows.placing import workers_for  # a quiet night needs none of its libraries
 
-        runner.start()  # Great Expectations loads while the files are read
         step("score, decide and store", lambda: take_files(project, files, run, workers_for(project)), retry=True)
 
 

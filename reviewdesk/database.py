@@ -1,6 +1,7 @@
 """DuckDB connections for the job's own work, and the quoting that keeps users' text out of SQL."""
 
 import glob
+import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -77,13 +78,14 @@ def records(db: Database, query: str) -> list[dict[str, Any]]:
 def parts(db: Database, query: str, rows: int = 250_000, *, at_least_one: bool = False) -> Iterator["pa.Table"]:
     """A query's result in parts, through a cursor of its own, so that `db` stays free for other statements.
 
-    A cursor starts with no variables and in the machine's zone, so it is given `db`'s. Times come labelled as UTC.
+    A cursor starts with no variables and in the machine's zone, so it is given `db`'s zone, and the variables that
+    the query names. Times come labelled as UTC.
     """
     cursor = db.cursor()
     cursor.execute("set timezone = " + literal(one(db, "select current_setting('timezone')")))
-    for name, kind in db.execute("select name, type from duckdb_variables()").fetchall():
-        value = one(db, f"select getvariable({literal(name)})")
-        cursor.execute(f"set variable {identifier(name)} = ?::{kind}", [value])
+    for name in set(re.findall(r"getvariable\('(\w+)'\)", query)):
+        value, kind = db.execute(f"select getvariable('{name}') as value, typeof(value)").fetchall()[0]
+        cursor.execute(f"set variable {name} = ?::{kind}", [value])
     return _read_parts(cursor, query, rows, at_least_one)
 
 

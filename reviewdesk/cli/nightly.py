@@ -1,5 +1,6 @@
 """The commands of the nightly job: `init`, `run`, `status` and `retract`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ def init(classes: str | None, root: Path, as_json: bool) -> None:
 @json_option
 def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
     """Run the nightly job: store new files, then check and publish the tables."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix here is large, and idle threads spin as they start
     from reviewdesk.flows import launch
 
     summary = launch.run(root, as_of, rebuild)
