@@ -22,13 +22,14 @@ docs: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/night.py
-	$(BIN)/python benchmarks/scoring.py
+	$(BIN)/python benchmarks/scoring.py --images 2000
 	$(BIN)/python benchmarks/gpu.py
-	$(BIN)/python benchmarks/workers.py
-	$(BIN)/python benchmarks/certification.py
+	$(BIN)/python benchmarks/workers.py --images 5000
+	$(BIN)/python benchmarks/certification.py --draws 0
 	$(BIN)/python benchmarks/explain.py
 	$(BIN)/python benchmarks/releases.py
 	$(BIN)/python benchmarks/years.py
+	$(BIN)/python benchmarks/report.py
 
 install: $(READY)
 
