@@ -112,8 +112,8 @@ def judge_rates(history: History, max_risk: float) -> Rates:
         opens, held = reading.signal, was_open
         if opens.any() or was_open.any():
             opens, held = _attribute(reading, counted, was_open, overall)
-            named = total(opens & ~was_open & ~overall)[..., ERRORS:, :].any(-2, keepdims=True)
-            opens = opens & ~(named & mistakes & overall & ~was_open)  # tomorrow the rest is judged without that device
+            found = (opens & ~was_open & ~overall)[..., ERRORS:, :].any((-2, -1), keepdims=True)
+            opens = opens & ~(found & mistakes & overall & ~was_open)  # tomorrow the rest is judged without that device
         drifted.append(chart.settle(weekday, hits, trials, reading, opens, held))
         usual.append(np.where(baseline.days > 0, rate, np.nan))
         days.append(reading)
