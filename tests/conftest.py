@@ -1,6 +1,7 @@
 import os
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -30,13 +31,15 @@ def shared():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _remembered_checks(request):
+def _repeatable_and_quick(request):
     """Left out when only the tests of scoring run, which a GPU machine does without the warehouse's libraries."""
     with pytest.MonkeyPatch.context() as patch:
         if any(item.path.parent.name != "scoring" for item in request.session.items):
             from remembered_checks import remember_checks
 
             remember_checks(patch)
+            # A new lake's key is random, and so then would be every audit that a test draws.
+            patch.setattr("reviewdesk.lake.store.secrets", SimpleNamespace(token_hex=lambda _: "seed"))
         yield
 
 

@@ -14,7 +14,7 @@ from reviewdesk.demo.receipts import made_up
 def test_the_alerts_find_the_three_parts_of_the_story_and_nothing_else(tmp_path, today):
     project, size = folder.start(tmp_path), build.Size()
     settings = (tmp_path / "reviewdesk.toml").read_text()
-    box = Sandbox(tmp_path).seed()
+    box = Sandbox(tmp_path)
     (tmp_path / "reviewdesk.toml").write_text(settings)
     shots = traffic.stock(made_up(1), 100)
     doubted = [number % 100 < (72 if shot.device == story.DARKENED else 2) for number, shot in enumerate(shots)]

@@ -50,8 +50,8 @@ class Sandbox:
         (self.root / "reviewdesk.toml").write_text(text)
         return self
 
-    def seed(self, key="seed"):
-        """Give the lake a fixed key in place of a random one, so that its lots are the same every time."""
+    def seed(self, key):
+        """Give the lake this key for its lots, in place of the one that all tests share."""
         (self.root / "lake").mkdir(exist_ok=True)
         (self.root / "lake/lake.json").write_text(json.dumps({"format_version": 1, "key": key}))
         return self

@@ -125,7 +125,7 @@ def groups(cases):
 @given(st.randoms(use_true_random=True))
 def test_any_sequence_of_nights_gives_the_tables_of_the_rules_and_of_a_rebuild(random):
     with tempfile.TemporaryDirectory() as folder:
-        box, rules = Sandbox(Path(folder)).configure(SETTINGS, audit="rate = 0.4").seed(), Rules()
+        box, rules = Sandbox(Path(folder)).configure(SETTINGS, audit="rate = 0.4"), Rules()
         for night, files in enumerate(random_nights(random)):
             if rules.batches and random.random() < 0.6:
                 rules.retracted.add(file := random.choice(list(rules.batches)))

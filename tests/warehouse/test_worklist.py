@@ -45,7 +45,7 @@ def test_urgent_referrals_come_first_then_the_oldest_and_nothing_tells_an_audit(
 
 
 def test_second_reviews_are_asked_of_someone_else(box):
-    box.configure("[desk]\nsecond_review_rate = 0.2", audit="rate = 1").seed().adopt()
+    box.configure("[desk]\nsecond_review_rate = 0.2", audit="rate = 1").adopt()
     referrals = [str(n) for n in range(500)]
     rows = [case(name, confidence=0.5) for name in [*referrals, "tie", "adjudicated"]]
     box.write("scores/a.csv", [*rows, case("contradicted"), case("open")])
@@ -104,7 +104,7 @@ def test_a_filled_sheet_goes_back_as_it_is_and_ids_stay_text(box):
 
 
 def test_the_prediction_is_shown_on_a_random_share_of_referrals_and_its_pull_is_measured(box):
-    box.configure("[desk]\nshow_prediction_rate = 0.5", audit="rate = 1").seed().adopt()
+    box.configure("[desk]\nshow_prediction_rate = 0.5", audit="rate = 1").adopt()
     box.write("scores/a.csv", [case(n, confidence=0.5) for n in range(400)] + [case(f"audit {n}") for n in range(20)])
     box.run(*TODAY)
     sheet = box.json("worklist", "--reviewer", "kim")
