@@ -96,7 +96,7 @@ def test_the_risk_monitor_agrees_with_risk_between_once_the_labels_are_in(box):
     )
     assert (sampled, pytest.approx(low, rel=0.01)) == box.risk("sampled, risk_low")
     # On day 4 every contradiction was one reviewer's word, so the only settled error lay on the whole day.
-    assert box.value("select opened_on from alerts where kind = 'risk_above_target' and device is null") == day(5)
+    assert box.value("select min(opened_on) from alerts where kind = 'risk_above_target'") == day(5)
 
 
 def test_accepting_resolves_an_incident_for_good_and_a_rebuild_agrees(project):
