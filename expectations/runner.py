@@ -7,8 +7,8 @@ here already, it gets a process of its own, and works beside DuckDB and pandera.
 import gc
 import os
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import import_module, util
 from typing import TYPE_CHECKING
 
@@ -37,12 +37,12 @@ class Runner:
     def __init__(self) -> None:
         self._validate, self._queue = start(), ThreadPoolExecutor(1, "expectations")
 
-    def check(self, db: "Database", table: str, changed: str) -> Iterator[Result]:
-        """`changed` names the rows to check. It starts at once, and is waited for when its results are read."""
+    def check(self, db: "Database", table: str, changed: str) -> Future[list[Result]]:
+        """`changed` names the rows to check. The database is read at once, and the suite runs meanwhile."""
         module = import_module(f"reviewdesk.expectations.{table}")
         frame = db.execute(f"with changed as (from {changed}) from ({module.ROWS})").df()
         suite = module.suite(lambda query: int(db.execute(query).fetchall()[0][0] or 0))
-        return (result for job in [self._queue.submit(self._validate, frame, suite)] for result in job.result())
+        return self._queue.submit(self._validate, frame, suite)
 
 
 def _defer(package: str, name: str) -> None:

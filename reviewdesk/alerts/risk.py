@@ -46,7 +46,7 @@ def judge_risk(sums: Floats, target: float) -> Risk:
 
 
 def _share(weight: Floats, squares: Floats, hit_weight: Floats, hit_squares: Floats) -> tuple[Floats, Floats]:
-    """The weighted share of hits and the sample's effective size, as the macro `weighted_share` has them."""
+    """The weighted share of hits and the sample's effective size, as the macro `weighted_lower_end` has them."""
     share = np.clip(hit_weight / (weight + TINY), 0, 1)
     odds = np.maximum(share, TINY) / np.maximum(1 - share, TINY)
     implied = hit_squares / odds + np.maximum(squares - hit_squares, 0) * odds

@@ -37,8 +37,8 @@ class Checker:
         with self.blaming_a_breach():
             started = {table: self._runner.check(self.db, table, f"new_{table}") for table in tables}
         self._meet_contracts()
-        for table, results in started.items():
-            self.checks += [Check(self.run, table, "great_expectations", *result) for result in results]
+        for table, suite in started.items():
+            self.checks += [Check(self.run, table, "great_expectations", *result) for result in suite.result()]
         self._stop_if_failed()
 
     def stream(self, table: str, query: str) -> Iterator[pa.Table]:
