@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from fleets import FINDS, Fleet, false_nights, found, generate, one_project, real_arrivals
 
-from reviewdesk.alerts.history import spells
+from reviewdesk.alerts.daily_counts import spells
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.monitors import monitors
 

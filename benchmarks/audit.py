@@ -16,9 +16,9 @@ from scipy.stats import beta
 
 import reviewdesk
 from reviewdesk.cli.common import table
+from reviewdesk.desk.worklist import read_worklist
 from reviewdesk.project import Project, init
 from reviewdesk.release.adopt import adopt
-from reviewdesk.warehouse.worklist import read_worklist
 
 SHARES = {"large": 0.65, "middle": 0.30, "small": 0.05}
 FIRST_DAY = date(2015, 1, 5)

@@ -21,7 +21,7 @@ from scipy.special import bdtr
 
 from reviewdesk import certify, fit_temperature
 from reviewdesk.stats.devices import failing_devices
-from reviewdesk.stats.labelled import labelled_cases
+from reviewdesk.stats.labelled_cases import labelled_cases
 
 TARGET = 0.02
 FILES = {"VGG": "cifar10_vgg16", "Wide ResNet": "cifar10_wideresnet16_4", "IMDB": "imdb_binary"}

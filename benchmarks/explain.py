@@ -16,7 +16,7 @@ from processes import WORK, python
 from resnet import MEAN, SIZE, STD, resnet18
 
 from reviewdesk.cli.common import table
-from reviewdesk.demo.labelled import write_labelled
+from reviewdesk.demo.labelled_set import write_labelled
 from reviewdesk.demo.receipts import made_up
 from reviewdesk.explain.protocol import Protocol
 from reviewdesk.lake import Lake

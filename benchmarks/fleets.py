@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 from scipy.special import expit, logit
 
-from reviewdesk.alerts.history import History
+from reviewdesk.alerts.daily_counts import DailyCounts
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.risk import SUMS, WINDOW_DAYS
 
@@ -38,7 +38,7 @@ class Fleet:
 
 
 def generate(fleet, days, projects, seed, change=None, start=28, first_weekday=0):
-    """A `History`, and the sums of its audits. 2% are audited, on the next weekday; 30% of errors draw a complaint."""
+    """Daily counts and audit sums. 2% are audited, on the next weekday; 30% of errors draw a complaint."""
     rng = np.random.default_rng(seed)
     shape = (days, projects, len(fleet.shares))
     weekday = (np.arange(days) + first_weekday) % 7
@@ -96,7 +96,7 @@ def generate(fleet, days, projects, seed, change=None, start=28, first_weekday=0
         sums[:, day] = parts[:, max(answered - WINDOW_DAYS, 0) : answered].sum(1)
     counts = (cases.astype(float), accepted.astype(float), fallbacks.astype(float), checks, errors, complaints)
     devices = [f"device-{number}" for number in range(cases.shape[-1])]
-    return History(date.fromordinal(MONDAY.toordinal() + first_weekday), devices, *counts, ["r"] * days), sums
+    return DailyCounts(date.fromordinal(MONDAY.toordinal() + first_weekday), devices, *counts, ["r"] * days), sums
 
 
 def one_project(history, sums):
@@ -108,7 +108,7 @@ def real_arrivals(path):
     """One device that sends a case at each of a file's times, all of which are accepted."""
     days = pq.read_table(path)["arrived_at"].to_numpy().astype("datetime64[D]")
     cases = np.bincount((days - days.min()).astype(int)).astype(float)[:, None]
-    history = History(days.min().item(), ["till"], cases, cases, *np.zeros((4, *cases.shape)), ["r"] * len(cases))
+    history = DailyCounts(days.min().item(), ["till"], cases, cases, *np.zeros((4, *cases.shape)), ["r"] * len(cases))
     return history, np.zeros((len(SUMS), *cases.shape))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from reviewdesk.flows.step import Step
 from reviewdesk.project import Project
-from reviewdesk.release.build import Build
+from reviewdesk.release.builder import Build
 
 
 def build_steps(project: Project, options: dict[str, Any], step: Step) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reviewdesk.explain.audit import OcclusionAudit
+from reviewdesk.explain.experiment import OcclusionAudit
 from reviewdesk.explain.protocol import Protocol
 from reviewdesk.flows.step import Step
 from reviewdesk.project import Project

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.report.morning.pages import reporting_failure
-from reviewdesk.warehouse.alerting import notifying_failure
-from reviewdesk.warehouse.journal import recorded_run
-from reviewdesk.warehouse.sharing import sharing_failure
+from reviewdesk.runs.notifications import notifying_failure
+from reviewdesk.runs.record import recorded_run
+from reviewdesk.warehouse.published_copy import sharing_failure
 
 
 @contextmanager

@@ -9,10 +9,10 @@ from reviewdesk.inbox.intake import new_files, take_files
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.report.morning.pages import keep_current, latest_page
-from reviewdesk.warehouse.alerting import notify
-from reviewdesk.warehouse.journal import summary
+from reviewdesk.runs.notifications import notify
+from reviewdesk.runs.record import summary
 from reviewdesk.warehouse.planning import plan_build
-from reviewdesk.warehouse.sharing import share
+from reviewdesk.warehouse.published_copy import share
 
 
 def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def night(project: Project, as_of: str | None, rebuild: bool, step: Step) -> dic
 def _inbox_to_lake(project: Project, run: Run, step: Step) -> None:
     if files := step("find new files", lambda: new_files(project), retry=True):
         runner.start()  # Great Expectations loads while the files are read
-        from reviewdesk.flows.placing import workers_for  # a quiet night needs none of its libraries
+        from reviewdesk.flows.runtime.workers import workers_for  # a quiet night needs none of its libraries
 
         step("score, decide and store", lambda: take_files(project, files, run, workers_for(project)), retry=True)
 

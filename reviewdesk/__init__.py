@@ -10,7 +10,7 @@ _HOMES = {
     "fit_temperature": "reviewdesk.stats.calibration",
     "load_release": "reviewdesk.scoring.release",
     "measure": "reviewdesk.stats.selective",
-    "run": "reviewdesk.flows.launch",
+    "run": "reviewdesk.flows.runtime.launch",
 }
 __all__ = list(_HOMES)
 

@@ -8,7 +8,7 @@ import pytest
 import stripes
 from sandbox import WEEKDAY_SHIFT, Sandbox, case, review
 
-from reviewdesk.demo.folder import write_csv
+from reviewdesk.demo.owned_files import write_csv
 
 
 def named(what):

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from reviewdesk.alerts.history import History, latched, total
+from reviewdesk.alerts.daily_counts import DailyCounts, latched, total
+from reviewdesk.alerts.mix_and_volume import DeviceShares, Volume, judge_mix, judge_volume
 from reviewdesk.alerts.rates import COMPLAINTS, COVERAGE, ERRORS, FALLBACKS, Rates, judge_rates, split_coverage
 from reviewdesk.alerts.risk import WINDOW_DAYS, Risk, judge_risk
-from reviewdesk.alerts.traffic import Mix, Volume, judge_mix, judge_volume
 from reviewdesk.stats.arrays import Floats, Mask
 
 UNSCORED, LEAST_UNSCORED = 0.2, 10  # a share and a count of fallbacks that are an incident whatever the baseline
@@ -16,8 +16,8 @@ UNSCORED, LEAST_UNSCORED = 0.2, 10  # a share and a count of fallbacks that are 
 
 @dataclass(frozen=True)
 class Judgement:
-    history: History
-    mix: Mix
+    history: DailyCounts
+    mix: DeviceShares
     volume: Volume
     rates: Rates
     risk: Risk
@@ -58,6 +58,6 @@ class Judgement:
         return found
 
 
-def judge(history: History, risk_sums: Floats, max_risk: float) -> Judgement:
+def judge(history: DailyCounts, risk_sums: Floats, max_risk: float) -> Judgement:
     mix, rates = judge_mix(history), judge_rates(history, max_risk)
     return Judgement(history, mix, judge_volume(history, mix), rates, judge_risk(risk_sums, max_risk))

@@ -5,15 +5,15 @@ from datetime import date
 
 import numpy as np
 
-from reviewdesk.alerts.history import spells
+from reviewdesk.alerts.daily_counts import spells
 from reviewdesk.alerts.incidents import Incident
 from reviewdesk.alerts.judging import Judgement
+from reviewdesk.alerts.mix_and_volume import CROWD
 from reviewdesk.alerts.rates import COMPLAINTS, COVERAGE, ERRORS, FALLBACKS
 from reviewdesk.alerts.risk import WINDOW_DAYS
-from reviewdesk.alerts.traffic import CROWD
 from reviewdesk.database import literal
 from reviewdesk.stats.arrays import Floats
-from reviewdesk.stats.charts import TINY
+from reviewdesk.stats.cusum import TINY
 from reviewdesk.wording import points
 
 NAMED = 3  # devices in one message

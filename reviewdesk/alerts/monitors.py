@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reviewdesk.alerts.history import total, with_total
+from reviewdesk.alerts.daily_counts import total, with_total
 from reviewdesk.alerts.judging import Judgement
+from reviewdesk.alerts.mix_and_volume import CROWD, SHARE, VOLUME
 from reviewdesk.alerts.rates import COVERAGE, FALLBACKS, KINDS
-from reviewdesk.alerts.traffic import CROWD, SHARE, VOLUME
 from reviewdesk.stats.arrays import Floats, Mask
-from reviewdesk.stats.charts import TINY, limits
+from reviewdesk.stats.cusum import TINY, limits
 
 FIGURES = ("value", "expected", "low", "high", "mix_effect", "within_effect")
 STATES = ("alert", "holiday", "learning", "outside", "fine")

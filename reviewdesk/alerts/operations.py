@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reviewdesk.alerts.history import latched, spells
+from reviewdesk.alerts.daily_counts import latched, spells
 from reviewdesk.alerts.incidents import Incident
 from reviewdesk.alerts.monitors import rows
 from reviewdesk.database import literal

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reviewdesk.alerts.history import History, rivals, total, with_total
+from reviewdesk.alerts.daily_counts import DailyCounts, rivals, total, with_total
 from reviewdesk.stats.arrays import Floats, Mask
-from reviewdesk.stats.charts import LEARNING_DAYS, TINY, Chart, Reading, Rule, stacked
+from reviewdesk.stats.cusum import LEARNING_DAYS, TINY, Chart, Reading, Rule, stacked
 
 # The second axis from the end, and the kind of alert that each raises.
 KINDS = {
@@ -45,7 +45,7 @@ def _rule(devices: int) -> Rule:
     )
 
 
-def _counts(history: History) -> tuple[Floats, Floats]:
+def _counts(history: DailyCounts) -> tuple[Floats, Floats]:
     """Coverage is judged among the cases that could be scored, and complaints against a recent day's acceptances."""
     running = history.accepted.cumsum(0)
     running[7:] -= running[:-7].copy()
@@ -61,7 +61,7 @@ def _counts(history: History) -> tuple[Floats, Floats]:
     return hits, trials
 
 
-def judge_rates(history: History, max_risk: float) -> Rates:
+def judge_rates(history: DailyCounts, max_risk: float) -> Rates:
     all_hits, all_trials = _counts(history)
     shape, rule = all_hits.shape[1:], _rule(len(history.devices))
     chart, overall = Chart(shape, rule), np.arange(shape[-1]) == 0
@@ -136,7 +136,7 @@ def _attribute(day: Reading, counted: Floats, was_open: Mask, overall: Mask) -> 
     return own | overall & for_all | day.signal & was_open, for_all | was_open[..., :1] | waits & (overall | signals)
 
 
-def split_coverage(history: History, rates: Rates, usual_shares: Floats) -> tuple[Floats, Floats]:
+def split_coverage(history: DailyCounts, rates: Rates, usual_shares: Floats) -> tuple[Floats, Floats]:
     """Each device's part in a day's change of coverage: through its share, and through its own coverage.
 
     With shares s and coverages c, and their baselines S and C, these are (s - S)(C - sum(S C)) and s (c - C).

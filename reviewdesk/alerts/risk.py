@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, betaincinv
 
-from reviewdesk.alerts.history import latched, total, with_total
+from reviewdesk.alerts.daily_counts import latched, total, with_total
 from reviewdesk.stats.arrays import Floats, Mask
-from reviewdesk.stats.charts import TINY
+from reviewdesk.stats.cusum import TINY
 
 WINDOW_DAYS = 14
 TAIL = 0.025  # beyond each end of a 95% interval

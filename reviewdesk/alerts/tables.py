@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from reviewdesk.alerts import messages, monitors
-from reviewdesk.alerts.history import History
+from reviewdesk.alerts.daily_counts import DailyCounts
 from reviewdesk.alerts.incidents import Incident, failures
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.operations import judge_desk, judge_intake
 from reviewdesk.alerts.risk import SUMS, WINDOW_DAYS
 from reviewdesk.database import Database, create, one, records
-from reviewdesk.lake.alerts import Acceptance
+from reviewdesk.lake.acceptances import Acceptance
 from reviewdesk.lake.runs import Run
 from reviewdesk.settings import Settings
 from reviewdesk.stats.arrays import Floats
@@ -69,7 +69,7 @@ def _resolve(incidents: list[Incident], acceptance: Acceptance) -> None:
 
 def _read_history(
     db: Database, first_day: date, settings: Settings, accepted: list[Acceptance]
-) -> tuple[History, Floats]:
+) -> tuple[DailyCounts, Floats]:
     db.execute("""
         create table judged_devices as
         select device, row_number() over (order by device) - 1 as place
@@ -96,7 +96,7 @@ def _read_history(
     checks, errors, complaints = grid("label_days", "known_on", "checks", "errors", "complaints")
     releases = [names for (names,) in db.execute("select releases from deciders order by day").fetchall()]
     holidays = frozenset(settings.alerts.holidays)
-    history = History(
+    history = DailyCounts(
         first_day, devices, cases, taken, fallbacks, checks, errors, complaints, releases, holidays, changes
     )
     return history, grid("risk_windows", "day", *SUMS)

@@ -5,17 +5,17 @@ import gc
 
 import click
 
-from reviewdesk.cli.alerts import alerts
-from reviewdesk.cli.demo import demo
-from reviewdesk.cli.explain import explain
-from reviewdesk.cli.model import split, train
-from reviewdesk.cli.nightly import init, retract, run, status
-from reviewdesk.cli.query import query
-from reviewdesk.cli.release import release
-from reviewdesk.cli.report import report
-from reviewdesk.cli.schedule import schedule
-from reviewdesk.cli.staff import staff
-from reviewdesk.cli.worklist import worklist
+from reviewdesk.cli.alerts_commands import alerts
+from reviewdesk.cli.demo_command import demo
+from reviewdesk.cli.explain_command import explain
+from reviewdesk.cli.query_command import query
+from reviewdesk.cli.release_commands import release
+from reviewdesk.cli.report_command import report
+from reviewdesk.cli.run_commands import init, retract, run, status
+from reviewdesk.cli.schedule_command import schedule
+from reviewdesk.cli.staff_command import staff
+from reviewdesk.cli.training_commands import split, train
+from reviewdesk.cli.worklist_command import worklist
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

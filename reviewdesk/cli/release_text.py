@@ -3,7 +3,7 @@
 from typing import Any
 
 from reviewdesk.cli.common import table
-from reviewdesk.cli.staff import longest_wait
+from reviewdesk.cli.staff_command import longest_wait
 from reviewdesk.wording import UNDEFINED, listed, number, percent
 
 Result = dict[str, Any]

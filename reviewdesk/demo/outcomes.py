@@ -5,7 +5,7 @@ from datetime import UTC, date, timedelta
 from random import Random
 
 from reviewdesk.database import Database
-from reviewdesk.demo.folder import Row
+from reviewdesk.demo.owned_files import Row
 
 COMPLAINING = 0.4  # of accepted cases that the model got wrong
 ADJUDICATED = 0.25  # of referred cases

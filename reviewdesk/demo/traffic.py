@@ -12,7 +12,7 @@ from random import Random
 
 from reviewdesk.demo import story
 from reviewdesk.demo.captures import CLASSES, FOLDER, Shot
-from reviewdesk.demo.folder import Row, deliver
+from reviewdesk.demo.owned_files import Row, deliver
 from reviewdesk.demo.receipts import Receipt
 from reviewdesk.project import Project
 
@@ -26,7 +26,7 @@ Logits = Mapping[str, Sequence[float]]  # by a capture's image
 
 
 @dataclass(frozen=True)
-class Case:
+class GeneratedCase:
     case_id: str
     shot: Shot
     received_at: datetime
@@ -44,7 +44,7 @@ def stock(receipts: Sequence[Receipt], each: int) -> list[Shot]:
     ]
 
 
-def arrivals(days: Sequence[date], cases_per_day: int, shots: Sequence[Shot]) -> Iterator[Case]:
+def arrivals(days: Sequence[date], cases_per_day: int, shots: Sequence[Shot]) -> Iterator[GeneratedCase]:
     """The cases of those days, in order of time. The last is yesterday in the story."""
     rng = Random("traffic")
     of = {source: [shot for shot in shots if shot.device == source] for source in story.SOURCES}
@@ -56,17 +56,17 @@ def arrivals(days: Sequence[date], cases_per_day: int, shots: Sequence[Shot]) ->
         for number, (second, shot) in enumerate(zip(seconds, drawn, strict=True)):
             [country] = rng.choices(list(COUNTRIES), list(COUNTRIES.values()))
             received_at = datetime.combine(day, time(), UTC) + timedelta(seconds=second)
-            yield Case(f"demo-{day:%Y%m%d}-{number:04d}", shot, received_at, rng.random() < URGENT, country)
+            yield GeneratedCase(f"demo-{day:%Y%m%d}-{number:04d}", shot, received_at, rng.random() < URGENT, country)
 
 
-def send_log(project: Project, night: date, cases: Sequence[Case], logits: Logits) -> None:
+def send_log(project: Project, night: date, cases: Sequence[GeneratedCase], logits: Logits) -> None:
     """Deliver the cases as a scored log."""
     columns = [f"logit_{name}" for name in CLASSES]
     rows = [{**_row(case), **dict(zip(columns, logits[case.shot.image], strict=True))} for case in cases]
     deliver(project, "scores", night, rows)
 
 
-def send_images(project: Project, night: date, cases: Sequence[Case]) -> None:
+def send_images(project: Project, night: date, cases: Sequence[GeneratedCase]) -> None:
     """Deliver the cases as images to score. One upload is lost, one breaks off, and three rows are bad."""
     rows, rng = [_row(case) for case in cases], Random("mishaps")
     whole = (project.root / cases[0].shot.image).read_bytes()
@@ -78,7 +78,7 @@ def send_images(project: Project, night: date, cases: Sequence[Case]) -> None:
     deliver(project, "receipts", night, rows)
 
 
-def _row(case: Case) -> Row:
+def _row(case: GeneratedCase) -> Row:
     return {
         "case_id": case.case_id,
         "received_at": case.received_at,

@@ -1,1 +1,1 @@
-"""Traffic against a roster: the work that a policy makes, and whether the desk copes with it."""
+"""The reviewers' side: which cases to review next."""

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from reviewdesk.database import literal, records
 from reviewdesk.errors import UsageError
-from reviewdesk.inbox.labelled import BOX
+from reviewdesk.inbox.labelled_file import BOX
 from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import read_ids, read_population
 from reviewdesk.project import Project

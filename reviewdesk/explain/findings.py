@@ -8,8 +8,8 @@ from typing import Any
 
 from reviewdesk.explain.measuring import Measured
 from reviewdesk.lake.store import Record
-from reviewdesk.stats import occlusion as stats
-from reviewdesk.stats.occlusion import MIN_CASES, Effect
+from reviewdesk.stats import occlusion_effects as stats
+from reviewdesk.stats.occlusion_effects import MIN_CASES, Effect
 from reviewdesk.stats.regions import FAULTS
 from reviewdesk.wording import listed
 

@@ -15,13 +15,13 @@ from reviewdesk.scoring.model import Model
 from reviewdesk.scoring.occlusion import NOTHING, Pixels, Probes, make_baseline, occlude, paper_colour
 from reviewdesk.scoring.randomising import randomised
 from reviewdesk.scoring.release import Release
-from reviewdesk.stats import occlusion as stats
+from reviewdesk.stats import occlusion_effects as stats
 from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.regions import Regions, choose_regions, place
 
 
 @dataclass
-class Reading:
+class Measurement:
     """What one baseline shows of one case. The names are columns of the lake's `explanations`."""
 
     pixel_change: float | None = None
@@ -41,7 +41,7 @@ class Measured:
     untested: str | None  # a key of FAULTS
     regions: Regions | None
     baselines: dict[str, Pixels]
-    readings: dict[str, Reading]
+    readings: dict[str, Measurement]
 
     @property
     def boxes(self) -> list[Box]:
@@ -63,7 +63,7 @@ def prepare(case: Case, protocol: Protocol) -> Measured:
         fault = None if regions.backgrounds else fault or "no_like_ink"
     radius = cast(float, protocol.blur_radius)
     baselines = {name: make_baseline(name, case.pixels, case.frame, radius) for name in protocol.baselines}
-    return Measured(case, fault, regions, baselines, {name: Reading() for name in baselines})
+    return Measured(case, fault, regions, baselines, {name: Measurement() for name in baselines})
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Prober:
             for name, fall, change, alters in zip(case.baselines, falls, changes, stats.altering(changes), strict=True):
                 defect, background = float(fall[0]), float(fall[1:].mean())
                 excess = stats.excess(defect, background, ink, background_ink)
-                case.readings[name] = Reading(change, alters, defect, background, excess)
+                case.readings[name] = Measurement(change, alters, defect, background, excess)
 
     def map(self, cases: Sequence[Measured]) -> None:
         results = occlude(self.release.model, self._jobs(cases, lambda _: self.patches), self.progress)

@@ -12,7 +12,7 @@ from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 
 if TYPE_CHECKING:
-    from reviewdesk.inbox.resuming import Workers
+    from reviewdesk.inbox.score import Workers
 
 
 def new_files(project: Project) -> list[InputFile]:
@@ -23,7 +23,7 @@ def new_files(project: Project) -> list[InputFile]:
 
 def take_files(project: Project, files: list[InputFile], run: Run, workers: "AbstractContextManager[Workers]") -> None:
     """Store or refuse each file, and note in `run` what became of them."""
-    from reviewdesk.inbox.loading import load_files  # a quiet night needs none of its libraries
+    from reviewdesk.inbox.commit import load_files  # a quiet night needs none of its libraries
 
     run.refused = []
     with workers as scorers:

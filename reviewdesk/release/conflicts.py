@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from reviewdesk.release.search import Search
-from reviewdesk.settings.schema import Policy
+from reviewdesk.settings.schema import PolicySettings
 from reviewdesk.stats.bounds import within
 from reviewdesk.stats.devices import judge_devices
 from reviewdesk.stats.estimation import estimate_risk
@@ -33,7 +33,7 @@ def explain_conflict(search: Search, threshold_share: float) -> Conflict:
     return {"kind": search.finding.conflict, **found}
 
 
-def failed_test(test: dict[str, Any], limits: Policy) -> Conflict | None:
+def failed_test(test: dict[str, Any], limits: PolicySettings) -> Conflict | None:
     if test["at_least"] is None or test["at_least"] <= limits.max_risk:
         return None
     message = (
@@ -158,7 +158,7 @@ def _at_cutoff(search: Search) -> dict[str, Any]:
     return {"cutoff": cutoff, "coverage": estimate.coverage, "risk": estimate.risk, "desk": desk}
 
 
-def _target(limits: Policy) -> str:
+def _target(limits: PolicySettings) -> str:
     return f"the {limits.max_risk * 100:g}% target"
 
 

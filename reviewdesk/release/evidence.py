@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reviewdesk.release.scores import logits_and_labels
+from reviewdesk.release.population_scores import logits_and_labels
 from reviewdesk.release.search import Demands, Load, Search
 from reviewdesk.scoring.policy import Policy
 from reviewdesk.stats.calibration import TemperatureFit, calibration_figures

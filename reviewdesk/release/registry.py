@@ -8,7 +8,7 @@ from reviewdesk.lake.store import Lake
 from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import RESTORE, Manifest
 from reviewdesk.scoring.release import Release, load_release
-from reviewdesk.warehouse.releases import publish_releases
+from reviewdesk.warehouse.release_events import publish_releases
 
 
 def declared(project: Project, **policy: Any) -> Manifest:

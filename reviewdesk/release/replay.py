@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
+from reviewdesk.capacity.recent_traffic import Traffic, recent_traffic
+from reviewdesk.capacity.redeciding import redecide
+from reviewdesk.capacity.rescoring import SAMPLE
+from reviewdesk.capacity.roster import read_roster
+from reviewdesk.capacity.staffing import plan_staff
+from reviewdesk.capacity.workload import Workload, desk_arrivals
 from reviewdesk.database import Database, scratch
-from reviewdesk.desk.redeciding import redecide
-from reviewdesk.desk.rescoring import SAMPLE
-from reviewdesk.desk.roster import read_roster
-from reviewdesk.desk.staffing import plan_staff
-from reviewdesk.desk.traffic import Traffic, recent_traffic
-from reviewdesk.desk.workload import Workload, desk_arrivals
 from reviewdesk.errors import UsageError
 from reviewdesk.lake.releases import active_release, check_classes
 from reviewdesk.project import Project

@@ -7,15 +7,15 @@ from typing import Literal
 
 import pyarrow as pa
 
-from reviewdesk.desk.confidences import Confidences
-from reviewdesk.desk.roster import Roster
-from reviewdesk.desk.traffic import Traffic
-from reviewdesk.desk.workload import Workload, desk_arrivals
+from reviewdesk.capacity.confidences import Confidences
+from reviewdesk.capacity.recent_traffic import Traffic
+from reviewdesk.capacity.roster import Roster
+from reviewdesk.capacity.workload import Workload, desk_arrivals
 from reviewdesk.settings import Settings
 from reviewdesk.stats.bounds import within
 from reviewdesk.stats.certification import Certificate, certify_cases
 from reviewdesk.stats.devices import failing_devices
-from reviewdesk.stats.labelled import LabelledCases, labelled_cases
+from reviewdesk.stats.labelled_cases import LabelledCases, labelled_cases
 from reviewdesk.stats.remedies import Reach, best_within_reach
 
 

@@ -6,8 +6,8 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.explanations import latest_verdict
 from reviewdesk.lake.releases import ACTIVATIONS, active_release_id
 from reviewdesk.project import Project
-from reviewdesk.release.page import report_path, write_report
 from reviewdesk.release.registry import describe, find_release
+from reviewdesk.release.release_page import report_path, write_report
 
 
 def show_release(project: Project, name: str) -> dict[str, Any]:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from reviewdesk.database import Database, records, scratch
 from reviewdesk.errors import Refused, StorageError, UsageError
 from reviewdesk.files import sha256
-from reviewdesk.inbox.labelled import read_labelled
+from reviewdesk.inbox.labelled_file import read_labelled
 from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import POPULATIONS, SCHEMA, SPLITS, freeze, read_frozen
 from reviewdesk.progress import progress_bar

@@ -77,7 +77,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Model(Section):
+class ModelSettings(Section):
     height: int = Field(256, ge=1, le=4096, description="Height of the model's input, in pixels.")
     width: int = Field(160, ge=1, le=4096, description="Width of the model's input, in pixels.")
     channels: Annotated[Literal[1, 3], BeforeValidator(lambda value: {"1": 1, "3": 3}.get(str(value), value))] = Field(
@@ -103,7 +103,7 @@ class Scoring(Section):
     gpu: bool = Field(False, description="Score only on the Dask workers that have the resource `GPU`.")
 
 
-class Policy(Section):
+class PolicySettings(Section):
     max_risk: float = Field(0.02, gt=0, lt=1, description="The highest tolerable share of errors among accepted cases.")
     assurance: float = Field(0.95, gt=0, lt=1, description="The probability with which `max_risk` must hold.")
     min_coverage: float = Field(0.25, ge=0, le=1, description="The lowest coverage that is worth having.")
@@ -210,9 +210,9 @@ class Settings(Section):
         "0 2 * * *", description="When the job runs, as cron in `timezone`. Images reach the desk at these times."
     )
     aliases: dict[str, list[Name]] = Field({}, description='Other spellings of a class, such as `readable = ["ok"]`.')
-    model: Model = Model()
+    model: ModelSettings = ModelSettings()
     scoring: Scoring = Scoring()
-    policy: Policy = Policy()
+    policy: PolicySettings = PolicySettings()
     audit: Audit = Audit()
     desk: Desk = Desk()
     alerts: Alerts = Alerts()

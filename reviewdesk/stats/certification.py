@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from reviewdesk.errors import UsageError
 from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.bounds import within
-from reviewdesk.stats.labelled import LabelledCases, check_limits, labelled_cases
+from reviewdesk.stats.labelled_cases import LabelledCases, check_limits, labelled_cases
 from reviewdesk.stats.remedies import best_within_reach
 
 SMALLEST_PILOT = 50  # scored cases; fewer would make too coarse a grid

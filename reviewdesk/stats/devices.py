@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from reviewdesk.stats.bounds import Tally, within
 from reviewdesk.stats.estimation import RiskEstimate, estimate_risk
-from reviewdesk.stats.labelled import LabelledCases, check_limits
+from reviewdesk.stats.labelled_cases import LabelledCases, check_limits
 
 Verdict = Literal["failed", "passed", "unproven"]
 

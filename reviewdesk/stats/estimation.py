@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reviewdesk.errors import UsageError
-from reviewdesk.stats.labelled import LabelledCases, check_limits
+from reviewdesk.stats.labelled_cases import LabelledCases, check_limits
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.bounds import within
-from reviewdesk.stats.labelled import LabelledCases, check_limits
+from reviewdesk.stats.labelled_cases import LabelledCases, check_limits
 from reviewdesk.stats.mix import FEW_RECEIPTS
 
 MOST_RECEIPTS = 10_000_000

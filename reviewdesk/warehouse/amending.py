@@ -11,8 +11,8 @@ from reviewdesk.database import Database, literal, scratch
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.project import Project
-from reviewdesk.warehouse.sharing import share_amended
-from reviewdesk.warehouse.versions import Manifest, Version
+from reviewdesk.warehouse.published_copy import share_amended
+from reviewdesk.warehouse.versions import BuildRecord, Version
 
 AddInputs = Callable[[Database, Lake], None]  # puts before a table's SQL all that it reads
 
@@ -39,7 +39,7 @@ def publish_table(project: Project, table: str, add_inputs: AddInputs) -> None:
 
 
 def _amend(
-    project: Project, table: str, add_inputs: AddInputs, base: Version, version: Version, manifest: Manifest
+    project: Project, table: str, add_inputs: AddInputs, base: Version, version: Version, manifest: BuildRecord
 ) -> None:
     from reviewdesk.contracts.registry import contract_of
     from reviewdesk.warehouse.checking import Checker

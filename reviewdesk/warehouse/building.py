@@ -15,7 +15,7 @@ from reviewdesk.contracts.registry import contract_of
 from reviewdesk.database import Database, create, identifier, literal, open_files, parquet, records, scratch
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
-from reviewdesk.lake.alerts import read_acceptances
+from reviewdesk.lake.acceptances import read_acceptances
 from reviewdesk.lake.runs import Run, read_runs
 from reviewdesk.project import Project
 from reviewdesk.warehouse import inputs
@@ -24,7 +24,7 @@ from reviewdesk.warehouse.checking import Checker, FailedChecks
 from reviewdesk.warehouse.order import build_order
 from reviewdesk.warehouse.planning import Plan
 from reviewdesk.warehouse.publishing import write_file
-from reviewdesk.warehouse.releases import add_releases
+from reviewdesk.warehouse.release_events import add_releases
 from reviewdesk.warehouse.versions import Version
 
 # Steps that may be as large as the lake, and are cheap to work out again.

@@ -13,7 +13,7 @@ from reviewdesk.lake.batches import Batch, read_batches, read_retracted
 from reviewdesk.lake.datasets import BY_KIND
 from reviewdesk.lake.runs import Run, last_run
 from reviewdesk.project import Project
-from reviewdesk.warehouse.versions import Manifest, Version
+from reviewdesk.warehouse.versions import BuildRecord, Version
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Plan:
     changed: list[Batch]  # whose rows may stand otherwise than they did; their cases are the ones touched
     needed: list[Batch]  # the batches in force that hold any row of a touched case
     base: Version | None  # whose untouched rows are kept; None for a rebuild
-    manifest: Manifest  # of the version to be, but still with the base's case files
+    manifest: BuildRecord  # of the version to be, but still with the base's case files
 
 
 def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
@@ -39,7 +39,7 @@ def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
     base = None if rebuild else Version.published(project.root)
     before = base.manifest() if base else None
     if before is None or before.logic != logic or not _only_grew(before.batches, states):
-        base, before = None, Manifest(logic, "", {}, {}, 0)
+        base, before = None, BuildRecord(logic, "", {}, {}, 0)
     previous = last_run(lake)
     # A run that died between publishing and recording itself has left its figures for this one to record.
     ended_well = previous and previous.status != "failed" and previous.run >= before.run
@@ -57,7 +57,7 @@ def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
         for batch in batches
         if batch.batch not in retracted and (batch.sequence in reach or changed.keys() & batch.related)
     ]
-    manifest = Manifest(logic, inputs, states, before.case_files, run.run)
+    manifest = BuildRecord(logic, inputs, states, before.case_files, run.run)
     return Plan(batches, retracted, list(changed.values()), needed, base, manifest)
 
 

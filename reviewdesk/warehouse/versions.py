@@ -22,7 +22,7 @@ VERSIONS_KEPT = 3
 
 
 @dataclass(frozen=True)
-class Manifest:
+class BuildRecord:
     """What a version was built from."""
 
     logic: str  # a hash of the code and settings that shape past days: if it changes, all are rebuilt
@@ -77,16 +77,16 @@ class Version:
     def twin(self) -> Path:
         return self.folder / "twin.duckdb"
 
-    def manifest(self) -> Manifest | None:
+    def manifest(self) -> BuildRecord | None:
         """None unless all of the version's files are there. They are derived, so losing one costs only a rebuild."""
         try:
-            manifest = Manifest(**json.loads((self.folder / "manifest.json").read_bytes()))
+            manifest = BuildRecord(**json.loads((self.folder / "manifest.json").read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
             return None
         files = [f"{self.root}/{file}" for files in manifest.case_files.values() for file in files]
         return manifest if all(map(os.path.exists, [str(self.twin), str(self.file), *files])) else None
 
-    def publish(self, manifest: Manifest) -> None:
+    def publish(self, manifest: BuildRecord) -> None:
         """Make this version, whose files are written, the one that analysts open."""
         (self.folder / "manifest.json").write_text(json.dumps(asdict(manifest)))
         for path in [*self.cases.rglob("*"), self.cases, *self.folder.iterdir(), self.folder, self.folder.parent]:

@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import binomtest
 
 from reviewdesk import sql
-from reviewdesk.alerts.history import History
+from reviewdesk.alerts.daily_counts import DailyCounts
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.messages import incidents
 from reviewdesk.alerts.monitors import monitors
@@ -33,7 +33,7 @@ class Traffic:
         accepted = np.round((self.cases - self.fallbacks) * self.coverage)
         counts = (self.cases, accepted, self.fallbacks, self.checks, self.errors, self.complaints)
         holidays = frozenset(START + timedelta(days=day) for day in self.holidays)
-        return judge(History(START, self.devices, *counts, self.releases, holidays, self.changes), self.sums, 0.02)
+        return judge(DailyCounts(START, self.devices, *counts, self.releases, holidays, self.changes), self.sums, 0.02)
 
     def incidents(self):
         return list(incidents(self.judgement(), 0.02, {}))

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from reviewdesk.alerts.history import spells
+from reviewdesk.alerts.daily_counts import spells
 
 bench = SimpleNamespace(**run_path(str(Path(__file__).parents[2] / "benchmarks/fleets.py")))
 BASE = bench.Fleet()

@@ -14,11 +14,11 @@ from click.testing import CliRunner
 
 import reviewdesk
 from reviewdesk.cli import main
-from reviewdesk.demo import build, folder
+from reviewdesk.demo import example_project, owned_files
 from reviewdesk.errors import UsageError
 
 DOCS = Path(__file__).parents[2] / "docs"
-SMALL = build.Size(80, 120, training_steps=150, captures=20, days=10, cases_per_day=25, nights=(7, 1, 0))
+SMALL = example_project.Size(80, 120, training_steps=150, captures=20, days=10, cases_per_day=25, nights=(7, 1, 0))
 
 
 def invoke(*words):
@@ -29,10 +29,10 @@ def invoke(*words):
 def demo(tmp_path_factory):
     """The command's JSON. The folder held an earlier demo, which was killed half way."""
     root = tmp_path_factory.mktemp("demo") / "a demo"
-    folder.start(root)
+    owned_files.start(root)
     (root / "inbox/receipts/demo-stale.csv").write_text("case_id,rec")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(build, "build", partial(build.build, size=SMALL))
+        patch.setattr(example_project, "build", partial(example_project.build, size=SMALL))
         result = invoke("demo", "--project", root, "--json")
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout)
@@ -97,7 +97,7 @@ def test_each_analysts_question_has_an_answer(demo, query):
 
 
 def test_it_says_what_is_generated_and_its_next_commands_run(demo, monkeypatch):
-    monkeypatch.setattr(build, "build", lambda *_: dict(demo))
+    monkeypatch.setattr(example_project, "build", lambda *_: dict(demo))
     text = invoke("demo", demo["project"]).stdout
     assert "labels, devices, traffic and reviewers are generated" in text
     assert "old-kiosk" in text
@@ -109,8 +109,8 @@ def test_it_says_what_is_generated_and_its_next_commands_run(demo, monkeypatch):
 
 def test_a_finished_demo_may_be_replaced(demo, tmp_path):
     shutil.copytree(demo["project"], tmp_path / "copy", symlinks=True)
-    folder.start(tmp_path / "copy")
-    assert {path.name for path in (tmp_path / "copy").iterdir()} == {folder.MARKER, "reviewdesk.toml", "inbox"}
+    owned_files.start(tmp_path / "copy")
+    assert {path.name for path in (tmp_path / "copy").iterdir()} == {owned_files.MARKER, "reviewdesk.toml", "inbox"}
 
 
 def test_a_folder_that_is_no_demo_is_refused(box):
@@ -121,21 +121,21 @@ def test_a_folder_that_is_no_demo_is_refused(box):
 
 @pytest.mark.parametrize("name", ["notes.txt", "inbox/scores/mine.csv", "images/mine.jpg", "reviewdesk.toml"])
 def test_an_earlier_demo_with_something_of_the_users_in_it_is_left_alone(tmp_path, name):
-    folder.start(tmp_path)
+    owned_files.start(tmp_path)
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")
     with pytest.raises(UsageError, match=name):
-        folder.start(tmp_path)
+        owned_files.start(tmp_path)
     assert (tmp_path / name).read_text() == "mine"
 
 
 def test_an_earlier_demo_whose_lake_holds_the_users_rows_is_left_alone(tmp_path):
-    folder.start(tmp_path / "demo")
+    owned_files.start(tmp_path / "demo")
     row = {"case_id": 1, "receipt_id": 1, "device": "d", "label": "blurred", "predicted_class": "blurred"}
-    folder.write_csv(tmp_path / "mine.csv", [row | {"confidence": 1}])
+    owned_files.write_csv(tmp_path / "mine.csv", [row | {"confidence": 1}])
     invoke("split", tmp_path / "mine.csv", "--project", tmp_path / "demo")
     with pytest.raises(UsageError, match=r"mine\.csv"):
-        folder.start(tmp_path / "demo")
+        owned_files.start(tmp_path / "demo")
 
 
 def test_a_setting_in_the_environment_cannot_point_the_demo_at_a_real_lake(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from reviewdesk.demo import build, folder
+from reviewdesk.demo import example_project, owned_files
 from reviewdesk.demo.captures import DEVICES, HEIGHT, WIDTH, capture
 from reviewdesk.demo.photos import read_photos
 from reviewdesk.demo.receipts import draw, made_up
@@ -93,10 +93,10 @@ def test_photos_of_one_receipt_stay_together_and_copies_and_broken_files_are_lef
 def test_too_few_photos_are_explained_before_an_earlier_demo_is_touched(photos, tmp_path):
     for number in range(3):
         (photos / f"deep/{number}.JPG").unlink()
-    earlier = folder.start(tmp_path / "demo").root / folder.LABELLED
+    earlier = owned_files.start(tmp_path / "demo").root / owned_files.LABELLED
     earlier.touch()
     with pytest.raises(UsageError, match=r"at least 10 different receipts, and .* has 9"):
-        build.build(tmp_path / "demo", photos)
+        example_project.build(tmp_path / "demo", photos)
     assert earlier.exists()
 
 

@@ -5,14 +5,14 @@ from datetime import date, timedelta
 import pytest
 from sandbox import Sandbox
 
-from reviewdesk.demo import build, folder, story, traffic
-from reviewdesk.demo.desk import roster
+from reviewdesk.demo import example_project, owned_files, story, traffic
 from reviewdesk.demo.receipts import made_up
+from reviewdesk.demo.reviewers import roster
 
 
 @pytest.mark.parametrize("today", [date(2026, 3, 2), date(2026, 3, 6)], ids=["monday", "friday"])
 def test_the_alerts_find_the_three_parts_of_the_story_and_nothing_else(tmp_path, today):
-    project, size = folder.start(tmp_path), build.Size()
+    project, size = owned_files.start(tmp_path), example_project.Size()
     settings = (tmp_path / "reviewdesk.toml").read_text()
     box = Sandbox(tmp_path)
     (tmp_path / "reviewdesk.toml").write_text(settings)
@@ -21,7 +21,7 @@ def test_the_alerts_find_the_three_parts_of_the_story_and_nothing_else(tmp_path,
     logits = {shot.image: [0.5 if doubt else 6, 0, 0] for shot, doubt in zip(shots, doubted, strict=True)}
     days = [today - timedelta(days=ago) for ago in range(size.days, 0, -1)]
     traffic.send_log(project, today, list(traffic.arrivals(days, size.cases_per_day, shots)), logits)
-    folder.deliver(project, "roster", "changes", roster(days[-1]))
+    owned_files.deliver(project, "roster", "changes", roster(days[-1]))
     box.adopt(0.77)
     box.run("--as-of", today)
 

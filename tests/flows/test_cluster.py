@@ -13,7 +13,7 @@ from sandbox import Sandbox, case
 from servers import dask_scheduler, dask_worker, free_port
 from shaded_photos import assert_scored, write_night
 
-from reviewdesk.flows import cluster
+from reviewdesk.flows.runtime import dask_cluster
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,7 @@ def watch(client, blind=None, dying=None, fault="missing_image"):
     """Have each worker note the files that it reads. `blind` gets no photo, and `dying` is killed at its 20th."""
 
     def install(dask_worker):
-        from reviewdesk.flows import worker
+        from reviewdesk.flows.runtime import dask_worker as worker
         from reviewdesk.scoring import decoders, images
 
         def open_image(path):
@@ -108,8 +108,8 @@ def test_a_killed_workers_share_is_done_again_and_a_cluster_without_workers_is_n
     assert list(read()) == ["plain"]
     assert_scored(box, 200)
 
-    monkeypatch.setattr(cluster, "SECONDS_BETWEEN_LOOKS", 0.1)
-    monkeypatch.setattr(cluster, "SECONDS_WITHOUT_WORKERS", 0.2)
+    monkeypatch.setattr(dask_cluster, "SECONDS_BETWEEN_LOOKS", 0.1)
+    monkeypatch.setattr(dask_cluster, "SECONDS_WITHOUT_WORKERS", 0.2)
     write_night(box.configure(f'[scoring]\nscheduler = "{client.scheduler.address}"\ngpu = true'), 201)
     assert "--resources GPU=1" in box.run(exits=1)["message"]
 

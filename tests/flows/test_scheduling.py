@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from reviewdesk.errors import UsageError
-from reviewdesk.flows.scheduling import prefect_schedule
+from reviewdesk.flows.runtime.server import prefect_schedule
 from reviewdesk.settings import Settings
 
 

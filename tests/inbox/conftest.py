@@ -1,8 +1,8 @@
 import pytest
 
 from reviewdesk.database import scratch
-from reviewdesk.inbox.layouts import LAYOUTS, Context
-from reviewdesk.inbox.reading import read_file
+from reviewdesk.inbox.parse.layouts import LAYOUTS, Context
+from reviewdesk.inbox.parse.parse_file import read_file
 from reviewdesk.project import Project
 from reviewdesk.scoring.policy import Policy
 

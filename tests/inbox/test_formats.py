@@ -13,8 +13,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from reviewdesk.errors import Refused
-from reviewdesk.inbox import delimited
-from reviewdesk.inbox.text import TextFile
+from reviewdesk.inbox.readers import delimited
+from reviewdesk.inbox.readers.text import TextFile
 from reviewdesk.sheets import as_workbook
 
 HEADER = "case_id,received_at,device,predicted_class,confidence\n"

@@ -22,8 +22,8 @@ import json, resource, sys
 from pathlib import Path
 from reviewdesk.database import scratch
 from reviewdesk.errors import Refused
-from reviewdesk.inbox.layouts import Context, scores
-from reviewdesk.inbox.reading import read_file
+from reviewdesk.inbox.parse.layouts import Context, scores
+from reviewdesk.inbox.parse.parse_file import read_file
 from reviewdesk.project import Project
 from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
 

@@ -2,7 +2,7 @@ import pytest
 from models import export
 from shaded_photos import assert_scored, write_night
 
-from reviewdesk.flows import placing
+from reviewdesk.flows.runtime import workers
 from reviewdesk.scoring import decoders
 
 
@@ -27,7 +27,7 @@ def disk(monkeypatch):
 
     read_image = decoders.read_image
     monkeypatch.setattr(decoders, "read_image", read)
-    monkeypatch.setattr(placing.ThisMachine, "part_size", lambda *_: 10)
+    monkeypatch.setattr(workers.ThisMachine, "part_size", lambda *_: 10)
     return Disk
 
 

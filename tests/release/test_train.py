@@ -3,8 +3,8 @@ import pytest
 from PIL import Image
 
 import reviewdesk
-from reviewdesk.demo.folder import write_csv
-from reviewdesk.demo.labelled import write_labelled
+from reviewdesk.demo.labelled_set import write_labelled
+from reviewdesk.demo.owned_files import write_csv
 from reviewdesk.demo.receipts import made_up
 from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import read_population

@@ -8,7 +8,7 @@ import pytest
 from jinja2 import ChoiceLoader, DictLoader, UndefinedError
 
 from reviewdesk.report import charts
-from reviewdesk.report.page import environment, write_page
+from reviewdesk.report.templating import environment, write_page
 
 ODD = '<b>a</b> & <a href="x">%{y}</a></script>'
 PAGES = {
@@ -69,5 +69,5 @@ def test_neighbouring_series_differ_in_more_than_colour():
 
 
 def test_the_plotly_package_is_never_imported():
-    script = "import sys, reviewdesk.report.page as page; page._script_hash(); sys.exit('plotly' in sys.modules)"
+    script = "import sys, reviewdesk.report.templating as page; page._script_hash(); sys.exit('plotly' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import beta
 
 from reviewdesk import sql
-from reviewdesk.stats.audit import audit_probabilities
+from reviewdesk.stats.audit_rates import audit_probabilities
 
 
 @pytest.mark.parametrize(

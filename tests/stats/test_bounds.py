@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom, binomtest
 
-from reviewdesk.stats.labelled import labelled_cases
+from reviewdesk.stats.labelled_cases import labelled_cases
 
 
 def tally(wrong, receipts, captures=1):

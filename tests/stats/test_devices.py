@@ -2,7 +2,7 @@ import numpy as np
 from scipy.stats import binom
 
 from reviewdesk.stats.devices import failing_devices, judge_devices
-from reviewdesk.stats.labelled import labelled_cases
+from reviewdesk.stats.labelled_cases import labelled_cases
 
 
 def population(*blocks, captures=1, **options):

@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 from reviewdesk.errors import UsageError
 from reviewdesk.stats.estimation import estimate_risk
-from reviewdesk.stats.labelled import labelled_cases
+from reviewdesk.stats.labelled_cases import labelled_cases
 
 
 def test_independent_cases_get_the_exact_interval_and_one_sided_bounds():

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from reviewdesk.explain.findings import conclude
-from reviewdesk.stats.occlusion import altering, effects, excess, paired_interval, rank_correlation
+from reviewdesk.stats.occlusion_effects import altering, effects, excess, paired_interval, rank_correlation
 from reviewdesk.stats.regions import box_fault, choose_regions, place
 
 CLEAR, NONE = [1.0, 1.1, 1.2, 1.3, 1.4], [-0.2, -0.1, 0.0, 0.1, 0.3]

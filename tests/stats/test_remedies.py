@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from reviewdesk import certify
-from reviewdesk.stats.labelled import labelled_cases
+from reviewdesk.stats.labelled_cases import labelled_cases
 from reviewdesk.stats.remedies import LabelsNeeded, Reach, best_within_reach, labels_needed
 
 

@@ -19,7 +19,7 @@ from servers import dask_scheduler, dask_worker, free_port
 
 from reviewdesk.errors import Refused, StorageError
 from reviewdesk.flows import night as night_flow
-from reviewdesk.inbox import loading
+from reviewdesk.inbox import commit
 from reviewdesk.inbox.discovery import find_files
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
@@ -89,9 +89,9 @@ def test_a_night_on_s3_survives_an_outage_and_another_machine_carries_on(
     }
     server.put(f"{bucket}/inbox/receipts/march/day.csv", receipts(images))
 
-    decide = loading.decide
+    decide = commit.decide
     with monkeypatch.context() as patch:  # the file is read, and its images are not
-        patch.setattr(loading, "decide", lambda *given: [server.kill(), decide(*given)])
+        patch.setattr(commit, "decide", lambda *given: [server.kill(), decide(*given)])
         message = box.command("run", exits=1).stderr.splitlines()[-1]
     server.start()
     assert f".jpg could not be reached at {server.endpoint}" in message

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from sandbox import WEEKDAY_SHIFT, Sandbox, case
 
 from reviewdesk.cli import main
-from reviewdesk.demo import build
+from reviewdesk.demo import example_project
 
 REPOSITORY = Path(__file__).parents[2]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
@@ -99,7 +99,9 @@ def follow_all(folder):
     with contextlib.chdir((box := Sandbox(folder / "scoring")).root):
         follow_scoring(box)
     os.environ.pop("REVIEWDESK_ALERTS__NOTIFY")  # which the demo refuses
-    build.build = partial(build.build, size=build.Size(20, 30, 5, captures=10, days=10, cases_per_day=5, nights=(0,)))
+    example_project.build = partial(
+        example_project.build, size=example_project.Size(20, 30, 5, captures=10, days=10, cases_per_day=5, nights=(0,))
+    )
     with contextlib.chdir(folder):
         follow(None, "reviewdesk demo")
 

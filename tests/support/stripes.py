@@ -11,8 +11,8 @@ from PIL import Image
 from torch import nn
 from torch.nn import functional
 
-from reviewdesk.demo.folder import write_csv
-from reviewdesk.inbox.labelled import BOX
+from reviewdesk.demo.owned_files import write_csv
+from reviewdesk.inbox.labelled_file import BOX
 
 HEIGHT, WIDTH, SMEAR = 48, 32, 8
 CLASSES = ["clean", "smeared"]

@@ -15,7 +15,7 @@ from reviewdesk.project import Project
 from reviewdesk.report.morning import plots
 from reviewdesk.report.morning.figures import ROWS, Figures, read_figures
 from reviewdesk.report.morning.verdict import judge
-from reviewdesk.report.page import prepare, write_page
+from reviewdesk.report.templating import prepare, write_page
 from reviewdesk.storage.s3 import SCHEME
 from reviewdesk.warehouse.access import connect
 

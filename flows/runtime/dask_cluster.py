@@ -1,0 +1,132 @@
+"""Scoring on a Dask cluster. A worker gets the release once, reads its own images, and sends back their logits."""
+
+import logging
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from itertools import compress, islice
+from typing import Any
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+from distributed import Future, KilledWorker
+from distributed.client import FutureCancelledError
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.context import FlowRunContext
+from prefect_dask.client import PrefectDaskClient
+
+from reviewdesk.errors import ReviewdeskError
+from reviewdesk.flows.runtime.dask_worker import Delivery, can_read, score_part
+from reviewdesk.project import Project
+from reviewdesk.scoring.cores import Progress, keep_ahead
+from reviewdesk.scoring.images import ImagePath
+from reviewdesk.scoring.release import Release
+
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
+PARTS_AHEAD = 256
+SECONDS_BETWEEN_LOOKS = 10.0
+SECONDS_WITHOUT_WORKERS = 600.0
+KEPT = "The parts that were finished are kept."
+
+log = logging.getLogger(__name__)
+
+
+class ClusterError(ReviewdeskError, ConnectionError):
+    """The cluster failed. The fault may pass."""
+
+
+class Cluster(ExitStack):
+    """It connects when the first image needs it, so a night without images needs no cluster."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__()
+        settings = project.settings.scoring
+        self._address, self._resources = settings.scheduler, {"GPU": 1} if settings.gpu else {}
+        self._delivery = f"reviewdesk {socket.gethostname()}:{project.root}"  # so that it replaces a killed run's
+        self._client: Any = None
+
+    def part_size(self, images: int) -> int:
+        """Small enough that the workers end together, and large enough that the scheduler has little to do."""
+        return min(max(images // 32, 16), 4096)
+
+    def predict(self, release: Release, parts: Iterator[list[ImagePath]], progress: Progress) -> Iterator[pa.Table]:
+        self._client = self._client or self._connect(release)
+        work: Any = score_part
+        if self._workers_reach_prefect():
+            work = task(work, name="score images", cache_policy=NO_CACHE, persist_result=False)
+        options = {"resources": self._resources, "pure": False}
+        for paths, future in keep_ahead(
+            ((paths, self._client.submit(work, self._delivery, paths, **options)) for paths in parts), PARTS_AHEAD
+        ):
+            scores = self._result(future)
+            _check_unread(paths, scores)
+            progress(len(paths))
+            yield scores
+
+    def _connect(self, release: Release) -> PrefectDaskClient:
+        try:
+            client = self.enter_context(PrefectDaskClient(self._address, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise ClusterError(
+                f"The Dask scheduler at {self._address} cannot be reached ({error}). Start it, or score on this "
+                "machine by removing `scheduler` under [scoring]."
+            ) from error
+        client.register_plugin(Delivery(release), self._delivery)
+        self.callback(_withdraw, client, self._delivery)
+        client.forward_logging("reviewdesk.scoring", logging.INFO)
+        return client
+
+    def _workers_reach_prefect(self) -> bool:
+        """A part can be a task of the run only if its worker can report to the API, which `schedule` keeps private."""
+        if not (run := FlowRunContext.get()):
+            return False
+        return (
+            run.client.api_url.host not in LOOPBACK
+            or urlsplit(self._client.scheduler_info()["address"]).hostname in LOOPBACK
+        )
+
+    def _result(self, future: Future) -> pa.Table:
+        """Dask gives a dead worker's parts to another, and would wait for one without end."""
+        seen = time.monotonic()
+        try:
+            while not _is_done(future):
+                workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
+                if any(self._resources.keys() <= worker["resources"].keys() for worker in workers):
+                    seen = time.monotonic()
+                elif time.monotonic() > seen + SECONDS_WITHOUT_WORKERS:
+                    raise ClusterError(f"{self._address} has no worker. Start one: {self._start_one}. {KEPT}")
+                else:
+                    log.warning("Waiting for a worker, such as: %s", self._start_one)
+            return future.result()
+        except (KilledWorker, FutureCancelledError) as error:
+            raise ClusterError(
+                f"The cluster at {self._address} lost a part ({type(error).__name__}). Look at the logs of its "
+                f"scheduler and workers, and run again. {KEPT}"
+            ) from error
+
+    @property
+    def _start_one(self) -> str:
+        return f"dask worker {self._address}" + " --resources GPU=1" * bool(self._resources)
+
+
+def _withdraw(client: PrefectDaskClient, delivery: str) -> None:
+    if client.status == "running":
+        client.unregister_worker_plugin(delivery)
+
+
+def _is_done(future: Future) -> bool:
+    with suppress(TimeoutError):
+        future.exception(SECONDS_BETWEEN_LOOKS)
+    return future.done()
+
+
+def _check_unread(paths: list[ImagePath], scores: pa.Table) -> None:
+    """One worker without the images' mount, or the right to read them, must not send its share to the desk for good."""
+    for path in islice(filter(None, compress(paths, scores["unread"].to_pylist())), 20):
+        if can_read(path):
+            raise ClusterError(
+                f"A Dask worker cannot read {path}. Mount the images at that path on every worker, and let its user "
+                f"read them. {KEPT}"
+            )

@@ -1,0 +1,39 @@
+"""The other processes of a night: those that score images, here or on a Dask cluster, and the one that validates."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from reviewdesk.errors import UsageError
+from reviewdesk.inbox.score import Workers
+from reviewdesk.project import Project
+from reviewdesk.scoring.cores import Progress, usable_cores
+from reviewdesk.scoring.release import Release
+
+if TYPE_CHECKING:
+    from reviewdesk.scoring.images import ImagePath
+
+IMAGES_A_CORE = 500
+
+
+class ThisMachine:
+    def part_size(self, images: int) -> int:
+        return IMAGES_A_CORE * usable_cores()
+
+    def predict(self, release: Release, parts: Iterator[list["ImagePath"]], progress: Progress) -> Iterator[pa.Table]:
+        for paths in parts:
+            yield release.predict(paths, progress)
+
+
+def workers_for(project: Project) -> AbstractContextManager[Workers]:
+    if not project.settings.scoring.scheduler:
+        return nullcontext(ThisMachine())
+    try:
+        from reviewdesk.flows.runtime.dask_cluster import Cluster
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"`scheduler` under [scoring] needs {error.name}. Install reviewdesk with its extra: pip install '.[dask]'"
+        ) from error
+    return Cluster(project)

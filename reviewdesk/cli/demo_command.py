@@ -1,0 +1,111 @@
+"""`demo`: a whole example project."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from shutil import which
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from reviewdesk.cli.common import Command, json_option, project_option, show, table
+
+QUERIES = (
+    "select * from daily_coverage order by day desc limit 7",
+    "select hour, arrivals, capacity, backlog, completed from hourly_queue where arrivals + completed > 0 limit 12",
+    "select file, line, reason from quarantine",
+)
+
+
+@click.command(cls=Command)
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--photos",
+    type=click.Path(path_type=Path),
+    metavar="FOLDER",
+    help="Capture the real receipts in this folder. An index.csv there (image,receipt_id) ties photos of one receipt.",
+)
+@project_option
+@json_option
+def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) -> None:
+    """Build an example project in DIR (default: ./demo), and run five weeks of traffic through it.
+
+    It makes receipts and their captures on four simulated devices, trains a model, and builds, promotes and runs a
+    release. In the last days a device degrades, the mix shifts and the desk backs up, and the morning report shows
+    what the alerts made of that. Labels, devices and reviewers are generated. It downloads nothing, takes under three
+    minutes, and replaces an earlier demo.
+
+    \b
+    Examples:
+      reviewdesk demo
+      reviewdesk demo trial --photos ~/receipts
+    """
+    from reviewdesk.demo.example_project import build
+
+    named = click.get_current_context().get_parameter_source("root") is not ParameterSource.DEFAULT
+    folder = folder or (root if named else Path("demo"))
+    summary = build(folder, photos)
+    summary["next"] = _next(folder, summary["release"])
+    *generated, last = summary["generated"]
+    paragraphs = [
+        f"The demo is in {summary['project']}.\nIts {', '.join(generated)} and {last} are generated.\n"
+        f"The cases are drawn from {summary['captures']:,} captures, each many times. Yesterday's came as images; "
+        "the earlier ones as a log of the release's scores for them.",
+        _release(summary),
+        _figures(summary["checked_days"], "every accepted case was checked, so risk is known"),
+        _figures(summary["all_days"], "with a random audit standing in for the cases that nobody checked"),
+        "\n  ".join(["Look next:", *summary["next"]]),
+        _story(summary),
+        _mornings(summary),
+    ]
+    show(as_json, summary, "\n\n".join(paragraphs))
+
+
+def _release(summary: dict[str, Any]) -> str:
+    limits = summary["limits"]
+    lines = [f"Release {summary['release']} accepts a case at a confidence of {summary['threshold']:.4g}."]
+    if summary["conflict"]:
+        lines.append(f"It was adopted uncertified, since the build met a conflict. {summary['conflict']['message']}")
+    else:
+        lines.append(
+            f"Its risk is certified to be at most {limits['max_risk']:.0%}, with {limits['assurance']:.0%} assurance. "
+            f"That target suits {summary['labelled_receipts']:,} labelled receipts; a stricter one takes more."
+        )
+    return "\n".join([*lines, f"Its report: {summary['report']}"])
+
+
+def _story(summary: dict[str, Any]) -> str:
+    found = [f"{alert['opened_on']}  {alert['kind']}: {alert['cause']}" for alert in summary["incidents"]]
+    return "\n  ".join([f"{summary['story']}\nThe alerts were told none of it, and found:", *(found or ["nothing"])])
+
+
+def _mornings(summary: dict[str, Any]) -> str:
+    quiet = [page for page in summary["mornings"] if page["verdict"] != "act"]
+    quiet.sort(key=lambda page: page["verdict"] == "fine")
+    ordinary = [f"An ordinary morning: {page['report']}" for page in quiet[-1:]]
+    return "\n".join([*ordinary, f"Open this morning's report: {summary['morning_report']}"])
+
+
+def _figures(period: dict[str, Any], remark: str) -> str:
+    def percent(share: float | None) -> str | None:
+        return None if share is None else f"{share:.1%}"
+
+    shares = ("coverage", "risk", "risk_low", "risk_high")
+    rows = [
+        [row["device"], row["cases"], *(percent(row[name]) for name in shares), row["basis"]]
+        for row in period["devices"]
+    ]
+    heading = f"From {period['first_day']} to {period['last_day']}, {remark}:"
+    return f"{heading}\n{table(['device', 'cases', *shares, 'basis'], rows)}"
+
+
+def _next(folder: Path, release: str) -> list[str]:
+    """Commands that work as they are printed, even when the virtual environment is not active."""
+    script = Path(sys.executable).with_name("reviewdesk")
+    hidden = script.is_file() and which("reviewdesk") != str(script)
+    program = shlex.quote(min(str(script), os.path.relpath(script), key=len)) if hidden else "reviewdesk"
+    project = f"--project {shlex.quote(str(folder))}"
+    commands = [f"{program} {words} {project}" for words in ("status", f"release show {release}", "staff")]
+    return [*commands, *(f'{program} query {project} "{query}"' for query in QUERIES)]

@@ -1,0 +1,195 @@
+"""`reviewdesk release ...`"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from reviewdesk.cli import release_text
+from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show, table
+
+id_argument = click.argument("name", metavar="ID")
+
+
+@click.group()
+def release() -> None:
+    """Make, compare and promote releases: the frozen policies that decide cases."""
+
+
+@release.command(cls=Command)
+@click.option("--threshold", type=float, required=True, metavar="X", help="The lowest confidence that is accepted.")
+@click.option("--temperature", type=float, default=1.0, metavar="T", help="Divides the logits. Default: 1.")
+@click.option(
+    "--model", type=click.Path(path_type=Path), metavar="FILE", help="A torch.export archive, to score images with."
+)
+@click.option("--revision", metavar="R", help="The model's name in your logs' model_revision column.")
+@click.option("--fast", is_flag=True, help="Use scaled JPEG decoding and lower precision. Logits change slightly.")
+@click.option("--selection-score", is_flag=True, help="Confidences come in your logs, on a scale of their own.")
+@project_option
+@json_option
+def adopt(root: Path, as_json: bool, **policy: Any) -> None:
+    """Record the policy that you already run, and make it active.
+
+    The release is uncertified: nothing is claimed about its risk. It copies [model] and [policy] from the settings,
+    and decides new cases from the next run on. Stored decisions stay as they are.
+
+    \b
+    Examples:
+      reviewdesk release adopt --threshold 0.9
+      reviewdesk release adopt --threshold 0.9 --temperature 1.4 --model model.pt2
+    """
+    from reviewdesk.project import Project
+    from reviewdesk.release.adopt import adopt
+    from reviewdesk.release.registry import describe
+
+    adopted = adopt(Project(root), **policy)
+    inputs = "images and scored logs" if adopted.has_model else "scored logs only"
+    show(
+        as_json,
+        describe(adopted, active=True),
+        f"Release {adopted.id} is active, uncertified: threshold {adopted.policy.threshold:g}, temperature "
+        f"{adopted.policy.temperature:g}, for {inputs}.\nNext: reviewdesk run",
+    )
+
+
+@release.command(cls=Command)
+@click.option(
+    "--model",
+    type=click.Path(resolve_path=True),
+    metavar="FILE",
+    help="A torch.export archive, to score the labelled images with. Default: use their stored scores.",
+)
+@click.option(
+    "--cases-per-day", type=float, metavar="N", help="Judge the desk on N cases a day. Default: the last 28 days."
+)
+@click.option("--empirical", is_flag=True, help="Choose on observed risk. The release then has no guarantee.")
+@click.option("--revision", metavar="R", help="The model's name in model_revision. Default: the labelled scores'.")
+@click.option("--selection-score", is_flag=True, help="The labelled confidences have a scale of their own.")
+@project_option
+@json_option
+def build(root: Path, as_json: bool, **options: Any) -> None:
+    """Calibrate, choose a threshold, test and package a candidate.
+
+    It uses the populations from `split`, and the limits in [policy] and [desk]. If no threshold meets them all, it
+    says why and what would mend that, and exits with status 3. The active release stays until you promote another.
+
+    \b
+    Examples:
+      reviewdesk release build --model model.pt2
+      reviewdesk release build --cases-per-day 2000
+    """
+    from reviewdesk.flows.runtime import launch
+
+    result = launch.build(root, **options)
+    show(as_json, result, release_text.built(result))
+    if result["conflict"]:
+        answer_no()
+
+
+@release.command("show", cls=Command, epilog="Example: reviewdesk release show 20260302-5e1f09ab")
+@id_argument
+@project_option
+@json_option
+def show_(name: str, root: Path, as_json: bool) -> None:
+    """Show a release's policy, evidence and history."""
+    from reviewdesk.project import Project
+    from reviewdesk.release.show import show_release
+
+    found = show_release(Project(root), name)
+    show(as_json, found, release_text.shown(found))
+
+
+@release.command(cls=Command, epilog="Example: reviewdesk release verify 20260302-5e1f09ab")
+@id_argument
+@project_option
+@json_option
+def verify(name: str, root: Path, as_json: bool) -> None:
+    """Check a release's files, and repeat its fixed batch in a clean process.
+
+    It exits with status 3 if the release does not pass.
+    """
+    from reviewdesk.project import Project
+    from reviewdesk.release import promotion
+
+    promotion.verify(Project(root), name)
+    text = f"Release {name} is whole, and a clean process repeats its decisions."
+    show(as_json, {"status": "verified", "release": name}, text)
+
+
+@release.command(cls=Command, epilog="Example: reviewdesk release replay 20260302-5e1f09ab")
+@id_argument
+@click.option(
+    "--sample",
+    type=click.IntRange(min=100),
+    default=2000,
+    metavar="N",
+    help="Score at most N images again, if the model is another. Default: 2000.",
+)
+@project_option
+@json_option
+def replay(name: str, sample: int, root: Path, as_json: bool) -> None:
+    """Compare a release with the active one on the last 28 days. Changes nothing."""
+    from reviewdesk.project import Project
+    from reviewdesk.release.replay import replay
+
+    result = replay(Project(root), name, sample)
+    show(as_json, result, release_text.replayed(result))
+
+
+@release.command(cls=Command, epilog="Example: reviewdesk release promote 20260302-5e1f09ab")
+@id_argument
+@project_option
+@json_option
+def promote(name: str, root: Path, as_json: bool) -> None:
+    """Verify a release, and make it active. Stored decisions stay as they are."""
+    from reviewdesk.project import Project
+    from reviewdesk.release import promotion
+
+    result = promotion.promote(Project(root), name)
+    show(as_json, result, release_text.made_active(result))
+
+
+@release.command(cls=Command, epilog="Example: reviewdesk release rollback")
+@project_option
+@json_option
+def rollback(root: Path, as_json: bool) -> None:
+    """Return to the release that was active before. Each use goes back one more."""
+    from reviewdesk.project import Project
+    from reviewdesk.release import promotion
+
+    result = promotion.rollback(Project(root))
+    show(as_json, result, release_text.made_active(result))
+
+
+@release.command("list", cls=Command)
+@project_option
+@json_option
+def list_(root: Path, as_json: bool) -> None:
+    """List the project's releases, oldest first.
+
+    \b
+    Example:
+      reviewdesk release list --json
+    """
+    from reviewdesk.project import Project
+    from reviewdesk.release.registry import list_releases
+
+    releases = list_releases(Project(root))
+    headers = ("release", "active", "created (UTC)", "certified", "threshold", "temperature", "model", "revision")
+    lines = [table(headers, [_cells(row) for row in releases if "fault" not in row])]
+    lines += [f"{row['release']}{' (active)' * row['active']}: {row['fault']}" for row in releases if "fault" in row]
+    none = "There are no releases. Make one with `reviewdesk release build` or `release adopt --threshold X`."
+    show(as_json, releases, "\n".join(lines) if releases else none)
+
+
+def _cells(row: dict[str, Any]) -> list[Any]:
+    return [
+        row["release"],
+        "yes" if row["active"] else "",
+        row["created_at"][:16].replace("T", " "),
+        "yes" if row["certified"] else "no",
+        row["threshold"],
+        row["temperature"],
+        f"{row['decoding']} decoding, {row['precision']}" if row["has_model"] else "none",
+        row["model_revision"] or "",
+    ]

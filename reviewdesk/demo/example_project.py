@@ -1,0 +1,157 @@
+"""The demo from start to end, through the same calls as the commands."""
+
+import itertools
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from reviewdesk.database import records
+from reviewdesk.demo import owned_files, story, traffic
+from reviewdesk.demo.captures import shoot
+from reviewdesk.demo.labelled_set import write_labelled
+from reviewdesk.demo.outcomes import outcomes
+from reviewdesk.demo.photos import read_photos
+from reviewdesk.demo.receipts import Receipt, made_up
+from reviewdesk.demo.reviewers import GeneratedDesk, roster
+from reviewdesk.errors import ReviewdeskError
+from reviewdesk.flows.runtime import launch
+from reviewdesk.project import Project
+from reviewdesk.release.adopt import adopt
+from reviewdesk.release.promotion import promote
+from reviewdesk.release.split import split
+from reviewdesk.release.train import train
+from reviewdesk.report.morning.pages import INDEX, report
+from reviewdesk.runs.notifications import read_alerts
+from reviewdesk.scoring.release import load_release
+from reviewdesk.warehouse.access import connect
+
+SHARES = (40, 12, 34, 14)  # most of the evidence goes to the threshold
+TARGETS = (0.02, 0.05, 0.1)
+ERRORS_ALLOWED = (
+    6  # by the target, among the threshold population's receipts. Under 3, even no error certifies nothing.
+)
+UNCERTIFIED_THRESHOLD = 0.95
+DAY = timedelta(days=1)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Size:
+    labelled_receipts: int = 2200
+    labelled_cases: int = 3000
+    training_steps: int | None = None
+    captures: int = 500  # of each source of traffic
+    days: int = 35
+    cases_per_day: int = 1000
+    nights: tuple[int, ...] = (28, 19, 11, 4, 1, 0)  # the runs, in days before today; the first one's days are checked
+
+
+def build(root: Path, photos: Path | None = None, size: Size | None = None) -> dict[str, Any]:
+    """Make an example project in `root`, in place of any earlier demo, and run it through yesterday."""
+    root, size, today = root.expanduser().resolve(), size or Size(), datetime.now(UTC).date()
+    owned_files.check(root)
+    labelled, customers = _receipts(size, photos, root)
+    # The target is declared from the number of receipts alone, before any is scored.
+    evidence = len(labelled) * SHARES[2] / sum(SHARES)
+    project = owned_files.start(
+        root, next((risk for risk in TARGETS if risk * evidence >= ERRORS_ALLOWED), TARGETS[-1])
+    )
+
+    log.info("Capturing %d labelled receipts, and splitting them.", len(labelled))
+    populations = split(project, write_labelled(root, labelled, size.labelled_cases), SHARES)["populations"]
+    log.info("Training the reference model on %d captures.", populations["train"]["cases"])
+    release = _release(project, train(project, size.training_steps)["model"], size.cases_per_day)
+
+    log.info("Capturing other receipts for the traffic, and scoring them.")
+    shots = traffic.stock(customers, size.captures)
+    shoot(shots, root, "Capturing the traffic")
+    scored = load_release(project.releases / release["release"]).predict([root / shot.image for shot in shots])
+    logits = dict(zip([shot.image for shot in shots], scored["logits"].to_pylist(), strict=True))
+
+    nights = [today - ago * DAY for ago in (size.days, *size.nights)]
+    periods = [[start + n * DAY for n in range((end - start).days)] for start, end in itertools.pairwise(nights)]
+    days = list(itertools.chain(*periods))
+    _operate(project, list(traffic.arrivals(days, size.cases_per_day, shots)), logits, periods)
+    # The desk's reviews come a run late here, so the earlier pages were written without them.
+    mornings = [report(project, period[-1]) for period in periods]
+    return {
+        "project": root,
+        "generated": [*([] if photos else ["receipts"]), "captures", "labels", "devices", "traffic", "reviewers"],
+        **release,
+        "labelled_receipts": len(labelled),
+        "runs": len(periods),
+        "captures": len(shots),
+        "story": story.TOLD,
+        "incidents": read_alerts(project),
+        "mornings": mornings,
+        "morning_report": root / INDEX,
+        "all_days": _figures(project, days),
+        "checked_days": _figures(project, periods[0]),
+    }
+
+
+def _receipts(size: Size, photos: Path | None, root: Path) -> tuple[list[Receipt], list[Receipt]]:
+    """The receipts to label, and other ones for the traffic."""
+    if photos is None:
+        receipts, labelled = (
+            made_up(size.labelled_receipts + size.captures * len(story.SOURCES)),
+            size.labelled_receipts,
+        )
+    else:
+        receipts = read_photos(photos.expanduser(), size.labelled_receipts * 4 // 3, skip=root)
+        labelled = len(receipts) * 3 // 4
+    return receipts[:labelled], receipts[labelled:]
+
+
+def _release(project: Project, model: Path, cases_per_day: int) -> dict[str, Any]:
+    """Build a release and promote it. Too few photos meet a conflict, and the demo then goes on uncertified."""
+    log.info("Building a release.")
+    built = launch.build(project.root, model=str(model), cases_per_day=cases_per_day)
+    found = {key: built[key] for key in ("release", "threshold", "certified", "conflict", "limits", "report")}
+    if built["conflict"]:
+        adopted = adopt(project, UNCERTIFIED_THRESHOLD, model=model)
+        return found | {"release": adopted.id, "threshold": UNCERTIFIED_THRESHOLD}
+    promote(project, built["release"])
+    return found
+
+
+def _operate(
+    project: Project, cases: Sequence[traffic.GeneratedCase], logits: traffic.Logits, periods: Sequence[Sequence[date]]
+) -> None:
+    """A run after each period. The desk and the customers act on its decisions, and later runs hear of that."""
+    truth = {case.case_id: case.shot.label for case in cases}
+    desk = GeneratedDesk(project, truth)
+    reviews: list[owned_files.Row] = []
+    foreseen: list[owned_files.Row] = []
+    owned_files.deliver(project, "roster", "changes", roster(periods[-1][-1]))
+    for number, days in enumerate(periods, 1):
+        night = days[-1] + DAY
+        log.info("Run %d of %d: the traffic through %s.", number, len(periods), days[-1])
+        sent = [case for case in cases if case.received_at.date() in days]
+        if number < len(periods):
+            traffic.send_log(project, night, sent, logits)
+        else:
+            traffic.send_images(project, night, sent)
+        owned_files.deliver(project, "reviews", night, reviews)
+        owned_files.deliver(project, "outcomes", night, [row for row in foreseen if row["observed_at"].date() < night])
+        foreseen = [row for row in foreseen if row["observed_at"].date() >= night]
+        if refused := launch.run(project.root, night)["refused"]:
+            raise ReviewdeskError(f"One of the demo's own files was refused. {refused[0]['message']}")
+        reviews = desk.work(last_day=night)
+        with connect(project.root) as warehouse:
+            foreseen += outcomes(warehouse, truth, days[0], checked=periods[0])
+
+
+def _figures(project: Project, days: Sequence[date]) -> dict[str, Any]:
+    with connect(project.root) as warehouse:
+        query = f"""
+            select device, cases, accepted, coverage, basis, risk, risk_low, risk_high
+            from risk_between('{days[0]}', '{days[-1]}')
+            where predicted_class = '(all)'
+            order by device = '(all)', cases desc
+        """
+        return {"first_day": days[0], "last_day": days[-1], "devices": records(warehouse, query)}

@@ -1,0 +1,171 @@
+"""CSV and TSV files, read as text with each row's exact line number."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from reviewdesk.database import Database, create, literal
+from reviewdesk.errors import Refused
+from reviewdesk.inbox.limits import MAX_LINE_BYTES, check_columns
+from reviewdesk.inbox.readers.source import Column, Source, numbered
+from reviewdesk.inbox.readers.text import TextFile, is_gzipped
+from reviewdesk.names import fold
+
+HEADER_WITHIN_LINES = 50
+BLOCK_BYTES = 2 * MAX_LINE_BYTES
+SEPARATORS = "\t;|,"
+LINE_BREAK = r"\r\n|\r|\n"
+
+csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK_BYTES))
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int  # its last, since a name can hold a line break
+    separator: str
+    names: list[str]
+
+
+def open_delimited(db: Database, text: TextFile, key_names: set[str]) -> Source:
+    text.check_lines()
+    header = _find_header(text, key_names)
+    check_columns(len(header.names))
+    columns = [Column(name, f"column_{index}") for index, name in enumerate(header.names)]
+    rows = _Rows(text, header, [column.sql for column in columns])
+    create(db, "cells", pa.RecordBatchReader.from_batches(rows.schema, rows.batches()))
+    rows.check_quotes()
+    create(db, "malformed", pa.table({"line": pa.array(rows.malformed, pa.int64())}))
+
+    empty = " and ".join(f"trim({column.sql}) = ''" for column in columns)
+    repeated_header = " and ".join(f"ltrim({column.sql}, chr(65279)) = {literal(column.name)}" for column in columns)
+    db.execute(f"""
+        create or replace view source as
+        select *, false as malformed from cells where not ({empty}) and not ({repeated_header})
+        union all by name
+        select line, true as malformed from malformed
+    """)
+
+    def as_typed() -> str:
+        create(db, "lines", numbered(rows.as_typed()))
+        return "from lines"
+
+    return Source(columns, as_typed)
+
+
+def has_key(names: Iterable[str], key_names: set[str]) -> bool:
+    return any(fold(name.strip(' "')) in key_names for name in names)
+
+
+def _find_header(text: TextFile, key_names: set[str]) -> Header:
+    """The first line that names the key column; else the first with any columns, so that the refusal can list them."""
+    with text.open() as file:
+        lines = list(islice(file, HEADER_WITHIN_LINES))
+    sniffer, candidates = csv.Sniffer(), []
+    for above, line in enumerate(lines):
+        sniffer.preferred = sorted(SEPARATORS, key=line.count, reverse=True)  # for a name that holds another
+        try:
+            separator = sniffer.sniff(line[:2000], SEPARATORS).delimiter
+        except csv.Error:
+            continue
+        names = next(reader := csv.reader(lines[above:], delimiter=separator))
+        candidates.append(Header(above + reader.line_num, separator, names))
+        if has_key(names, key_names):
+            return candidates[-1]
+    if not candidates:
+        raise Refused("it has no header line. Start it with the column names, separated by commas, or remove it.")
+    return candidates[0]
+
+
+class _Rows:
+    """The rows under the header. A quoted cell can hold line breaks, so rows and lines are counted apart."""
+
+    def __init__(self, text: TextFile, header: Header, names: list[str]) -> None:
+        self.text, self.header, self.names = text, header, names
+        self.schema = pa.schema({**dict.fromkeys(names, pa.string()), "line": pa.int64()})
+        self.malformed: list[int] = []  # lines that start a row with too few or too many cells
+        self.breaks: dict[int, int] = {}  # line breaks inside the row that starts on a line, where there are any
+        self._skipped: dict[int, str] = {}  # malformed rows by row number, until their lines are known
+        self._row = self._line = header.line + 1  # of the next row
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        with self.text.open() as file:
+            if next(islice(file, self.header.line, None), None) is None:
+                return
+        with pa.input_stream(self.text.path, "gzip" if is_gzipped(self.text.path) else None) as stream:
+            for batch in pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    use_threads=False,
+                    block_size=BLOCK_BYTES,
+                    skip_rows=self.header.line,
+                    column_names=self.names,
+                    encoding=self.text.encoding,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.header.separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=self._skip,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string())),
+            ):
+                yield batch.append_column("line", pa.array(self._lines(_breaks(batch))))
+        self._lines(np.zeros(0, np.int64))
+
+    def _skip(self, row: pyarrow.csv.InvalidRow) -> str:
+        self._skipped[row.number] = row.text
+        return "skip"
+
+    def _lines(self, breaks: np.ndarray) -> np.ndarray:
+        """The lines on which the next well-formed rows start, given the breaks in each."""
+        rows = np.arange(self._row, self._row + len(breaks) + len(self._skipped) + 1)
+        skipped = np.isin(rows, list(self._skipped))
+        count = np.flatnonzero(~skipped)[len(breaks)]  # up to the first well-formed row that is still to come
+        rows, skipped = rows[:count], skipped[:count]
+        texts = [self._skipped.pop(row) for row in rows[skipped].tolist()]
+
+        spans = np.ones(count, np.int64)
+        spans[~skipped] += breaks
+        spans[skipped] += pc.count_substring_regex(pa.array(texts, pa.string()), LINE_BREAK).to_numpy()
+        lines = self._line + np.cumsum(spans) - spans
+        self._row, self._line = self._row + count, self._line + spans.sum()
+        self.breaks.update(zip(lines[spans > 1].tolist(), (spans[spans > 1] - 1).tolist(), strict=True))
+        self.malformed += [line for line, text in zip(lines[skipped].tolist(), texts, strict=True) if text.strip()]
+        return lines[~skipped]
+
+    def as_typed(self) -> Iterator[tuple[int, str]]:
+        with self.text.open() as file:
+            lines = enumerate(file, 1)
+            for line, text in lines:
+                if line in self.breaks:
+                    text += "".join(more for _, more in islice(lines, self.breaks[line]))
+                yield line, text.rstrip("\n")
+
+    def check_quotes(self) -> None:
+        """A quote that is never closed would swallow the rows after it, and they would be counted nowhere."""
+        for line, raw in self.as_typed() if self.breaks else ():
+            if line in self.breaks and not _closes_its_quotes(raw, self.header.separator):
+                raise Refused(f'the quote (") opened on line {line} is not closed where its cell ends. Mend that line.')
+
+
+def _closes_its_quotes(row: str, separator: str) -> bool:
+    try:
+        list(csv.reader([row], delimiter=separator, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def _breaks(batch: pa.RecordBatch) -> np.ndarray:
+    counts = np.zeros(len(batch), np.int64)
+    for column in batch.columns:
+        text = bytes(column.buffers()[2] or b"")
+        if b"\n" in text or b"\r" in text:
+            counts += pc.count_substring_regex(column, LINE_BREAK).to_numpy()
+    return counts

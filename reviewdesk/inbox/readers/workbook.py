@@ -1,0 +1,72 @@
+"""Excel workbooks, read as the CSV that they would be if nothing were lost in saving them so."""
+
+import csv
+import re
+import tempfile
+import warnings
+import zipfile
+from contextlib import closing
+from pathlib import Path
+from typing import IO, Any
+
+import openpyxl
+from openpyxl.utils.escape import unescape
+
+from reviewdesk.database import Database
+from reviewdesk.errors import Refused
+from reviewdesk.inbox.limits import check_columns, check_unpacked
+from reviewdesk.inbox.readers.delimited import HEADER_WITHIN_LINES, has_key, open_delimited
+from reviewdesk.inbox.readers.source import Source
+from reviewdesk.inbox.readers.text import TextFile
+
+SHEET_ROWS = 1_048_576
+
+
+def open_workbook(db: Database, path: Path, key_names: set[str]) -> Source:
+    """The one sheet that has the key column. A row's `line` is its number in the sheet."""
+    with tempfile.TemporaryDirectory() as folder:
+        with (copy := Path(folder) / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
+            try:
+                _copy_sheet(path, key_names, file)
+            except (Refused, MemoryError, OSError):
+                raise
+            except Exception as error:  # openpyxl gives no one type
+                raise Refused(f"it is damaged or has a password ({error}). Save it again, or as CSV.") from None
+        source = open_delimited(db, TextFile.survey(copy), key_names)
+        as_typed = source.as_typed()
+    return Source(source.columns, lambda: as_typed)
+
+
+def _copy_sheet(path: Path, key_names: set[str], file: IO[str]) -> None:
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+    with (
+        warnings.catch_warnings(action="ignore"),  # of styles and extensions that openpyxl does not know
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)) as book,
+    ):
+        tops = {sheet: _top(sheet) for sheet in book.worksheets}
+        tables = [sheet for sheet, top in tops.items() if any(has_key(row, key_names) for row in top)]
+        if len(tables) > 1:
+            first, second, *_ = (sheet.title for sheet in tables)
+            raise Refused(f'both "{first}" and "{second}" are sheets of rows. Save each as a file of its own.')
+        sheet = (tables or book.worksheets)[0]
+        width = max((number for row in tops[sheet] for number, text in enumerate(row, 1) if text), default=1)
+        check_columns(width)
+        writer = csv.writer(file)
+        for row in sheet.iter_rows(max_row=SHEET_ROWS, max_col=width):
+            writer.writerow(map(_text, row) if any(cell.value is not None for cell in row) else ())
+
+
+def _top(sheet: Any) -> list[list[str]]:
+    sheet.reset_dimensions()  # some programs record too few rows, and the rest would be left out
+    return [list(map(_text, row)) for row in sheet.iter_rows(max_row=HEADER_WITHIN_LINES)]
+
+
+def _text(cell: Any) -> str:
+    """Line breaks become spaces, so that a row stays on its line. The number 7 that is shown as 007 is the id 007."""
+    value = cell.value
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
+    if type(value) is int and re.fullmatch("0+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))
+    return "" if value is None else " ".join(unescape(str(value)).splitlines())

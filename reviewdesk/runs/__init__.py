@@ -1,0 +1,1 @@
+"""A run's record, the project's status, and notifications."""

@@ -1,0 +1,117 @@
+"""The published alerts: show them, send them, and accept a change."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from reviewdesk.alerts.delivery import deliver, title, undelivered
+from reviewdesk.alerts.incidents import failures
+from reviewdesk.alerts.sending import destinations
+from reviewdesk.database import one, records
+from reviewdesk.errors import Refused, ReviewdeskError, UsageError
+from reviewdesk.lake.acceptances import ACCEPTANCES, Acceptance, read_acceptances
+from reviewdesk.lake.runs import read_runs
+from reviewdesk.lake.store import Lake, Record
+from reviewdesk.project import Project
+from reviewdesk.warehouse.access import connect
+from reviewdesk.warehouse.versions import LINK
+
+log = logging.getLogger(__name__)
+
+# These have no baseline to move.
+WAYS_OUT = {
+    "risk_above_target": "Mend the model or its threshold, or change `max_risk` under [policy].",
+    "backlog": "Add reviewers, or change `max_wait_hours` or `max_backlog` under [desk].",
+    "run_failed": "It resolves when a run succeeds.",
+}
+
+
+def read_alerts(project: Project) -> list[Record]:
+    """Every incident, oldest first. A failed run publishes nothing, so those come from the lake."""
+    alerts = _failures(project)
+    if (project.root / LINK).exists():
+        with connect(project.root) as db:
+            alerts += records(db, "from alerts where kind != 'run_failed' order by kind, device")
+    return sorted(alerts, key=lambda alert: alert["opened_on"])
+
+
+def alert_status(project: Project) -> dict[str, Any]:
+    """The open incidents, the deliveries that failed, and whether coverage has no baseline yet."""
+    alerts, state = read_alerts(project), None
+    if (project.root / LINK).exists():
+        with connect(project.root) as db:
+            state = one(db, "select arg_max(state, day) from monitors where monitor = 'coverage' and device is null")
+    return {
+        "open_alerts": [alert for alert in alerts if alert["resolved_on"] is None],
+        "still_learning": state in (None, "learning"),
+        "undelivered": undelivered(project, alerts),
+    }
+
+
+def notify(project: Project) -> None:
+    if project.settings.alerts.notify:
+        with _harmlessly():
+            deliver(project, read_alerts(project))
+
+
+@contextmanager
+def notifying_failure(project: Project) -> Iterator[None]:
+    """Send word of a failure within the block, even if it is the lake that has failed."""
+    try:
+        yield
+    except Exception as error:
+        recorded = False
+        with _harmlessly():
+            alerts = _failures(project)
+            recorded = bool(alerts) and alerts[-1]["resolved_on"] is None
+            deliver(project, alerts, only="run_failed")
+            for failed in undelivered(project, read_alerts(project)):
+                log.warning(failed["message"])
+        if not recorded and not isinstance(error, UsageError):
+            for destination in destinations(project.settings):
+                destination.send(title(project, "run_failed"), f"A run failed: {error}", "failure")
+        raise
+
+
+def send_test(project: Project) -> list[Record]:
+    if not (configured := destinations(project.settings)):
+        raise UsageError(
+            "There is nowhere to send to. Put Apprise URLs in REVIEWDESK_ALERTS__NOTIFY, or under [alerts]."
+        )
+    body = "This is a test. Incidents will be reported here, once when they open and once when they resolve."
+    return [{"destination": each.name, "error": each.send(title(project, "test"), body)} for each in configured]
+
+
+def accept(project: Project, alert_id: str, note: str | None) -> Acceptance:
+    """Make an incident's change the new normal, from the next run on. Doing it twice changes nothing."""
+    with project.lock():
+        lake, wanted = Lake(project.lake), alert_id.strip().lower()
+        if earlier := [each for each in read_acceptances(lake) if each.alert_id == wanted]:
+            return earlier[0]
+        alert = next((alert for alert in read_alerts(project) if alert["alert_id"] == wanted), None)
+        if alert is None:
+            raise UsageError(f'"{alert_id}" is not the id of an alert. `reviewdesk alerts list --all` shows them.')
+        if alert["resolved_on"] and alert["kind"] in ("new_device", "quarantine"):
+            raise Refused(f"Alert {wanted} resolved on {alert['resolved_on']}, so there is nothing to accept.")
+        if way_out := WAYS_OUT.get(alert["kind"]):
+            raise Refused(f"Alert {wanted} is {alert['kind']}, which cannot become normal. {way_out}")
+        with connect(project.root) as db:
+            day = one(db, "select arg_max(as_of, run)::date - 1 from runs")
+        acceptance = Acceptance(wanted, alert["kind"], alert["device"], str(day), datetime.now(UTC).isoformat(), note)
+        lake.append(ACCEPTANCES, asdict(acceptance))
+        return acceptance
+
+
+def _failures(project: Project) -> list[Record]:
+    return [incident.row() for incident in failures(read_runs(Lake(project.lake)))]
+
+
+@contextmanager
+def _harmlessly() -> Iterator[None]:
+    try:
+        yield
+    except (ReviewdeskError, OSError) as error:
+        log.warning(f"Alerts could not be sent, or not recorded: {error}")

@@ -1,0 +1,84 @@
+"""A run's record in the lake, and the summary that its caller gets."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from reviewdesk.database import literal, records
+from reviewdesk.errors import ReviewdeskError, UsageError
+from reviewdesk.lake import Lake
+from reviewdesk.lake.runs import Run, last_run
+from reviewdesk.project import Project
+from reviewdesk.runs.notifications import alert_status
+from reviewdesk.runs.status import last_night
+from reviewdesk.storage.faults import naming_disk_faults
+from reviewdesk.warehouse.access import connect
+from reviewdesk.warehouse.versions import LINK, Version
+
+
+@contextmanager
+def recorded_run(project: Project, as_of: str | None) -> Iterator[Run]:
+    lake, zone, start = Lake(project.lake), project.settings.timezone, time.monotonic()
+    _require_lake(project, lake)
+    previous, activation = last_run(lake), lake.latest("activations")
+    run = Run(
+        run=previous.run + 1 if previous else 1,
+        started_at=datetime.now(UTC).isoformat(),
+        as_of=_local_time(as_of, ZoneInfo(zone)).isoformat(),
+        timezone=zone,
+        release=activation["release"] if activation else None,
+    )
+
+    def record() -> None:
+        run.seconds = round(time.monotonic() - start, 3)
+        lake.append("runs", asdict(run))
+
+    try:
+        with naming_disk_faults(project.root):
+            yield run
+    except BaseException as error:
+        run.status, run.message, run.figures = "failed", str(error) or type(error).__name__, []
+        with suppress(OSError):  # what stopped the run may stop its record too, and is the fault to show
+            record()
+        raise
+    record()
+
+
+def _require_lake(project: Project, lake: Lake) -> None:
+    """An unmounted disk or a mistyped address must not start a new lake, and so empty the warehouse."""
+    version = None if lake.exists() else Version.published(project.root)
+    if version and (manifest := version.manifest()) and manifest.batches:
+        raise ReviewdeskError(
+            f"{project.lake} holds no lake, but {LINK} was built from one. Mount or restore it, or mend `lake` in "
+            f"reviewdesk.toml. To start afresh, delete {LINK}."
+        )
+
+
+def _local_time(text: str | None, zone: ZoneInfo) -> datetime:
+    try:
+        moment = datetime.now(zone).replace(microsecond=0) if text is None else datetime.fromisoformat(text.strip())
+        moment = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+    except (ValueError, OverflowError):
+        raise UsageError(f'--as-of "{text}" is not a time. Write 2026-03-04, or 2026-03-04T02:00.') from None
+    latest = datetime.now(zone).year + 10
+    if not 1970 <= moment.year <= latest:
+        raise UsageError(f'--as-of "{text}" is out of range. Give a year from 1970 to {latest}.')
+    return moment
+
+
+def summary(project: Project, run: Run) -> dict[str, Any]:
+    """The run's record, with the batches that it stored and the last night's figures."""
+    with connect(project.root) as db:
+        batches = f"""
+            select batch, kind, file, rows_read, stored, duplicates, quarantined from batches
+            where stored_at >= {literal(run.started_at)} order by stored_at
+        """
+        return run.brief() | {
+            "batches": records(db, batches),
+            "last_night": last_night(db, datetime.fromisoformat(run.as_of)),
+            **alert_status(project),
+        }
