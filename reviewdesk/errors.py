@@ -20,4 +20,12 @@ class Refused(ReviewdeskError):
 
 
 class StorageError(ReviewdeskError, OSError):
-    """A disk or S3 failed. The fault may pass, so the same work is worth trying again."""
+    """A disk or S3 failed. Unless it is also a `PermissionError`, the fault may pass and is worth a retry."""
+
+
+class InaccessibleError(StorageError, PermissionError):
+    """S3 works, but this address cannot be used: its bucket does not exist, or access to it is denied."""
+
+
+class CredentialsError(StorageError, PermissionError):
+    """The AWS credentials are missing, wrong or expired, so no address can be used."""

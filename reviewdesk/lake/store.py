@@ -20,7 +20,7 @@ from reviewdesk.storage.folder import Folder
 if TYPE_CHECKING:
     import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "lake.json"
 PACK = 100
 RESTORE = "Restore it from a backup."
@@ -33,21 +33,14 @@ class Lake:
         self.folder = Folder(place) if isinstance(place, Path) else place
         self.root = self.folder.root
         self._intact: set[Path] = set()
-        self._key = self._read_header() if self.exists() else None
+        self._header = self._read_header() if self.exists() else None
 
     def exists(self) -> bool:
         return HEADER in self.folder.names("")
 
     def key(self) -> str:
-        """The random text that keys this lake's lots. Asking for it starts the lake, if it is new."""
-        if self._key is None:
-            if not self.exists():
-                if self.folder.names("ledgers/batches"):
-                    raise ReviewdeskError(f"{self.folder}/{HEADER} is missing from the lake. {RESTORE}")
-                with self.folder.writing(HEADER) as draft:
-                    draft.write_text(json.dumps({"format_version": FORMAT_VERSION, "key": secrets.token_hex(16)}))
-            self._key = self._read_header()
-        return self._key
+        """The secret that keys the hashes by which audits are sampled. Hold the project's lock: a new lake is begun."""
+        return self._prepare_to_write()["key"]
 
     def records(self, ledger: str) -> list[Record]:
         """A ledger's records, oldest first."""
@@ -65,7 +58,7 @@ class Lake:
         return self._loose(ledger, count, count)[0] if count else None
 
     def append(self, ledger: str, record: Record) -> None:
-        self.key()
+        self._prepare_to_write()
         count, packs = self._extent(ledger)
         for last in range(PACK, count + 1, PACK):
             if _name(last) not in packs:
@@ -88,19 +81,33 @@ class Lake:
         """Write one Parquet file, a part at a time. If `parts` raises, no file is left."""
         from reviewdesk.lake.parquet import parquet_writer
 
-        with self.folder.writing(f"{dataset}/{name}.parquet") as draft:
+        self._prepare_to_write()
+        with self.folder.writing(f"{dataset}/{name}.parquet", overwrite=True) as draft:
             with parquet_writer(draft, schema) as writer:
                 for part in parts:
                     writer.write_table(part.select(schema.names).cast(schema))
                 writer.add_key_value_metadata({"checksum": BLANK})
             seal(draft, f"{name}.parquet")
 
-    def _read_header(self) -> str:
-        """Check the format version, and return the key. Every version must be able to read it, so it has no seal."""
+    def _prepare_to_write(self) -> Record:
+        """Create the header or raise its format version, so that no older reviewdesk meets what is written next."""
+        if self._header is None or self._header["format_version"] < FORMAT_VERSION:
+            old = self._read_header() if self.exists() else None
+            if old is None and self.folder.names("ledgers/batches"):
+                raise ReviewdeskError(f"{self.folder}/{HEADER} is missing from the lake. {RESTORE}")
+            header = {"format_version": FORMAT_VERSION, "key": old["key"] if old else secrets.token_hex(16)}
+            if header != old:
+                with self.folder.writing(HEADER, overwrite=old is not None) as draft:
+                    draft.write_text(json.dumps(header))
+            self._header = header
+        return self._header
+
+    def _read_header(self) -> Record:
+        """The header has no checksum, since every version of reviewdesk must be able to read it."""
         try:
             header = json.loads(self.folder.fetch("", [HEADER])[0].read_bytes())
             if (version := header["format_version"]) <= FORMAT_VERSION:
-                return header["key"]
+                return {"format_version": version, "key": header["key"]}
         except (ValueError, KeyError, TypeError):
             raise self._damaged(HEADER) from None
         raise ReviewdeskError(

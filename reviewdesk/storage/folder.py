@@ -33,7 +33,7 @@ class Folder:
         return [parent / name for name in names]
 
     @contextmanager
-    def writing(self, name: str) -> Iterator[Path]:
+    def writing(self, name: str, overwrite: bool = False) -> Iterator[Path]:
         """Yield a path to write to. The file is stored, whole, only if the block ends well."""
         with replacing(self.root / name) as draft:
             yield draft

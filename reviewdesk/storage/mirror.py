@@ -55,12 +55,12 @@ class Mirror(Folder):
         return [self.root / name for name, _ in stamps]
 
     @contextmanager
-    def writing(self, name: str) -> Iterator[Path]:
+    def writing(self, name: str, overwrite: bool = False) -> Iterator[Path]:
         folder, _, file = name.rpartition("/")
         with replacing(self.root / name) as draft:
             yield draft
             self.confirm()
-            if name.endswith(".json") and (self.remote / name).stamp():
+            if not overwrite and (self.remote / name).stamp():
                 raise StorageError(
                     f"{self.remote / name} was written by another command meanwhile. This one stopped, and nothing is "
                     "lost. Run it again."

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
-from reviewdesk.errors import StorageError
+from reviewdesk.errors import InaccessibleError, StorageError
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileInfo, S3FileSystem
@@ -137,7 +137,7 @@ class S3Path:
         bucket = self._key.partition("/")[0]
         with self._asking() as s3:
             if s3.get_file_info(bucket).type == FileType.NotFound:
-                raise OSError(f'the server knows no bucket "{bucket}"')
+                raise InaccessibleError(f'{self} cannot be used: the server knows no bucket "{bucket}".')
 
     @contextmanager
     def _asking(self) -> Iterator["S3FileSystem"]:
@@ -148,7 +148,7 @@ class S3Path:
         except (OSError, ValueError) as error:
             cause = str(error).rpartition("operation: ")[2].rstrip(". ")
             if "ACCESS_DENIED" in str(error):
-                cause = "access was denied"
+                raise InaccessibleError(f"{self} cannot be used: access was denied.") from error
             raise StorageError(
                 f"{self} could not be reached{f' at {self.endpoint}' if self.endpoint else ''} ({cause}). Nothing is "
                 "lost. Check the server, the AWS credentials, and `endpoint` and `region` under [s3], and try again."
