@@ -1,4 +1,4 @@
-"""`report`: the morning report, again."""
+"""`report`: rewrite a morning report."""
 
 from datetime import datetime
 from pathlib import Path

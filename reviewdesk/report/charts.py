@@ -1,6 +1,6 @@
 """Plotly figures, as the plain dicts that its JavaScript takes. Any key of a trace or layout may be passed through.
 
-Plotly reads tags in its labels, so every string in a figure is escaped, unless it is `Markup`.
+Plotly interprets HTML tags in labels, so every string in a figure is escaped, unless it is `Markup`.
 """
 
 import html
@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 Spec = dict[str, Any]
 
-# Okabe and Ito's colours, which stay apart under colour blindness. Dashes, markers and patterns do so in grey print.
+# The Okabe-Ito palette is colour-blind safe. Dashes, markers and patterns tell series apart in greyscale print.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
@@ -24,7 +24,7 @@ INK, RULE = "#1f2328", "#e3e6ea"
 
 
 def figure(traces: Iterable[Spec], x: Spec, y: Spec, marks: Iterable[Spec] = (), **layout: Any) -> Spec:
-    """Traces on the axes `x` and `y`, with `marks` from `rule`. The legend lies above, where a phone has room."""
+    """Traces on the axes `x` and `y`, with `marks` from `rule`. The legend goes on top, to fit a phone."""
     return {
         "data": list(traces),
         "layout": {
@@ -35,14 +35,14 @@ def figure(traces: Iterable[Spec], x: Spec, y: Spec, marks: Iterable[Spec] = (),
             "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
             "hovermode": "x unified",
-            "dragmode": False,  # a finger on a chart scrolls the page
+            "dragmode": False,  # so that a swipe on a chart scrolls the page
         }
         | layout,
     }
 
 
 def axis(title: str = "", **more: Any) -> Spec:
-    """Give users' names `type="category"`, or Plotly reads `007` as a number."""
+    """Pass `type="category"` for user-supplied names, or Plotly reads `007` as a number."""
     return {"title": {"text": title}, "automargin": True, "gridcolor": RULE, "zerolinecolor": RULE} | more
 
 
@@ -58,22 +58,22 @@ def line(name: str, x: Iterable[Any], y: Iterable[Any], style: int = 0, markers:
         "name": name,
         "x": x,
         "y": y,
-        "line": {"color": _nth(COLOURS, style), "dash": _nth(DASHES, style), "width": 2},
-        "marker": {"color": _nth(COLOURS, style), "symbol": _nth(MARKERS, style), "size": 7},
+        "line": {"color": _cycled(COLOURS, style), "dash": _cycled(DASHES, style), "width": 2},
+        "marker": {"color": _cycled(COLOURS, style), "symbol": _cycled(MARKERS, style), "size": 7},
     } | more
 
 
 def bars(name: str, x: Iterable[Any], y: Iterable[Any], style: int = 0, **more: Any) -> Spec:
-    pattern = {"shape": _nth(PATTERNS, style), "fillmode": "overlay", "fgcolor": "#ffffff"}
-    marker = {"color": _nth(COLOURS, style), "pattern": pattern}
+    pattern = {"shape": _cycled(PATTERNS, style), "fillmode": "overlay", "fgcolor": "#ffffff"}
+    marker = {"color": _cycled(COLOURS, style), "pattern": pattern}
     return {"type": "bar", "name": name, "x": x, "y": y, "marker": marker} | more
 
 
 def rule(label: str, *, x: Any = None, y: Any = None) -> Spec:
-    """A labelled line across the chart: upright at `x`, or level at `y`."""
+    """A labelled reference line: vertical at `x`, or horizontal at `y`."""
     at, along, value = ("x", "y", x) if y is None else ("y", "x", y)
-    upright = {"textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top"}
-    text = upright if y is None else {"textposition": "start", "xanchor": "left", "yanchor": "bottom"}
+    vertical = {"textposition": "end", "textangle": 0, "xanchor": "right", "yanchor": "top"}
+    text = vertical if y is None else {"textposition": "start", "xanchor": "left", "yanchor": "bottom"}
     return {
         "type": "line",
         f"{at}0": value,
@@ -87,14 +87,14 @@ def rule(label: str, *, x: Any = None, y: Any = None) -> Spec:
 
 
 def to_json(spec: Spec) -> str:
-    return json.dumps(_plain(spec), separators=(",", ":"), allow_nan=False)
+    return json.dumps(_jsonable(spec), separators=(",", ":"), allow_nan=False)
 
 
-def _nth(choices: tuple[str, ...], style: int) -> str:
+def _cycled(choices: tuple[str, ...], style: int) -> str:
     return choices[style % len(choices)]
 
 
-def _plain(value: Any) -> Any:
+def _jsonable(value: Any) -> Any:
     if isinstance(value, Markup):
         return str(value)
     if isinstance(value, str):
@@ -102,9 +102,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, date):
-        return value.isoformat()  # Plotly ignores an offset, and so shows a time as its own clock did
+        return value.isoformat()  # Plotly ignores the UTC offset, so this shows local time
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _jsonable(item) for key, item in value.items()}
     if hasattr(value, "tolist"):
-        return _plain(value.tolist())
-    return [_plain(item) for item in value] if isinstance(value, Iterable) else value
+        return _jsonable(value.tolist())
+    return [_jsonable(item) for item in value] if isinstance(value, Iterable) else value

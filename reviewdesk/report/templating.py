@@ -1,4 +1,4 @@
-"""A template to one HTML file, which loads nothing from outside. Every value is escaped."""
+"""Render a template to one self-contained HTML file. Every value is escaped."""
 
 import base64
 import hashlib
@@ -40,7 +40,7 @@ environment.filters["figure_json"] = to_json
 
 
 def write_page(path: Path, template: str, /, **values: Any) -> Path:
-    """Render `templates/<template>` to `path`, which is whole or as it was."""
+    """Render `templates/<template>` to `path`, replacing the file atomically."""
     page = environment.get_template(template).render(script_hash=_script_hash, **values)
     before, tag, after = page.encode(errors="replace").partition(b"<script>")
     with replacing(path) as draft, draft.open("wb") as file:
@@ -49,13 +49,13 @@ def write_page(path: Path, template: str, /, **values: Any) -> Path:
 
 
 def embedded(image: "Image", kind: str, **options: Any) -> str:
-    """A picture as an address that holds it. `kind` is jpeg or png."""
+    """An image as a data URL. `kind` is jpeg or png."""
     image.save(content := io.BytesIO(), kind, **options)
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
 def prepare(template: str) -> None:
-    """Do beforehand the part of `write_page` that needs no values."""
+    """Compile the templates and hash the script ahead of `write_page`."""
     _script_hash()
     for name in (template, "base.html", "macros.html"):
         environment.get_template(name)
@@ -63,12 +63,12 @@ def prepare(template: str) -> None:
 
 @cache
 def _script() -> bytes:
-    """Plotly's own bundle, found without importing it. It stays out of the template: as text it costs 0.1 s."""
+    """Plotly's JavaScript bundle, located without importing plotly. Passing it through Jinja would cost 0.1 s."""
     bundle = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     return Path(str(bundle)).read_bytes() + f";{DRAW}".encode()
 
 
 @cache
 def _script_hash() -> str:
-    """By which a page allows that one script to run."""
+    """The hash that the page's Content-Security-Policy lists as its only allowed script."""
     return base64.b64encode(hashlib.sha256(_script()).digest()).decode()

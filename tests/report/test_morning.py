@@ -102,6 +102,16 @@ def test_the_risk_of_a_new_release_is_not_taken_from_the_days_of_the_old(month):
     assert "Risk, 12\N{NO-BREAK SPACE}Mar to 14\N{NO-BREAK SPACE}Mar" in page
 
 
+def test_a_page_names_the_release_that_decided_its_day_and_not_one_made_active_since(box):
+    old = box.adopt(0.8)
+    box.write("scores/a.csv", [case(1)])
+    box.run("--as-of", "2026-03-03")
+    new = box.adopt(0.9)
+    box.run("--as-of", "2026-03-03")
+    assert f"release {old} (uncertified)" in text(index(box))
+    assert new not in text(index(box))
+
+
 @pytest.mark.parametrize("on", [-1, 32])
 def test_a_day_with_no_report_is_refused_with_those_that_have_one(built, on):
     assert f"from {day(0)} to {day(31)}" in built.command("report", "--day", day(on), exits=2).stderr

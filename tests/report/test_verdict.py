@@ -35,7 +35,7 @@ def verdict(max_risk=0.02, failed=False, last=DAY, incidents=(), devices=(), sta
     ],
 )
 def test_it_is_fine_when_risk_is_shown_to_meet_its_target_and_nothing_grave_is_open(change):
-    assert verdict(**change).name == "fine"
+    assert verdict(**change)["verdict"] == "fine"
 
 
 @pytest.mark.parametrize(
@@ -54,17 +54,17 @@ def test_it_is_fine_when_risk_is_shown_to_meet_its_target_and_nothing_grave_is_o
 )
 def test_each_doubt_alone_takes_fine_away_and_is_named(change, words):
     found = verdict(**change)
-    assert (found.name, len(found.reasons)) == ("not_enough_evidence", 1)
-    assert words in found.reasons[0]
+    assert (found["verdict"], len(found["reasons"])) == ("not_enough_evidence", 1)
+    assert words in found["reasons"][0]
 
 
 @pytest.mark.parametrize(
     "change", [{"failed": True}, {"refused": 1}, {"risk_low": 0.021}, *({"incidents": [{"kind": k}]} for k in KINDS)]
 )
 def test_a_trouble_calls_for_action_whatever_the_doubts(change):
-    assert verdict(represented=0.1, **change).name == "act"
+    assert verdict(represented=0.1, **change)["verdict"] == "act"
 
 
 def test_many_troubles_take_six_lines():
     found = verdict(incidents=[{"kind": "silent_device", "device": f"till-{number}"} for number in range(40)])
-    assert found.reasons[4:] == ["till-4 has gone silent.", "And 35 more."]
+    assert found["reasons"][4:] == ["till-4 has gone silent.", "And 35 more."]

@@ -1,7 +1,8 @@
-"""What a morning report shows: the rows of the queries in `sql/queries/morning`."""
+"""Read the figures of a morning report, by running the queries in `sql/queries/morning`."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Literal, TypedDict, cast
 
 from reviewdesk import sql
 from reviewdesk.database import Database, literal, one, records
@@ -12,33 +13,50 @@ from reviewdesk.settings.schema import TOTAL
 
 QUERIES = "queries/morning"
 RISK_DAYS = 14
-ROWS = 12  # of a table on the page
+ROWS = 12  # the most that a table on the page shows
 DAY = timedelta(days=1)
+
+
+class RiskRow(TypedDict):
+    """The columns of `risks.sql` that the verdict and the charts use. Rates are None if no case was accepted."""
+
+    device: str
+    predicted_class: str
+    basis: Literal["census", "sample", "bounds"] | None
+    accepted: int
+    share: float  # of all accepted cases
+    sampled: int
+    audits_open: int
+    represented: float
+    risk: float
+    risk_low: float
+    risk_high: float
 
 
 @dataclass(frozen=True)
 class Figures:
-    day: date  # that the page is about
+    day: date  # the day reported on
     is_latest: bool
-    ended: bool  # false while a project has only cases of a day that is still going on
+    ended: bool  # false while all of a project's cases are from the current day
     last: date | None  # the last day with a case, up to `day`
-    since: date | None  # the first of the days whose risk is judged
-    rows: dict[str, list[Record]]  # by query
+    since: date | None  # the start of the risk window, which ends on `last`
+    rows: dict[str, list[Record]]  # by query name; the query defines the columns
 
     @property
-    def risk(self) -> Record:
-        return next(row for row in self.rows["risks"] if row["device"] == row["predicted_class"])
+    def risk(self) -> RiskRow:
+        """Over all devices and classes."""
+        return cast(RiskRow, next(row for row in self.rows["risks"] if row["device"] == row["predicted_class"]))
 
     @property
     def open_incidents(self) -> list[Record]:
         return [row for row in self.rows["incidents"] if row["is_open"]]
 
-    def risks_by(self, column: str) -> list[Record]:
-        return [row for row in self.rows["risks"] if row[column] != TOTAL and row["accepted"]]
+    def risks_by(self, column: Literal["device", "predicted_class"]) -> list[RiskRow]:
+        return [cast(RiskRow, row) for row in self.rows["risks"] if row[column] != TOTAL and row["accepted"]]
 
 
 def read_figures(db: Database, settings: Settings, day: date | None = None) -> Figures:
-    """Of `day`, or else of the last day that had ended for the last run, or else of the first with a case."""
+    """`day` defaults to the last complete day as of the last run, or to the first day with a case if that is later."""
     today = one(db, "select arg_max(as_of, run)::date from runs")
     first = one(db, "select min(day) from daily_coverage") or today - DAY
     latest = max(today - DAY, first)
@@ -46,21 +64,14 @@ def read_figures(db: Database, settings: Settings, day: date | None = None) -> F
     if not first <= day <= latest:
         raise UsageError(f"There is no report for {day}. Give --day a day from {first} to {latest}.")
 
-    changes = records(db, sql.text(f"{QUERIES}/releases"))
     last = one(db, f"select max(day) from daily_devices where day <= '{day}'")
-    # What an earlier release did is no evidence for the one that has replaced it.
-    since = last and max(
-        [
-            first,
-            last - (RISK_DAYS - 1) * DAY,
-            *(row["day"] for row in changes if row["replaced"] and row["day"] <= last),
-        ]
-    )
+    changes = [row for row in records(db, sql.text(f"{QUERIES}/releases")) if row["day"] <= (last or day)]
+    # The risk window restarts at a release change, since the old release's errors say nothing about the new one.
+    since = last and max(first, last - (RISK_DAYS - 1) * DAY, *(row["day"] for row in changes if row["replaced"]))
     days = {"day": day, "morning": today if day == latest else day + DAY, "last": last or day, "since": since or day}
     numbers = {"max_risk": settings.policy.max_risk, "rate": settings.desk.cases_per_reviewer_hour, "rows": ROWS}
     variables = {name: f"date {literal(value)}" for name, value in days.items()} | numbers
     db.execute(";".join(f"set variable {name} = {value}" for name, value in variables.items()))
     db.execute(f"set variable is_latest = {day == latest}")
     rows = {name: records(db, sql.text(f"{QUERIES}/{name}")) for name in sql.names(QUERIES) if name != "releases"}
-    rows["releases"] = [row for row in changes if day == latest or row["day"] <= day]
-    return Figures(day, day == latest, day < today, last, since, rows)
+    return Figures(day, day == latest, day < today, last, since, rows | {"releases": changes})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from reviewdesk.errors import UsageError
 from reviewdesk.files import replacing
@@ -13,13 +13,16 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.runs import Run, last_run
 from reviewdesk.project import Project
 
+if TYPE_CHECKING:
+    from reviewdesk.report.morning.rendering import MorningReport
+
 INDEX = "reports/index.html"
 DATED = "reports/morning-????-??-??.html"
 
 log = logging.getLogger(__name__)
 
 
-def report(project: Project, day: date | None = None) -> dict[str, Any]:
+def report(project: Project, day: date | None = None) -> "MorningReport":
     """Write a day's page again. The latest day's is also `index.html`."""
     with project.lock():
         run = last_run(Lake(project.lake))
@@ -60,26 +63,26 @@ def _has_failed(run: Run | None) -> bool:
     return run is not None and run.status == "failed"
 
 
-def _write(project: Project, run: Run | None, day: date | None = None) -> dict[str, Any]:
+def _write(project: Project, run: Run | None, day: date | None = None) -> "MorningReport":
     from reviewdesk.report.morning.rendering import read, render  # a quiet night needs none of its libraries
 
     figures = read(project, day)
     path = project.root / DATED.replace("????-??-??", str(figures.day))
     is_index = figures.is_latest and not _has_failed(run)
-    verdict = render(path, project, figures, run if is_index else None, None)
+    page = render(path, project, figures, run if is_index else None, None)
     if is_index:
         with replacing(project.root / INDEX) as draft:
             draft.hardlink_to(path)
-    return {"day": figures.day, "report": path, **verdict}
+    return page
 
 
-def _write_failure(project: Project, message: str) -> dict[str, Any]:
+def _write_failure(project: Project, message: str) -> "MorningReport":
     from reviewdesk.report.morning.rendering import read, render
 
     figures, path = None, project.root / INDEX
     with suppress(Exception):  # the warehouse may be absent, or be what has failed
         figures = read(project, None)
-    return {"day": figures and figures.day, "report": path, **render(path, project, figures, None, message)}
+    return render(path, project, figures, None, message)
 
 
 @contextmanager

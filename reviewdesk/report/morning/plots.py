@@ -1,6 +1,6 @@
 """The morning report's charts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from itertools import groupby
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 from reviewdesk.lake.store import Record
 from reviewdesk.report import charts
 from reviewdesk.report.charts import COLOURS, Spec
-from reviewdesk.report.morning.figures import ROWS, Figures
+from reviewdesk.report.morning.figures import ROWS, Figures, RiskRow
 
 BAND, GREY = "rgba(0, 114, 178, 0.14)", "#8c959f"
 MARKED = {"adopt": "adopted", "promote": "promoted", "rollback": "rolled back"}
@@ -27,11 +27,11 @@ def coverage(figures: Figures) -> Spec:
     ]
     changes = {row["day"]: row for row in figures.rows["releases"] if days[0] <= row["day"] <= days[-1]}
     marks = [charts.rule(MARKED[row["action"]], x=day) for day, row in changes.items()]
-    for place, mark in enumerate(marks):  # the labels of neighbours must not meet
+    for place, mark in enumerate(marks):  # stagger the labels so that neighbours do not overlap
         mark["label"] |= {"textposition": "start", "yanchor": "bottom", "padding": 3}
         mark["label"] |= {"textposition": "middle"} if place % 2 else {}
         mark["label"] |= {"xanchor": "left"} if mark["x0"] <= days[len(days) // 4] else {}
-    return charts.figure(traces, _days(days), charts.share_axis(), marks, showlegend=True)
+    return charts.figure(traces, _day_axis(days), charts.share_axis(), marks, showlegend=True)
 
 
 def device_coverage(figures: Figures) -> Spec:
@@ -41,7 +41,7 @@ def device_coverage(figures: Figures) -> Spec:
     ]
     for trace in traces:
         trace["marker"]["size"] = 5
-    return charts.figure(traces, _days(_column(figures.rows["device_days"], "day")), charts.share_axis())
+    return charts.figure(traces, _day_axis(_column(figures.rows["device_days"], "day")), charts.share_axis())
 
 
 def mix(figures: Figures) -> Spec:
@@ -49,11 +49,13 @@ def mix(figures: Figures) -> Spec:
         charts.bars(name, _column(rows, "day"), _column(rows, "share"), style)
         for style, (name, rows) in enumerate(_by_device(figures))
     ]
-    return _stacked(traces, _days(_column(figures.rows["device_days"], "day")), charts.share_axis(range=[0, 1]))
+    return _stacked_figure(
+        traces, _day_axis(_column(figures.rows["device_days"], "day")), charts.share_axis(range=[0, 1])
+    )
 
 
-def risks(rows: list[Record], column: str, max_risk: float) -> Spec | None:
-    """The estimates of the first rows, with their intervals. One that is very wide runs off the chart."""
+def risks(rows: list[RiskRow], column: str, max_risk: float) -> Spec | None:
+    """A forest plot of the first rows. Very wide intervals are clipped."""
     if not (rows := [row for row in rows[:ROWS] if row["risk"] is not None]):
         return None
     places, values = list(range(len(rows))), _column(rows, "risk")
@@ -63,7 +65,7 @@ def risks(rows: list[Record], column: str, max_risk: float) -> Spec | None:
     }
     trace = charts.line("risk", values, places, mode="markers", error_x=ends | {"thickness": 1.5}, hoverinfo="x")
     top = 1.05 * max(1.5 * max_risk, min(max(_column(rows, "risk_high")), max(5 * max_risk, 2 * max(values))))
-    names = [_short(name) for name in _column(rows, column)]
+    names = [_shorten(name) for name in _column(rows, column)]
     y = charts.axis(tickvals=places, ticktext=names, range=[len(rows) - 0.5, -1], zeroline=False)
     target = charts.rule("target", x=max_risk)
     target["label"]["xanchor"] = "left"
@@ -80,46 +82,43 @@ def flow(figures: Figures) -> Spec:
             "arrivals", hours, _column(rows, "arrivals"), line={"color": COLOURS[0], "width": 1.5, "shape": "hv"}
         ),
     ]
-    return _hourly(traces)
+    return _hourly_figure(traces)
 
 
 def backlog(figures: Figures) -> Spec:
     rows = figures.rows["hours"]
     series = {"in fact waiting": "open_cases", "planned backlog": "backlog"}
-    return _hourly(
-        [
-            charts.line(name, _column(rows, "hour"), _column(rows, column), style)
-            for style, (name, column) in enumerate(series.items())
-        ]
-    )
+    return _hourly_figure(_traces(charts.line, rows, "hour", series))
 
 
 def referred(figures: Figures) -> Spec:
     rows = figures.rows["referred"]
     series = {"model right": "model_right", "model wrong": "model_wrong", "no label or no score": "unsettled"}
-    traces = [
-        charts.bars(name, _column(rows, "day"), _column(rows, column), style)
-        for style, (name, column) in enumerate(series.items())
-    ]
+    traces = _traces(charts.bars, rows, "day", series)
     traces[-1]["marker"]["color"] = GREY
-    return _stacked(traces, _days(_column(rows, "day")), charts.axis("Cases"))
+    return _stacked_figure(traces, _day_axis(_column(rows, "day")), charts.axis("Cases"))
 
 
-def _column(rows: Sequence[Record], name: str) -> list[Any]:
+def _column(rows: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
     return [row[name] for row in rows]
 
 
-def _short(name: str) -> str:
+def _traces(draw: Callable[..., Spec], rows: list[Record], x: str, series: dict[str, str]) -> list[Spec]:
+    """One trace per item of `series`, which maps a legend name to a column."""
+    return [draw(name, _column(rows, x), _column(rows, y), style) for style, (name, y) in enumerate(series.items())]
+
+
+def _shorten(name: str) -> str:
     return name if len(name) <= LABEL_LENGTH else f"{name[: LABEL_LENGTH - 8]}\N{HORIZONTAL ELLIPSIS}{name[-7:]}"
 
 
 def _by_device(figures: Figures) -> list[tuple[str, list[Record]]]:
     groups = groupby(figures.rows["device_days"], lambda row: row["device"])
-    return [("(others)" if device is None else _short(device), list(rows)) for device, rows in groups]
+    return [("(others)" if device is None else _shorten(device), list(rows)) for device, rows in groups]
 
 
 def _band(rows: list[Record]) -> list[Spec]:
-    """An outline for each stretch of days with limits, since Plotly would fill across a gap."""
+    """The expected range, as one polygon per run of days that have limits, since Plotly would fill across a gap."""
     half = timedelta(hours=12)
     outlines: list[Spec] = []
     for known, group in groupby(rows, lambda row: row["low"] is not None):
@@ -132,17 +131,17 @@ def _band(rows: list[Record]) -> list[Spec]:
     return outlines
 
 
-def _days(days: Sequence[date]) -> Spec:
-    ticks: Spec = {"dtick": 86_400_000} if len(set(days)) < 7 else {}  # or a day is named more than once
+def _day_axis(days: Sequence[date]) -> Spec:
+    ticks: Spec = {"dtick": 86_400_000} if len(set(days)) < 7 else {}  # daily ticks, or labels would repeat
     return charts.axis(type="date", tickformat="%-d %b", hoverformat="%a %-d %b", showgrid=False, **ticks)
 
 
-def _hourly(traces: list[Spec]) -> Spec:
+def _hourly_figure(traces: list[Spec]) -> Spec:
     hours = charts.axis(type="date", tickformat="%a %-d", hoverformat="%a %-d %b, %H:%M")
     return charts.figure(traces, hours, charts.axis("Cases", rangemode="tozero", hoverformat=",.0f"), showlegend=True)
 
 
-def _stacked(traces: list[Spec], x: Spec, y: Spec) -> Spec:
+def _stacked_figure(traces: list[Spec], x: Spec, y: Spec) -> Spec:
     spec = charts.figure(traces, x, y, barmode="stack", bargap=0.12, showlegend=True)
     spec["layout"]["legend"]["traceorder"] = "normal"
     return spec

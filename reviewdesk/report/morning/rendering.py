@@ -1,10 +1,9 @@
-"""From the published warehouse to a morning report's file."""
+"""Query the published warehouse and render a morning report."""
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, time, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
@@ -14,25 +13,30 @@ from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.report.morning import plots
 from reviewdesk.report.morning.figures import ROWS, Figures, read_figures
-from reviewdesk.report.morning.verdict import judge
+from reviewdesk.report.morning.verdict import Verdict, judge
 from reviewdesk.report.templating import prepare, write_page
 from reviewdesk.storage.s3 import SCHEME
 from reviewdesk.warehouse.access import connect
 
 TEMPLATE = "morning.html"
-GRACE = timedelta(hours=6)  # for a scheduled run to end
+GRACE = timedelta(hours=6)  # the time allowed for a scheduled run, before the page calls itself out of date
 
 
 def read(project: Project, day: date | None) -> Figures:
     with ThreadPoolExecutor(1) as pool, connect(project.root) as db:
-        pool.submit(prepare, TEMPLATE)  # DuckDB leaves the interpreter free meanwhile
+        pool.submit(prepare, TEMPLATE)  # runs while DuckDB has released the GIL
         return read_figures(db, project.settings, day)
+
+
+class MorningReport(Verdict):
+    day: date | None  # None if a run failed and there are no figures
+    report: Path
 
 
 def render(
     path: Path, project: Project, figures: Figures | None, run: Run | None, failure: str | None
-) -> dict[str, Any]:
-    """Write the page, and return its verdict. `run` is the last one, unless the page is of an earlier day."""
+) -> MorningReport:
+    """Write the page. `run` is the last run, or None for the page of an earlier day."""
     settings = project.settings
     verdict = judge(figures, settings.policy.max_risk, failed=failure is not None)
     write_page(
@@ -49,11 +53,11 @@ def render(
         plots=plots,
         image_link=partial(image_link, endpoint=settings.s3.endpoint),
     )
-    return {"verdict": verdict.name, "reasons": verdict.reasons}
+    return {"day": figures.day if figures else None, "report": path, **verdict}
 
 
 def image_link(image: str, endpoint: str | None) -> str:
-    """Where a browser finds a stored path, from `reports/`. A link to S3 holds no credentials, and may ask for some."""
+    """The URL of a stored image path, relative to `reports/`. S3 links are unsigned, so they may ask for a login."""
     if not image.startswith(SCHEME):
         return f"{'file://' if image.startswith('/') else '../'}{quote(image)}"
     bucket, _, key = image.removeprefix(SCHEME).partition("/")

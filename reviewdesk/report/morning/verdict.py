@@ -1,19 +1,18 @@
-"""Act, fine, or not enough evidence: a rule on the figures, which `docs/report.md` states."""
+"""The morning report's verdict: act, fine, or not enough evidence. `docs/report.md` states the rule."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypedDict
 
 from reviewdesk.lake.store import Record
 from reviewdesk.report.morning.figures import Figures
 from reviewdesk.wording import listed, percent
 
-LEAST_SAMPLED = 50
-LEAST_REPRESENTED = 2 / 3
-LARGE_DEVICE = 0.05  # of the accepted cases
-MOST_IDLE_DAYS = 7
-MOST_TROUBLES = 6  # lines of the verdict
-WATCHED = ("coverage", "volume", "risk")
+MIN_SAMPLED = 50
+MIN_REPRESENTED = 2 / 3  # allows for a long weekend's unanswered audits
+LARGE_DEVICE = 0.05  # a device with this share of the accepted cases must be in the sample
+MAX_IDLE_DAYS = 7
+MAX_REASONS = 6  # lines on the page
+REQUIRED_MONITORS = ("coverage", "volume", "risk")
 
 HEADLINES = {
     "coverage_drift": "Coverage{of} has moved.",
@@ -31,24 +30,24 @@ HEADLINES = {
 }
 
 
-@dataclass(frozen=True)
-class Verdict:
-    name: Literal["act", "not_enough_evidence", "fine"]
+class Verdict(TypedDict):
+    verdict: Literal["act", "not_enough_evidence", "fine"]
     reasons: list[str]  # sentences
 
 
 def judge(figures: Figures | None, max_risk: float, failed: bool = False) -> Verdict:
-    """`failed` says that the last run did, and so that any figures are an earlier run's."""
+    """If the last run `failed`, any figures come from an earlier run."""
     if failed or figures is None:
-        return Verdict("act", ["The last run failed."])
-    if troubles := list(dict.fromkeys(_troubles(figures, max_risk))):
-        if len(troubles) > MOST_TROUBLES:
-            troubles[MOST_TROUBLES - 1 :] = [f"And {len(troubles) - MOST_TROUBLES + 1:,} more."]
-        return Verdict("act", troubles)
-    if doubts := list(_doubts(figures, max_risk)):
-        return Verdict("not_enough_evidence", doubts)
+        return Verdict(verdict="act", reasons=["The last run failed."])
+    if reasons := list(dict.fromkeys(_reasons_to_act(figures, max_risk))):
+        if len(reasons) > MAX_REASONS:
+            reasons[MAX_REASONS - 1 :] = [f"And {len(reasons) - MAX_REASONS + 1:,} more."]
+        return Verdict(verdict="act", reasons=reasons)
+    if gaps := list(_evidence_gaps(figures, max_risk)):
+        return Verdict(verdict="not_enough_evidence", reasons=gaps)
     bound = percent(figures.risk["risk_high"], 2)
-    return Verdict("fine", [f"Risk is at most {bound}, within its target, and nothing calls for action."])
+    reason = f"Risk is at most {bound}, within its target, and nothing calls for action."
+    return Verdict(verdict="fine", reasons=[reason])
 
 
 def _headline(incident: Record) -> str:
@@ -56,8 +55,8 @@ def _headline(incident: Record) -> str:
     return HEADLINES[incident["kind"]].format(device=device, of=f" of {device}" if device else "")
 
 
-def _troubles(figures: Figures, max_risk: float) -> Iterator[str]:
-    """The last two come before their incidents do, when labels are late or a day has not been judged."""
+def _reasons_to_act(figures: Figures, max_risk: float) -> Iterator[str]:
+    """Risk and refused files are also checked directly: their incidents lag if labels are late or the day is open."""
     yield from (_headline(incident) for incident in figures.open_incidents if incident["severity"] != "info")
     if (figures.risk["risk_low"] or 0) > max_risk:
         yield _headline({"kind": "risk_above_target", "device": None})
@@ -65,23 +64,23 @@ def _troubles(figures: Figures, max_risk: float) -> Iterator[str]:
         yield _headline({"kind": "quarantine", "device": None})
 
 
-def _doubts(figures: Figures, max_risk: float) -> Iterator[str]:
+def _evidence_gaps(figures: Figures, max_risk: float) -> Iterator[str]:
     if figures.last is None:
         yield "There is no case yet. Put files in the inbox, and run again."
         return
-    if (figures.day - figures.last).days > MOST_IDLE_DAYS:
+    if (figures.day - figures.last).days > MAX_IDLE_DAYS:
         yield f"No case has come since {figures.last}."
-    doubts = list(_risk_doubts(figures, max_risk))
-    yield from doubts
+    gaps = list(_risk_evidence_gaps(figures, max_risk))
+    yield from gaps
     states = {row["monitor"]: row["state"] for row in figures.rows["monitors"]}
-    learning = [name for name in WATCHED if states.get(name, "learning") == "learning"]
+    learning = [name for name in REQUIRED_MONITORS if states.get(name, "learning") == "learning"]
     if baselines := [name for name in learning if name != "risk"]:
         yield f"The alerts are still learning the usual {listed(baselines)}."
-    if "risk" in learning and not doubts:
+    if "risk" in learning and not gaps:
         yield "The labels that were known by the day's end did not show that risk is within its target."
 
 
-def _risk_doubts(figures: Figures, max_risk: float) -> Iterator[str]:
+def _risk_evidence_gaps(figures: Figures, max_risk: float) -> Iterator[str]:
     risk = figures.risk
     if risk["basis"] is None:
         yield "No case was accepted, so there is no risk to measure."
@@ -92,9 +91,9 @@ def _risk_doubts(figures: Figures, max_risk: float) -> Iterator[str]:
         return
     if risk["risk_high"] > max_risk:
         yield f"Risk could be as high as {percent(risk['risk_high'], 2)}, on {risk['sampled']:,} sampled cases."
-    elif risk["sampled"] < LEAST_SAMPLED:
+    elif risk["sampled"] < MIN_SAMPLED:
         yield f"Only {risk['sampled']:,} cases are sampled."
-    if risk["represented"] < LEAST_REPRESENTED:
+    if risk["represented"] < MIN_REPRESENTED:
         yield f"The sample represents only {percent(risk['represented'], 0)} of the accepted cases."
     large = [row for row in figures.risks_by("device") if row["share"] >= LARGE_DEVICE]
     if unseen := [row["device"] for row in large if not row["sampled"]]:

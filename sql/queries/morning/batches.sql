@@ -1,4 +1,4 @@
--- The files that were refused, and then the latest batches up to the morning's, with the reasons for their bad rows.
+-- One row per refused file, then per recent batch up to the report's run, with the reasons for its quarantined rows.
 with shown as (
     select batches.*
     from batches

@@ -1,4 +1,4 @@
--- One row: the last seven days of the queue. The rostered hours are unknown if those of any hour are.
+-- One row: totals for the last seven days of the queue. `hours_rostered` is NULL if any hour has no roster.
 with week as (
     from hourly_queue
     where day <= getvariable('day')

@@ -1,9 +1,9 @@
--- One row per day and device of the last four weeks. Five are named, those with an incident first; the rest are NULL.
+-- One row per day and device, for four weeks. Five devices are named, those with an incident first; the rest are NULL.
 with recent as (
     from daily_devices where day between getvariable('last') - 27 and getvariable('last')
 ),
 
-troubled as (
+with_incident as (
     select device from alerts
     where severity != 'info' and opened_on <= getvariable('day') and coalesce(resolved_on > getvariable('day'), true)
 ),
@@ -12,7 +12,7 @@ named as (
     select device, sum(cases) as total
     from recent
     group by device
-    order by (device in (from troubled)) is true desc, total desc, device
+    order by (device in (from with_incident)) is true desc, total desc, device
     limit 5
 )
 

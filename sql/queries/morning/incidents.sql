@@ -1,5 +1,5 @@
--- One row per incident that was open at the day's end, or ended in the two weeks before; the gravest first.
--- A failed run is dated by its own morning, which follows the day that it should have reported.
+-- One row per incident that was open at the day's end, or resolved in the two weeks before; the most severe first.
+-- A failed run is dated one day after the day that it should have reported on.
 with dated as (
     select *, getvariable('day') + (kind = 'run_failed')::int as seen_on
     from alerts

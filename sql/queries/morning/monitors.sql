@@ -1,4 +1,4 @@
--- One row per monitor of all devices: its state at the day's end. Coverage is judged only on a day with cases.
+-- One row per overall monitor: its state at the day's end. Coverage is evaluated only on days with cases.
 select monitor, state
 from monitors
 where device is null and day = if(monitor = 'coverage', getvariable('last'), getvariable('day'))

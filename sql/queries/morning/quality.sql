@@ -1,4 +1,4 @@
--- One row: the checks of the run that published the warehouse, and the rows that are in no table.
+-- One row: the check counts of the run that published the warehouse, and the quarantined and unmatched rows.
 select
     count(*) as checks,
     count(*) filter (passed) as passed,

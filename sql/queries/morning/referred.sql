@@ -1,4 +1,4 @@
--- One row per day of the last four weeks: what is known of its referred cases. A fallback stays `unsettled`.
+-- One row per day of the last four weeks: the outcomes of its referred cases. Fallbacks always count as `unsettled`.
 select
     day,
     sum(referred) as referred,

@@ -1,4 +1,4 @@
--- One row per day that the morning's runs restated: as it stood before the first of them, and after the last.
+-- One row per day restated by the morning's runs, with its figures before the first run and after the last.
 select
     day,
     arg_min_null(columns('_before$'), run),

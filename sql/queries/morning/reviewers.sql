@@ -1,4 +1,4 @@
--- One row per reviewer, and first for the whole desk, over the latest 28 days: the table keeps no earlier ones apart.
+-- One row for the whole desk, then one per reviewer, over the latest 28 days. The table has no earlier periods.
 from reviewer_quality
 where period = 'recent' and reviews > 0
 order by reviewer != '(all)', reviews desc, reviewer
