@@ -18,6 +18,7 @@ CONTRACT = Contract(
         "quarantined": count("Rows that are bad, or reuse an earlier key with other values."),
         "message": text("Why the file was refused, and the way out.", nullable=True),
         "unanswered": count("Review rows whose label is still empty. They are passed over."),
-        "stored_at": time("When the batch was committed to the lake.", nullable=True),
+        "stored_at": time("When the batch was committed. It rises even if the clock goes back.", nullable=True),
+        "run": count("The run that stored the batch.", nullable=True),
     },
 )

@@ -9,7 +9,7 @@ CONTRACT = Contract(
         "file": text("The file that held the row."),
         "line": count("The line on which the row starts; in Parquet, the row's number from 1."),
         "reason": text("What is wrong, such as `missing_id`, `unreadable_time` or `conflicting_duplicate`."),
-        "raw": text("The row as typed; from Parquet, as JSON."),
+        "raw": text("The row's cells in the columns that are read, as CSV or JSON; or `(not kept)`."),
         "column_name": text("The column at fault, if it is one column.", nullable=True),
     },
 )

@@ -5,7 +5,8 @@ import io
 import re
 from typing import Any
 
-RISKY = r"'*[=+@\t\r-]"
+FORMULA_START = r"'*[=+@\t\r-]"  # with any apostrophes before it, so that escaping can be undone
+NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 
 def as_csv(header: list[str], rows: list[list[Any]]) -> bytes:
@@ -44,9 +45,15 @@ def as_workbook(header: list[str], rows: list[list[Any]], choices: dict[str, lis
 
 
 def guarded(text: str) -> str:
-    return f"'{text}" if re.match(RISKY, text) else text
+    return f"'{text}" if re.match(FORMULA_START, text) else text
+
+
+def guarded_sql(text: str) -> str:
+    """SQL for `guarded`, except that a signed number, which is no formula, is left as it is."""
+    is_formula = f"regexp_matches({text}, $re$^{FORMULA_START}$re$) and not regexp_full_match({text}, '{NUMBER}')"
+    return f"if({is_formula}, chr(39) || {text}, {text})"
 
 
 def unguarded(column: str) -> str:
     """SQL that undoes `guarded`."""
-    return rf"regexp_replace({column}, $$^'({RISKY})$$, '\1')"
+    return rf"regexp_replace({column}, $$^'({FORMULA_START})$$, '\1')"

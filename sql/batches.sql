@@ -1,7 +1,7 @@
 -- One row per batch that this run touches. A retraction can turn another batch's duplicates into stored rows.
 with repeated as (
     select batch, count(*) as repeats, count(*) filter (conflicts) as conflicts
-    from repeats
+    from (select batch, conflicts from repeats union all select batch, true from invalid_outcomes)
     group by batch
 )
 
@@ -16,6 +16,11 @@ select
     bad_rows + coalesce(conflicts, 0) as quarantined,
     message,
     unanswered,
-    stored_at::timestamptz as stored_at
+    stored_at::timestamptz as stored_at,
+    coalesce(
+        run,
+        -- Format version 1 did not record the run.
+        (select max(run) from ledger_runs where started_at::timestamptz <= ledger.stored_at::timestamptz)
+    ) as run
 from ledger_batches as ledger
 left join repeated using (batch)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 from decimal import Decimal
 from pathlib import Path
@@ -11,12 +12,14 @@ import click
 
 from reviewdesk.cli.common import Command, as_text, json_option, project_option, table
 from reviewdesk.errors import UsageError
+from reviewdesk.sheets import NUMBER, guarded, guarded_sql
 from reviewdesk.wording import printable
 
 if TYPE_CHECKING:
     from reviewdesk.database import Database
 
 TABLE_ROWS = 1_000
+TEXT_TYPES = ("varchar", "enum", "blob", "union", "variant")
 
 
 @click.command(cls=Command, epilog='Example: reviewdesk query "select * from daily_coverage" --format csv')
@@ -61,9 +64,16 @@ def _table(db: "Database", sql: str) -> None:
 
 
 def _csv(db: "Database", sql: str, path: Path) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, in cells and in the header."""
     import shutil
 
-    db.sql(sql).write_csv(str(path))
+    from reviewdesk.database import identifier
+
+    rows, columns = db.sql(sql), []
+    for number, (name, kind) in enumerate(zip(rows.columns, rows.types, strict=True), 1):
+        cell = guarded_sql(f"#{number}::varchar") if kind.id in TEXT_TYPES else f"#{number}"
+        columns.append(f"{cell} as {identifier(name if re.fullmatch(NUMBER, name) else guarded(name))}")
+    rows.project(", ".join(columns)).write_csv(str(path))
     with path.open("rb") as file:
         if sys.stdout.isatty():
             sys.stdout.writelines(printable(line.decode()) for line in file)

@@ -1,13 +1,13 @@
 """Give each of a batch's cases its decision: the one it already has, the one in its log, or the active release's."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reviewdesk.database import Database, ahead, literal, one, parts, records
-from reviewdesk.errors import Refused
+from reviewdesk.errors import InaccessibleError, Refused
 from reviewdesk.inbox.discovery import InputFile
 from reviewdesk.inbox.parse.score_columns import ROUNDING
 from reviewdesk.inbox.score import Workers, score_images
@@ -21,7 +21,9 @@ UNDRAWN = "false as audited, false as second_review"
 NUMBERS_A_PART = 2_000_000
 
 
-def decide(db: Database, project: Project, release: Release | None, file: InputFile, workers: Workers) -> None:
+def decide(
+    db: Database, project: Project, release: Release | None, file: InputFile, workers: Workers, decided_at: datetime
+) -> None:
     """Make the table `decided` from `good` and `earlier`."""
     db.register("no_rows", DECISIONS.schema.empty_table())
     db.execute(f"""
@@ -34,7 +36,7 @@ def decide(db: Database, project: Project, release: Release | None, file: InputF
         create or replace table inherited as select line from decided;
         create or replace view new_cases as from good anti join inherited using (line);
     """)
-    now = literal(datetime.now(UTC))
+    now = literal(decided_at)
     for part, made_by in _decisions(db, project, release, file, workers):
         db.register("part", part)
         db.execute(
@@ -52,7 +54,10 @@ def _decisions(
     if one(db, f"select count(*) from {UNDECIDED}"):
         release, cases = _able_release(db, release, file.kind), f"from {UNDECIDED}"
         if file.kind == "receipts":
-            score_images(db, UNDECIDED, project, release, file.batch, workers)
+            try:
+                score_images(db, UNDECIDED, project, release, file.batch, workers)
+            except InaccessibleError as error:
+                raise Refused(f"its image {error}") from error
             scores = "scored.logits as logits, scored.fallback as fallback"
             cases = f"select new_cases.* replace ({scores}) from new_cases join scored using (line)"
         for part in ahead(parts(db, cases, rows)):

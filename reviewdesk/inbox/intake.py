@@ -2,7 +2,6 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import asdict
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 from reviewdesk.inbox.discovery import InputFile, find_files
@@ -27,7 +26,7 @@ def take_files(project: Project, files: list[InputFile], run: Run, workers: "Abs
 
     run.refused = []
     with workers as scorers:
-        for result in load_files(project, files, datetime.fromisoformat(run.as_of), scorers):
+        for result in load_files(project, files, run, scorers):
             if isinstance(result, Refusal):
                 run.refused.append(asdict(result))
             else:

@@ -7,7 +7,6 @@ from reviewdesk.errors import Refused
 MIB = 1 << 20
 MAX_LINE_BYTES = 4 * MIB
 MAX_COLUMNS = 5_000
-MAX_DEVICES = 10_000
 MAX_PARQUET_ROWS = 100_000_000  # rows that repeat take no room, so a file's size says nothing of them
 MAX_JSON_BYTES = 128 * MIB  # a list is parsed whole, unlike JSON Lines
 FREELY_UNPACKED_BYTES = 128 * MIB

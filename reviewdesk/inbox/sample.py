@@ -7,22 +7,38 @@ not for the sender to choose. It is stored with the decision.
 import logging
 from collections import defaultdict
 from datetime import datetime, timedelta
+from itertools import groupby
 
 import pyarrow as pa
 
 from reviewdesk.database import create, literal, one
 from reviewdesk.inbox.stored_batches import StoredBatches
+from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import Draw, read_retracted
-from reviewdesk.settings import Audit, Settings
+from reviewdesk.settings import Audit, Desk, Settings
 from reviewdesk.stats.audit_rates import audit_probabilities
+
+DEVICES_RECORDED = 100  # a day and batch; the rest are pooled, so that the ledger does not grow with the devices
 
 log = logging.getLogger(__name__)
 
 
-def draw_lots(history: StoredBatches, settings: Settings, as_of: datetime) -> list[Draw]:
+def oldest_sampled(lake: Lake, as_of: datetime, desk: Desk) -> datetime:
+    """The time before which cases are too old to audit.
+
+    A gap of over `expire_days` since the last run may be a wrong clock. The draw cannot be made later, so age is then
+    counted from that run, or for a first run from the release's activation.
+    """
+    expiry, run, activation = timedelta(days=desk.expire_days), lake.latest("runs"), lake.latest("activations")
+    last_seen = run["started_at"] if run else activation and activation["at"]
+    if last_seen and as_of - datetime.fromisoformat(last_seen) > expiry:
+        return datetime.fromisoformat(last_seen) - expiry
+    return as_of - expiry
+
+
+def draw_lots(history: StoredBatches, settings: Settings, oldest: datetime) -> list[Draw]:
     """Fill in the lots of `decided`, and return what the day's later batches need to know of the audits."""
     db, desk = history.db, settings.desk
-    oldest = as_of - timedelta(days=desk.expire_days)
     new = "line not in (from inherited)"
     drawable = f"received_at >= {literal(oldest)} and {new}"
     db.execute(f"set timezone = {literal(settings.timezone)}")
@@ -62,7 +78,19 @@ def draw_lots(history: StoredBatches, settings: Settings, as_of: datetime) -> li
             update decided set show_prediction = {lot("show", desk.show_prediction_rate)}
             where decision = 'review' and predicted_class is not null and {drawable}
         """)
-    return draws
+    return _pooled(draws)
+
+
+def _pooled(draws: list[Draw]) -> list[Draw]:
+    """Each day's largest devices, and one total for the others, which keeps the day's audit budget exact."""
+    pooled = []
+    for day, group in groupby(draws, lambda draw: draw.day):
+        ranked = sorted(group, key=lambda draw: -draw.accepted)
+        pooled += ranked[:DEVICES_RECORDED]
+        if others := ranked[DEVICES_RECORDED:]:
+            accepted = sum(draw.accepted for draw in others)
+            pooled.append(Draw(day, "", accepted, sum(draw.accepted * draw.chance for draw in others) / accepted))
+    return pooled
 
 
 def _chances(accepted: list[tuple[str, str, int]], earlier: list[Draw], audit: Audit) -> list[Draw]:

@@ -1,7 +1,7 @@
 """The ledgers of batches and retractions."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from reviewdesk.errors import UsageError
@@ -10,7 +10,7 @@ from reviewdesk.project import Project
 
 
 class Draw(NamedTuple):
-    """The audit draw on a batch's accepted cases of one local day and device."""
+    """The audit draw on a batch's accepted cases of one local day and device. Device "" pools the smallest."""
 
     day: str
     device: str
@@ -35,6 +35,8 @@ class Batch:
     draws: list[Draw]
     size: int  # of the file, in bytes
     completes: list[str]  # batches that were this file, cut short in a row
+    run: int | None = None  # the run that stored it; format version 1 did not record it
+    format_version: int = 1  # in version 1, `raw` holds every column of the file, so it is never published
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,12 @@ def read_batches(lake: Lake) -> list[Batch]:
     for record in records:
         record["draws"] = [Draw(*draw) for draw in record["draws"]]
     return [Batch(**record) for record in records]
+
+
+def next_timestamp(batches: list[Batch]) -> datetime:
+    """The time now, or just after the latest batch's if the clock has gone back since."""
+    latest = max((batch.stored_at for batch in batches), default=datetime.min.replace(tzinfo=UTC).isoformat())
+    return max(datetime.now(UTC), datetime.fromisoformat(latest) + timedelta(microseconds=1))
 
 
 def read_retracted(lake: Lake, batches: list[Batch] | None = None) -> set[str]:

@@ -183,7 +183,7 @@ class Input(Section):
         None, description="The zone of times written without an offset. Unset: the project's."
     )
     date_order: Literal["dmy", "mdy"] | None = Field(
-        None, description="`dmy` or `mdy`, for files whose dates could be read both ways."
+        None, description="`dmy` or `mdy`: whether the day or the month is first. Unset: each file must show it."
     )
 
 

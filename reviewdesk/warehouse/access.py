@@ -15,7 +15,8 @@ from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.warehouse.versions import LINK, WORK, Version
 
 READING = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)  # MULTI has a PIVOT in it
-MAY_WRITE = {"copy", "query", "json_execute_serialized_sql"}
+# Among the tokens of a SELECT: a COPY in its WITH clause, or a function that runs a string as SQL.
+MAY_WRITE = re.compile(r"(\bas \(|\bmaterialized \(|\)) copy |\b(query|json_execute_serialized_sql) \( ")
 
 
 def connect(project: str | os.PathLike[str] = ".") -> Database:
@@ -68,9 +69,8 @@ def confined(project: Path, query: str) -> Iterator[tuple[Database, Path]]:
 
 
 def _only_reads(db: Database, query: str) -> bool:
-    """A SELECT can hold a COPY in its WITH, or in a string that it runs."""
     text = query.encode()
-    names = (re.match(rb'"?(\w+)', text[start : start + 40]) for start, _ in duckdb.tokenize(query))
-    words = {name[1].decode().lower() for name in names if name}
+    starts = (re.match(rb'"?(\w+|.)', text[start : start + 40], re.DOTALL) for start, _ in duckdb.tokenize(query))
+    tokens = "".join(f"{start[1].decode('ascii', 'replace').lower()} " for start in starts if start)
     statements = db.extract_statements(query)
-    return len(statements) == 1 and statements[0].type in READING and not words & MAY_WRITE
+    return len(statements) == 1 and statements[0].type in READING and not MAY_WRITE.search(tokens)

@@ -65,6 +65,7 @@ def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
     batches = [vars(batch) | {"status": plan.manifest.batches[batch.batch][0]} for batch in plan.changed]
     batches += [refusal | dict.fromkeys(counts, 0) | {"status": "refused"} for refusal in runs[-1].refused]
     texts = dict.fromkeys(["batch", "kind", "file", "status", "stored_at", "message"], TEXT)
+    counts |= {"run": COUNT, "format_version": COUNT}
     create(db, "ledger_batches", pa.Table.from_pylist(batches, pa.schema(texts | counts)))
     db.execute("create table touched_batch as select batch from ledger_batches")
     if plan.base:

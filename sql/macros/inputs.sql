@@ -32,6 +32,18 @@ create macro read_numbers(text) as [
     for cells in [list_cells(text)]
 ][1];
 
+-- One audit may stand for a million cases at most. Smaller probabilities are mistakes, and overflow the sums of weights.
+create macro is_audit_probability(number) as number between 1e-6 and 1;
+
+-- A count of reviewers, or their cases an hour. The limits keep capacity, and load as a share of it, finite.
+create macro is_roster_figure(number) as number = 0 or number between 1e-6 and 1e6;
+
+-- The inverse of reading a CSV row: its cells joined, and quoted where they need it.
+create macro delimited_row(cells, separator) as array_to_string(
+    [if(regexp_matches(cell, '["\r\n' || separator || ']'), '"' || replace(cell, '"', '""') || '"', cell) for cell in cells],
+    separator
+);
+
 create macro read_flag(text) as case
     when lower(text) in ('true', 't', 'yes', 'y', '1', '1.0') then true
     when lower(text) in ('false', 'f', 'no', 'n', '0', '0.0') then false

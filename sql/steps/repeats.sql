@@ -35,6 +35,7 @@ outcome_repeats as (
         (label, result, audit_probability)
         is distinct from first((label, result, audit_probability)) over same_key as conflicts
     from lake_outcomes
+    anti join invalid_outcomes using (sequence, line)
     where case_id in (select case_id from lake_outcomes where raw is not null)
     window same_key as (partition by case_id, source, observed_at order by sequence, line)
     qualify row_number() over same_key > 1

@@ -80,6 +80,19 @@ def test_query_reads_the_warehouse_and_nothing_else(loaded):
     assert "reads only the warehouse" in refusal.stderr
 
 
+def test_query_and_copy_are_ordinary_column_names(loaded):
+    assert isinstance(loaded.json("query", "select kind, query from alerts"), list)
+    assert loaded.json("query", 'select count(copy) as "query" from (select 1 as copy)') == [{"query": 1}]
+
+
+def test_text_in_csv_is_no_formula_and_signed_numbers_are_unchanged(loaded):
+    cells = """select unnest(['=1+1', '@a', '-2+3', '-12', '+4420', '-1.5e-3', 'a=b']) as "=id", -1 as n"""
+    lines = loaded.command("query", cells, "--format", "csv").stdout.splitlines()
+    assert lines == ["'=id,n", *(f"{text},-1" for text in ["'=1+1", "'@a", "'-2+3", "-12", "+4420", "-1.5e-3", "a=b"])]
+    pivot = "pivot (select '=a' as word) on word"
+    assert loaded.command("query", pivot, "--format", "csv").stdout.split() == ["'=a", "1"]
+
+
 def test_users_text_cannot_drive_the_terminal(loaded):
     assert r"a\x1b[2j" in loaded.command("query", "select device from cases").stdout
     assert r"a\x1b[2j" in loaded.command("query", "pivot (select device from cases) on device").stdout
@@ -93,6 +106,9 @@ def test_users_text_cannot_drive_the_terminal(loaded):
         "select 1; copy runs to '{}'",
         "copy (pivot runs on timezone) to '{}'",
         "with written as (copy runs to '{}') select 1",
+        "with written as materialized (/* a */ COPY runs to '{}') select 1",
+        "with written as (with a as (select 1) copy a to '{}') select 1",
+        "from main.\"query\" /* a */ ('with written as (copy runs to ''{}'') select 1')",
         "with gone as (delete from runs returning *) from gone",
         "from query('with written as (copy runs to ''{}'') select 1')",
         "from enable_logging(storage = 'file', storage_path = '{}')",

@@ -15,9 +15,10 @@ def read(box):
         path, project = box.write(name, content), Project(box.root)
         kind = name.partition("/")[0]
         with scratch(project.work) as db:
-            source = read_file(db, Context(project, path, Policy(("a", "b"), 0.9)), LAYOUTS[kind], kind)
+            row_text = read_file(db, Context(project, path, Policy(("a", "b"), 0.9)), LAYOUTS[kind], kind)
             db.execute("set timezone = 'UTC'")
-            query = f"select {columns} from parsed join ({source.as_typed()}) using (line) order by line"
+            texts = f"select line, {row_text} as raw from source"
+            query = f"select {columns} from parsed join ({texts}) using (line) order by line"
             return [row if len(row) > 1 else row[0] for row in db.execute(query).fetchall()]
 
     return read

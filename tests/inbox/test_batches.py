@@ -107,11 +107,6 @@ def test_a_file_is_refused_when_more_than_half_and_at_least_twenty_rows_fail(box
     assert box.value("select count(*) from cases") == 30
 
 
-def test_a_missing_input_folder_is_not_a_quiet_night(box):
-    box.configure('[inputs.scores]\npath = "mount/scores"')
-    assert "mount/scores" in box.command("run", exits=2).stderr
-
-
 def test_a_corrected_batch_replaces_a_retracted_one_in_either_order(tmp_path):
     wrong = [case(n, "2026-02-27 10:00", 0.6) for n in range(100)]
     corrected = [case(n, confidence=0.95 if n % 3 else 0.5) for n in range(60)]

@@ -130,6 +130,12 @@ def test_a_sheets_cells_are_read_as_they_are_shown(read):
     ]
 
 
+def test_a_merged_cell_fills_every_row_that_it_spans(read):
+    rows = [CELLS[0], CELLS[1], CELLS[2], CELLS[2]]
+    content = workbook({"rows": rows}, lambda sheet: sheet.merge_cells("C2:C3"))
+    assert read("scores/a.xlsx", content, "device") == ["kiosk", "kiosk", "unknown"]
+
+
 def test_a_sheet_that_records_too_few_rows_is_read_whole(read):
     with zipfile.ZipFile(io.BytesIO(workbook({"a": CELLS}))) as old, zipfile.ZipFile(file := io.BytesIO(), "w") as new:
         assert b'"A1:E3"' in old.read("xl/worksheets/sheet1.xml")
@@ -184,7 +190,7 @@ def test_every_row_of_any_csv_is_found_on_its_line(read, monkeypatch, rows):
     text, expected = HEADER, []
     for row in rows:
         csv.writer(typed := io.StringIO(), lineterminator="\n").writerow(row)
-        expected.append((text.count("\n") + 1, len(row) != 5, typed.getvalue()[:-1]))
+        expected.append((text.count("\n") + 1, len(row) != 5, typed.getvalue()[:-1] if len(row) <= 5 else "(not kept)"))
         text += typed.getvalue()
     assert read("scores/a.csv", text, "line, fault.reason = 'malformed_row', raw") == expected
 

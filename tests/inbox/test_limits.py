@@ -65,7 +65,6 @@ def refusals(tmp_path_factory):
         "columns.jsonl": json.dumps(dict.fromkeys(WIDE)),
         "nested.json": "[" * 100_000 + "]" * 100_000,
         "packed.csv.gz": gzip.compress(b"\n" * 10 * MIB) * 1_000,
-        "devices.csv": HEADER + "".join(f"{number},2026-03-02,{number},1 2 3\n" for number in range(10_001)),
         "pixels.png": png(16_200, 16_200),
         "side.png": png(200_000_000, 1),
     }.items():
@@ -94,7 +93,6 @@ def refusals(tmp_path_factory):
         ("size.json", "over 128 MiB. Write one object a line"),
         ("packed.csv.gz packed.xlsx", "unpacks to over 128 MiB"),
         ("rows.parquet", "over 100,000,000 rows"),
-        ("devices.csv", "over 10,000 devices"),
         ("pixels.png side.png bytes.png", "unreadable_image"),
     ],
 )

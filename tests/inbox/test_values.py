@@ -101,6 +101,20 @@ def test_dates_that_could_be_read_both_ways_need_the_setting(box, read):
         assert read("scores/a.csv", at("01.02.26"), TIME) == [f"{day} 00:00:00"]
 
 
+def test_the_date_order_setting_beats_what_the_dates_suggest(box, read):
+    box.configure('[inputs.scores]\ndate_order = "dmy"')
+    found = read("scores/a.csv", at(*["05/12/2026"] * 100, "12/15/2026"), TIME)
+    assert found == ["2026-12-05 00:00:00"] * 100 + ["unreadable_time"]
+
+
+def test_a_mapped_column_beats_one_that_is_known_by_its_name(box, read):
+    box.configure('[inputs.scores]\ncolumns = { predicted_class = "label" }')
+    text = "case_id,received_at,label,confidence\n1,2026-03-02,blurred,0.9\n"
+    assert read("scores/a.csv", text, "logged_class, label") == [("blurred", None)]
+    box.configure('[aliases]\nb = ["ok"]\n[inputs.scores]\ncolumns = { prob_b = "p" }', classes=["a", "b"])
+    assert read("scores/a.csv", "case_id,received_at,prob_ok,p\n1,2026-03-02,0.6,0.9\n", "top_probability") == [0.9]
+
+
 def test_one_column_settles_the_date_order_of_another(read):
     rows = [review(1, started_at="12/03/2026 23:59", finished_at="13/03/2026 00:01")]
     assert read("reviews/a.csv", rows, "month(started_at), fault") == [(3, None)]

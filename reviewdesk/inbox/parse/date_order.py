@@ -11,11 +11,11 @@ _ORDERS = {"dmy": ["%d-%m-"], "mdy": ["%m-%d-"], None: []}
 
 def date_formats(db: Database, columns: list[str], date_order: str | None, section: str | None) -> list[str]:
     """The formats to read the file's dates with, each with hyphens for separators. `columns` is SQL on `source`."""
-    order = _order(db, columns, date_order, section) if columns else None
+    order = date_order or (_order(db, columns, section) if columns else None)
     return [start + year for start in _ORDERS[order] + _UNAMBIGUOUS for year in ("%y", "%Y")] + ["%Y-%m-%d"]
 
 
-def _order(db: Database, columns: list[str], setting: str | None, section: str | None) -> str | None:
+def _order(db: Database, columns: list[str], section: str | None) -> str | None:
     texts = " union all ".join(f"select line, {column} as text from source" for column in columns)
     examples = dict(
         db.execute(rf"""
@@ -36,8 +36,8 @@ def _order(db: Database, columns: list[str], setting: str | None, section: str |
     shown = {"dmy", "mdy"} & set(examples)
     if len(shown) == 1:
         return shown.pop()
-    if setting or not examples:
-        return setting or "dmy"
+    if not examples:
+        return "dmy"
     if shown:
         day, month = examples["dmy"], examples["mdy"]
         cause = (

@@ -94,7 +94,7 @@ def outcomes(parser: Parser, context: Context) -> None:
     unnamed = "if(isfinite(audit_probability), 'audit', 'outcome')"
     parser.outputs["source"] = f"coalesce(nullif(source, ''), {unnamed})"
     parser.fault(
-        "not isnan(audit_probability) and (audit_probability <= 0 or audit_probability > 1)",
+        "not isnan(audit_probability) and not is_audit_probability(audit_probability)",
         "invalid_audit_probability",
         "audit_probability",
     )

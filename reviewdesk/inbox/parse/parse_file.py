@@ -12,13 +12,12 @@ from reviewdesk.errors import Refused
 from reviewdesk.inbox.parse.layouts import Context
 from reviewdesk.inbox.parse.parser import Parser
 from reviewdesk.inbox.readers.formats import open_source
-from reviewdesk.inbox.readers.source import Source
 from reviewdesk.names import fold
 from reviewdesk.settings import Input
 
 
-def read_file(db: Database, context: Context, layout: Callable[[Parser, Context], None], kind: str | None) -> Source:
-    """`kind` names the `[inputs.*]` settings that apply, if any."""
+def read_file(db: Database, context: Context, layout: Callable[[Parser, Context], None], kind: str | None) -> str:
+    """Return SQL on `source` for a row's text. `kind` names the `[inputs.*]` settings that apply, if any."""
     options = context.project.input(kind) if kind else Input()
     key = "starts_at" if kind == "roster" else "case_id"
     theirs = {fold(ours): name for ours, name in options.columns.items()}.get(fold(key), key)
@@ -31,7 +30,7 @@ def read_file(db: Database, context: Context, layout: Callable[[Parser, Context]
         raise
     except (duckdb.Error, pa.ArrowInvalid, UnicodeError, OSError, EOFError, zlib.error) as error:
         raise Refused(_explained(str(error).splitlines()[0].replace(str(context.path), context.path.name))) from None
-    return source
+    return source.row_text([column for column in source.columns if column in parser.used])
 
 
 def _explained(cause: str) -> str:
@@ -40,4 +39,9 @@ def _explained(cause: str) -> str:
         return 'it is not text in one encoding (UTF-8, UTF-16 or Windows-1252). Save it as "CSV UTF-8".'
     if "straddl" in cause:
         return 'a quote (") in it is not closed for megabytes. Find the cell that starts with one, and mend it.'
-    return f"it is damaged or cannot be read ({cause}). Export or copy it again."
+    return f"it is damaged or cannot be read ({without_values(cause)}). Export or copy it again."
+
+
+def without_values(message: str) -> str:
+    """A library's error up to its first quotation, which could be a cell of a column that must not be stored."""
+    return re.split("['\"\n]", message)[0].strip(" :")

@@ -11,9 +11,8 @@ from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 
-from reviewdesk.database import Database, create, literal, one
+from reviewdesk.database import Database, create, literal
 from reviewdesk.errors import Refused, UsageError
-from reviewdesk.inbox.limits import MAX_DEVICES
 from reviewdesk.inbox.parse.date_order import date_formats
 from reviewdesk.inbox.readers.source import Column, Source
 from reviewdesk.names import fold
@@ -21,6 +20,8 @@ from reviewdesk.settings import Input, Settings
 
 FLOATS = ("FLOAT", "DOUBLE")
 NUMERIC = re.compile(r"FLOAT|DOUBLE|DECIMAL.*|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER")
+IDS = {fold("case_id"), fold("receipt_id")}
+LOOKS_LIKE_DATA = re.compile(r"\b\d{4}|\d[-/.:]\d\d|@")  # a time, a long number or an email address
 
 
 class Parser:
@@ -37,7 +38,15 @@ class Parser:
         self.columns: dict[str, list[Column]] = defaultdict(list)  # by our name for them, folded
         for column in source.columns:
             self.columns[fold(column.name.strip(' "'))].append(column)
-        self.columns |= {fold(ours): found for ours, theirs in options.columns.items() if (found := self._all(theirs))}
+        self.used: set[Column] = set()
+
+        self._mapped = {fold(ours): found for ours, theirs in options.columns.items() if (found := self._all(theirs))}
+        # With predicted_class = "label", the file's `label` is not the true label too. Ids and slices may be copies.
+        slices = set(map(fold, settings.slices))
+        for ours in self._mapped.keys() - IDS - slices:
+            for name in {fold(column.name.strip(' "')) for column in self._mapped[ours]} - IDS - slices:
+                self.columns.pop(name, None)
+        self.columns |= self._mapped
 
     def _all(self, name: str) -> list[Column]:
         return self.columns.get(fold(name), [])
@@ -45,7 +54,9 @@ class Parser:
     def find(self, *names: str, required: bool = False) -> Column | None:
         """The file's column for ours. Further names are other spellings of it."""
         self._asked |= {fold(name): name for name in names}
-        found = list(dict.fromkeys(column for name in names for column in self._all(name)))
+        spellings = [name for name in names if fold(name) in self._mapped] or names
+        found = list(dict.fromkeys(column for name in spellings for column in self._all(name)))
+        self.used.update(found)
         if len(found) > 1:
             raise Refused(f'both "{found[0].name}" and "{found[1].name}" could be its {names[0]} column. Remove one.')
         if required and not found:
@@ -98,7 +109,7 @@ class Parser:
     def amount(self, name: str, *, required: bool = False) -> None:
         """A number that could be over 1,000, so that 1,200 could be read both ways."""
         self.number(name, required=required)
-        self.fault(f"isinf({name}) or {name} < 0", "unreadable_number", name)
+        self.fault(f"not isnan({name}) and not is_roster_figure({name})", "unreadable_number", name)
         if self.find(name):
             self.fault(rf"regexp_full_match(trim(_{name}::varchar), '[1-9],\d{{3}}')", "ambiguous_number", name)
 
@@ -145,11 +156,6 @@ class Parser:
             create or replace table parsed as
             select line, case {faults} end as fault, {outputs} from (select line, malformed, {values} from source)
         """)
-        if "device" in kept and one(self.db, "select count(distinct device) from parsed") > MAX_DEVICES:
-            raise Refused(
-                f"it names over {MAX_DEVICES:,} devices. `device` is a kind of device, such as kiosk, and not one "
-                "phone's id. Group them, or rename that column."
-            )
 
     def _check_columns(self) -> None:
         for ours in self.options.columns:
@@ -161,6 +167,8 @@ class Parser:
                 )
         if self._missing:
             names = ", ".join(column.name for column in self.source.columns[:30])
+            if not self.used and LOOKS_LIKE_DATA.search(names):  # which a stored message must not quote
+                names = "not named, since its first row holds data"
             mapping = f', or map yours under [inputs.{self.section}]: columns = {{ ours = "theirs" }}'
             raise Refused(
                 f"it has no column for {'; nor for '.join(self._missing)}. Its columns are: {names}. "

@@ -13,7 +13,7 @@ import pyarrow.csv
 from reviewdesk.database import Database, create, literal
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MAX_LINE_BYTES, check_columns
-from reviewdesk.inbox.readers.source import Column, Source, numbered
+from reviewdesk.inbox.readers.source import NOT_KEPT, Column, Source
 from reviewdesk.inbox.readers.text import TextFile, is_gzipped
 from reviewdesk.names import fold
 
@@ -21,6 +21,7 @@ HEADER_WITHIN_LINES = 50
 BLOCK_BYTES = 2 * MAX_LINE_BYTES
 SEPARATORS = "\t;|,"
 LINE_BREAK = r"\r\n|\r|\n"
+MALFORMED = pa.schema({"line": pa.int64(), "short_row": pa.string()})
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK_BYTES))
 
@@ -40,7 +41,7 @@ def open_delimited(db: Database, text: TextFile, key_names: set[str]) -> Source:
     rows = _Rows(text, header, [column.sql for column in columns])
     create(db, "cells", pa.RecordBatchReader.from_batches(rows.schema, rows.batches()))
     rows.check_quotes()
-    create(db, "malformed", pa.table({"line": pa.array(rows.malformed, pa.int64())}))
+    create(db, "malformed", pa.Table.from_pylist(rows.malformed, MALFORMED))
 
     empty = " and ".join(f"trim({column.sql}) = ''" for column in columns)
     repeated_header = " and ".join(f"ltrim({column.sql}, chr(65279)) = {literal(column.name)}" for column in columns)
@@ -48,14 +49,15 @@ def open_delimited(db: Database, text: TextFile, key_names: set[str]) -> Source:
         create or replace view source as
         select *, false as malformed from cells where not ({empty}) and not ({repeated_header})
         union all by name
-        select line, true as malformed from malformed
+        select *, true as malformed from malformed
     """)
 
-    def as_typed() -> str:
-        create(db, "lines", numbered(rows.as_typed()))
-        return "from lines"
+    def row_text(kept: list[Column]) -> str:
+        cells = f"delimited_row([{', '.join(column.sql for column in kept)}], {literal(header.separator)})"
+        malformed = f"coalesce(short_row, {NOT_KEPT})" if kept == columns else NOT_KEPT
+        return f"if(malformed, {malformed}, {cells})"
 
-    return Source(columns, as_typed)
+    return Source(columns, row_text)
 
 
 def has_key(names: Iterable[str], key_names: set[str]) -> bool:
@@ -88,9 +90,9 @@ class _Rows:
     def __init__(self, text: TextFile, header: Header, names: list[str]) -> None:
         self.text, self.header, self.names = text, header, names
         self.schema = pa.schema({**dict.fromkeys(names, pa.string()), "line": pa.int64()})
-        self.malformed: list[int] = []  # lines that start a row with too few or too many cells
+        self.malformed: list[dict[str, object]] = []  # rows with too few cells, and without text those with too many
         self.breaks: dict[int, int] = {}  # line breaks inside the row that starts on a line, where there are any
-        self._skipped: dict[int, str] = {}  # malformed rows by row number, until their lines are known
+        self._skipped: dict[int, pyarrow.csv.InvalidRow] = {}  # by row number, until their lines are known
         self._row = self._line = header.line + 1  # of the next row
 
     def batches(self) -> Iterator[pa.RecordBatch]:
@@ -119,7 +121,7 @@ class _Rows:
         self._lines(np.zeros(0, np.int64))
 
     def _skip(self, row: pyarrow.csv.InvalidRow) -> str:
-        self._skipped[row.number] = row.text
+        self._skipped[row.number] = row
         return "skip"
 
     def _lines(self, breaks: np.ndarray) -> np.ndarray:
@@ -128,7 +130,8 @@ class _Rows:
         skipped = np.isin(rows, list(self._skipped))
         count = np.flatnonzero(~skipped)[len(breaks)]  # up to the first well-formed row that is still to come
         rows, skipped = rows[:count], skipped[:count]
-        texts = [self._skipped.pop(row) for row in rows[skipped].tolist()]
+        invalid = [self._skipped.pop(row) for row in rows[skipped].tolist()]
+        texts = [row.text for row in invalid]
 
         spans = np.ones(count, np.int64)
         spans[~skipped] += breaks
@@ -136,7 +139,11 @@ class _Rows:
         lines = self._line + np.cumsum(spans) - spans
         self._row, self._line = self._row + count, self._line + spans.sum()
         self.breaks.update(zip(lines[spans > 1].tolist(), (spans[spans > 1] - 1).tolist(), strict=True))
-        self.malformed += [line for line, text in zip(lines[skipped].tolist(), texts, strict=True) if text.strip()]
+        self.malformed += [
+            {"line": line, "short_row": row.text if row.actual_columns < row.expected_columns else None}
+            for line, row in zip(lines[skipped].tolist(), invalid, strict=True)
+            if row.text.strip()
+        ]
         return lines[~skipped]
 
     def as_typed(self) -> Iterator[tuple[int, str]]:

@@ -48,5 +48,8 @@ def _open_parquet(db: Database, path: Path) -> Source:
         create or replace view source as
         select file_row_number + 1 as line, false as malformed, {renamed} from {file}
     """)
-    fields = ", ".join(f"{literal(column.name)}, {column.sql}" for column in columns)
-    return Source(columns, lambda: f"select line, json_object({fields})::varchar as raw from source")
+
+    def row_text(kept: list[Column]) -> str:
+        return f"json_object({', '.join(f'{literal(column.name)}, {column.sql}' for column in kept)})::varchar"
+
+    return Source(columns, row_text)

@@ -7,7 +7,7 @@ from typing import Any
 from reviewdesk.database import Database, create, literal, one
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MAX_JSON_BYTES, MIB, check_columns
-from reviewdesk.inbox.readers.source import Column, Source, numbered
+from reviewdesk.inbox.readers.source import NOT_KEPT, Column, Source, numbered
 from reviewdesk.inbox.readers.text import TextFile
 from reviewdesk.names import fold
 
@@ -57,7 +57,12 @@ def _open_objects(db: Database, lines: Iterator[tuple[int, str]]) -> Source:
     pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in keys)
     db.execute(f"""
         create or replace view source as
-        select line, not {is_object} as malformed, try(json_extract(raw, [{pointers}])) as cells from lines
+        select line, raw, not {is_object} as malformed, try(json_extract(raw, [{pointers}])) as cells from lines
     """)
     columns = [Column(key, f"json_cell(cells[{index}])") for index, key in enumerate(keys, 1)]
-    return Source(columns, lambda: "from lines")
+
+    def row_text(kept: list[Column]) -> str:
+        fields = ", ".join(f"{literal(column.name)}, cells[{keys.index(column.name) + 1}]" for column in kept)
+        return f"if(malformed, {NOT_KEPT}, {'raw' if kept == columns else f'json_object({fields})::varchar'})"
+
+    return Source(columns, row_text)

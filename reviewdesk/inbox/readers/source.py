@@ -6,6 +6,8 @@ from itertools import islice
 
 import pyarrow as pa
 
+NOT_KEPT = "'(not kept)'"  # SQL for the text of a malformed row, which may hold cells of any column
+
 
 @dataclass(frozen=True)
 class Column:
@@ -19,7 +21,7 @@ class Source:
     """A file opened as the relation `source`, which has `line`, `malformed` and the file's columns, not yet cast."""
 
     columns: list[Column]
-    as_typed: Callable[[], str]  # gives a query for `line` and `raw`, the row as typed; costs a second pass
+    row_text: Callable[[list[Column]], str]  # gives SQL for the text of a row, with only these columns
 
 
 def numbered(rows: Iterable[tuple[int, str]]) -> pa.RecordBatchReader:

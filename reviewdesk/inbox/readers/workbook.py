@@ -5,21 +5,24 @@ import re
 import tempfile
 import warnings
 import zipfile
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
 import openpyxl
+from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from reviewdesk.database import Database
 from reviewdesk.errors import Refused
-from reviewdesk.inbox.limits import check_columns, check_unpacked
+from reviewdesk.inbox.limits import MIB, check_columns, check_unpacked
 from reviewdesk.inbox.readers.delimited import HEADER_WITHIN_LINES, has_key, open_delimited
 from reviewdesk.inbox.readers.source import Source
 from reviewdesk.inbox.readers.text import TextFile
 
 SHEET_ROWS = 1_048_576
+MERGED_RANGE = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
 def open_workbook(db: Database, path: Path, key_names: set[str]) -> Source:
@@ -31,10 +34,8 @@ def open_workbook(db: Database, path: Path, key_names: set[str]) -> Source:
             except (Refused, MemoryError, OSError):
                 raise
             except Exception as error:  # openpyxl gives no one type
-                raise Refused(f"it is damaged or has a password ({error}). Save it again, or as CSV.") from None
-        source = open_delimited(db, TextFile.survey(copy), key_names)
-        as_typed = source.as_typed()
-    return Source(source.columns, lambda: as_typed)
+                raise Refused("it is damaged or has a password. Save it again, or as CSV.") from error
+        return open_delimited(db, TextFile.survey(copy), key_names)
 
 
 def _copy_sheet(path: Path, key_names: set[str], file: IO[str]) -> None:
@@ -52,9 +53,32 @@ def _copy_sheet(path: Path, key_names: set[str], file: IO[str]) -> None:
         sheet = (tables or book.worksheets)[0]
         width = max((number for row in tops[sheet] for number, text in enumerate(row, 1) if text), default=1)
         check_columns(width)
-        writer = csv.writer(file)
-        for row in sheet.iter_rows(max_row=SHEET_ROWS, max_col=width):
-            writer.writerow(map(_text, row) if any(cell.value is not None for cell in row) else ())
+        csv.writer(file).writerows(_rows(sheet, width))
+
+
+def _rows(sheet: Any, width: int) -> Iterator[list[str]]:
+    """Each row's text. A merged cell's value fills all the rows that it spans."""
+    last_rows = _merged_cells(sheet)
+    spanning: dict[int, tuple[str, int]] = {}  # by column: the latest merged cell's text and last row
+    for number, row in enumerate(sheet.iter_rows(max_row=SHEET_ROWS, max_col=width), 1):
+        texts = list(map(_text, row)) if any(cell.value is not None for cell in row) else []
+        for column, text in enumerate(texts if last_rows else ()):
+            if (number, column) in last_rows:
+                spanning[column] = text, last_rows[number, column]
+            elif column in spanning and number <= spanning[column][1]:
+                texts[column] = spanning[column][0]
+        yield texts
+
+
+def _merged_cells(sheet: Any) -> dict[tuple[int, int], int]:
+    """The last row of each merged range, by its first row and column. openpyxl omits them when it streams."""
+    last_rows, text = {}, b""
+    with sheet._get_source() as xml:
+        while block := xml.read(MIB):
+            text = text[-100:] + block
+            for letters, first, last in MERGED_RANGE.findall(text):
+                last_rows[int(first), column_index_from_string(letters.decode()) - 1] = int(last)
+    return last_rows
 
 
 def _top(sheet: Any) -> list[list[str]]:
