@@ -71,6 +71,6 @@ CONTRACT = Contract(
         "result": text("Its latest outcome's `result`, in lower case.", nullable=True),
         "audit_outcome_at": time("When its first labelled outcome of source `audit` was observed.", nullable=True),
         "own_audit_probability": share("The `audit_probability` that came with that outcome."),
-        "disputed": flag("Whether it is an audit where only one reviewer says the model is wrong, or reviewers tie."),
+        "disputed": flag("Whether it is an audit whose only reviewer has contradicted the model, or reviewers tie."),
     },
 )

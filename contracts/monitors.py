@@ -10,7 +10,7 @@ CONTRACT = Contract(
         "day": date("The day that was judged, with what was known by its end."),
         "monitor": text(
             "Shares: `coverage`, a device's `share`, `fallbacks`, `errors` (among the day's new labels), `complaints` "
-            "(per accepted case), `risk` (latest 14 sampled days, disputes as right). Counts: `volume`, planned "
+            "(per accepted case), `risk` (that of the latest 14 sampled days). Counts: `volume`, planned "
             "`backlog`, observed `overdue`.",
             one_of=MONITORS,
         ),

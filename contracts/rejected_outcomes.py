@@ -14,7 +14,10 @@ CONTRACT = Contract(
         "model_wrong": count("Those whose prediction is not their true class."),
         "with_outcome": count("Those with an outcome."),
         "reviewer_wrong": count("Those where an outcome's label contradicts the reviewers' majority."),
-        "median_turnaround_minutes": amount("From arrival at the desk to the first review. Leaves out pending cases."),
+        "median_turnaround_minutes": amount(
+            "From arrival at the desk to the first review. A pending case counts at its age in the run's hour, until "
+            "its day expires, so the figure can still rise."
+        ),
         "p90_turnaround_minutes": amount("The 90th percentile of the same."),
         "reviewer_checked": count("Those with both a review and an outcome's label: what `reviewer_wrong` is out of."),
     },

@@ -8,12 +8,20 @@ with added_labels as (
 
 standing as (
     select
-        lake_decisions.* replace (coalesce(lake_decisions.label, added_labels.label) as label),
+        lake_decisions.* exclude (label),
+        coalesce(lake_decisions.label, added_labels.label) as logged_label,
         received_at::date as day,
         if(getvariable('arrival') = 'auto', from_image, getvariable('arrival') = 'scheduled') as waits_for_run
     from lake_decisions
     anti join repeats using (sequence, line)
     left join added_labels using (case_id)
+),
+
+with_labels as (
+    select *, case_outcomes.case_id is not null or logged_label is not null as has_outcome
+    from standing
+    left join case_reviews using (case_id)
+    left join case_outcomes using (case_id)
 )
 
 select
@@ -38,36 +46,28 @@ select
     reason,
     audited,
     audit_probability,
-    coalesce(verdict.label, label, review_class) as true_class,
-    case
-        when verdict is not null then verdict.source
-        when label is not null then 'label'
-        when review_class is not null then 'review'
-    end as label_source,
-    predicted_class != true_class as is_error,
+    true_class,
+    label_source,
+    is_error,
     image,
     selection_score,
-    coalesce(reviewers, 0) as reviewers,
+    reviewers,
     review_class,
-    first_reviewed_at,
+    reviews[1].finished_at as first_reviewed_at,
     reviews[-1].finished_at as last_reviewed_at,
     reviews,
-    coalesce(tied, false) as tied,
+    tied,
     second_review,
     show_prediction,
-    label is not null or case_outcomes.case_id is not null as has_outcome,
-    coalesce(verdict.label, label) as outcome_class,
-    label is not null or review_class is not null or coalesce(beyond_complaints, false) as labelled_unprompted,
-    label as logged_label,
+    has_outcome,
+    outcome_class,
+    labelled_unprompted,
+    logged_label,
     outcome_labels,
     result,
     audit_outcome_at,
     own_audit_probability,
-    coalesce(
-        audited and outcome_class is null and (tied or reviewers = 1 and is_error and getvariable('confirm')), false
-    ) as disputed,
+    disputed,
     slices
-from standing
-left join case_reviews using (case_id)
-left join case_outcomes using (case_id)
+from resolve_labels(with_labels, getvariable('confirm'))
 left join scheduled_runs using (day)

@@ -1,13 +1,23 @@
 -- One row per period, slice and value, beside the rest: all other values of that slice together.
 -- With many values, one interval in twenty leaves out zero by chance alone.
-with totals as (
+with aged as (
+    -- Adds the sums of the pending cases' ages, and of their squares.
+    select * replace (
+        minutes + greatest(pending * waited_until(day) - since_sum, 0) as minutes,
+        minutes_squared + pending * waited_until(day) ^ 2 - 2 * waited_until(day) * since_sum + since_squared
+            as minutes_squared
+    )
+    from slice_days
+),
+
+totals as (
     select
         period,
         slice,
         value,
         sum(columns('^(cases|accepted|labelled|errors|on_whole_days|reviewed|minutes.*)$')),
-        merged(slice_days) as sums
-    from slice_days
+        merged(aged) as sums
+    from aged
     join (select period, day from periods) using (day)
     group by period, slice, rollup (value)
 ),
@@ -22,11 +32,11 @@ estimates as (
         own.reviewed::bigint as reviewed,
         share_of(own.cases - own.accepted, own.cases) as rate,
         share_of(every.cases - every.accepted - own.cases + own.accepted, every.cases - own.cases) as rest_rate,
-        mean_of(own.minutes, own.minutes_squared, own.reviewed) as wait,
+        mean_of(own.minutes, own.minutes_squared, own.cases - own.accepted) as wait,
         mean_of(
             greatest(every.minutes - own.minutes, 0),
             every.minutes_squared - own.minutes_squared,
-            every.reviewed - own.reviewed
+            every.cases - every.accepted - own.cases + own.accepted
         ) as rest_wait,
         risk_of(own.accepted, own.labelled, own.errors, own.on_whole_days, own.sums) as estimate,
         error_share(without(every.sums, own.sums)) as rest_risk

@@ -1,23 +1,34 @@
--- One row per local day and device: what became of its referred cases. Every count is of referred cases only.
-with referrals as (
-    from weighted_cases
-    where decision = 'review'
+-- One row per local day and device: what became of its referred cases. A pending case counts at its age so far, so its
+-- row is built again by every run.
+with days as (
+    select
+        day,
+        device,
+        coalesce(columns('^(referred|reviewed|model_.*|with_outcome|reviewer_.*)$'), 0),
+        coalesce(
+            list_aggregate(
+                list_concat(waits, [greatest(waited_until(day) - arrival, 0) for arrival in pending_arrivals]),
+                'quantile_cont',
+                [0.5, 0.9]
+            ),
+            turnaround
+        ) as turnaround
+    from daily_devices
+    left join referral_days using (day, device)
+    where day in (from touched_day) or pending_arrivals is not null
 )
 
 select
     day,
     device,
-    count(decision) as referred,
-    count(first_reviewed_at) as reviewed,
+    referred,
+    reviewed,
     referred - reviewed as pending,
-    count(*) filter (not is_error) as model_right,
-    count(*) filter (is_error) as model_wrong,
-    count(*) filter (has_outcome) as with_outcome,
-    count(*) filter (review_class != outcome_class) as reviewer_wrong,
-    quantile_cont(wait_minutes, 0.5) as median_turnaround_minutes,
-    quantile_cont(wait_minutes, 0.9) as p90_turnaround_minutes,
-    count(review_class = outcome_class) as reviewer_checked
-from daily_devices
-semi join touched_day using (day)
-left join referrals using (day, device)
-group by day, device
+    model_right,
+    model_wrong,
+    with_outcome,
+    reviewer_wrong,
+    turnaround[1] as median_turnaround_minutes,
+    turnaround[2] as p90_turnaround_minutes,
+    reviewer_checked
+from days

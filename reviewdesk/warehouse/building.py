@@ -73,7 +73,7 @@ class Draft:
         with _naming("the lake"):
             if plan.base:
                 db.execute(f"attach {literal(plan.base.twin)} as base (read_only)")
-            db.execute(sql.text("macros/risk") + sql.text("macros/sums"))
+            db.execute("".join(sql.text(f"macros/{name}") for name in ("labels", "risk", "sums")))
             inputs.add_settings(db, settings)
             inputs.add_lake(db, lake, plan)
             days = [day for (day,) in db.execute("from touched_day order by day").fetchall()]
@@ -132,11 +132,17 @@ class Draft:
         self.db.execute(f"create table new_{name} as {query}")
         self.checker.built.append(name)
         if not contract.parameters:
-            self._join_kept(name, contract.replaced_by)
+            self._join_kept(name, contract.replaced_by, contract.key)
 
-    def _join_kept(self, name: str, replaced_by: str | None) -> None:
-        kept = f"union all from base.{name} anti join touched_{replaced_by} using ({replaced_by})"
-        self.db.execute(f"create view {name} as from new_{name} {kept if self.plan.base and replaced_by else ''}")
+    def _join_kept(self, name: str, replaced_by: str | None, key: list[str] | None = None) -> None:
+        """The new rows, and those of the previous version that this run neither touched nor built again."""
+        query = f"from new_{name}"
+        if self.plan.base and replaced_by:
+            query += f" union all from base.{name} as kept anti join touched_{replaced_by} using ({replaced_by})"
+            if key:
+                same = " and ".join(f"kept.{column} is not distinct from built.{column}" for column in key)
+                query += f" anti join new_{name} as built on {same}"
+        self.db.execute(f"create view {name} as {query}")
 
     def _build_cases(self, days: list[date]) -> None:
         """Write the touched days anew: their touched cases from the lake, and their others as they were."""

@@ -71,6 +71,7 @@ def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
     if plan.base:
         db.execute("insert into touched_batch select batch from base.batches where status = 'refused'")
 
+    db.execute("set variable as_of_hour = date_trunc('hour', ?::timestamptz)", [runs[-1].as_of])
     texts = dict.fromkeys(["started_at", "as_of", "timezone", "status", "release", "message"], TEXT)
     counts = dict.fromkeys(["run", "batches_stored", "files_refused", "days_rebuilt"], COUNT)
     rows = [run.brief() | {"files_refused": len(run.refused)} for run in runs]

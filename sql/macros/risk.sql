@@ -1,36 +1,32 @@
 -- Shares and their 95% intervals. These are stored in the warehouse, so they keep to what every DuckDB client knows.
 
--- The lower end of Clopper and Pearson's exact interval, by Paulson's approximation to the beta distribution. Unlike
--- the binomial sum, that takes the fractional counts of a weighted sample.
-create macro paulson_root(p, q, z := 1.959964) as
-    ((1 - p) * (1 - q) - z * sqrt((1 - p) ^ 2 * q + (1 - q) ^ 2 * p - z * z * p * q)) / ((1 - q) ^ 2 - z * z * q);
+-- The quantile of the F distribution that lies `z` standard deviations below its centre, by Paulson's approximation.
+-- `p` and `q` are 2 / (9 * degrees of freedom), of the numerator and of the denominator.
+create macro f_quantile(p, q, z) as case
+    when (1 - p) ^ 2 <= z * z * p then 0
+    else (
+        ((1 - p) ^ 2 - z * z * p) / ((1 - p) * (1 - q) + z * sqrt((1 - p) ^ 2 * q + (1 - q) ^ 2 * p - z * z * p * q))
+    ) ^ 3
+end;
 
-create macro lower_end(hits, misses) as case
-    when hits < 0.65 then 0
-    else 1 / (1 + (misses + 1) / (hits * paulson_root(1 / (9 * hits), 1 / (9 * misses + 9)) ^ 3))
+-- The lower confidence bound of hits / (hits + misses). Each is a sum of weights, given with its sum of squares, and is
+-- taken as gamma distributed (Fay and Feuer), so their ratio follows an F distribution. One more miss of weight `step`
+-- is added. With all weights 1, this is the Clopper-Pearson bound.
+create macro lower_bound(hits, hit_squares, misses, miss_squares, step, z) as case
+    when hits < 1e-6 then 0
+    else 1 - (misses + step) / (misses + step + hits * f_quantile(
+        least(hit_squares / hits ^ 2, 1) / 9, least((miss_squares + step ^ 2) / (misses + step) ^ 2, 1) / 9, z
+    ))
 end;
 
 -- The share of hits among independent cases: `value`, `low` and `high`. NULL if there is no case.
 create macro share_of(hits, cases) as [
     case when n.hits + n.misses > 0 then {
-        'value': n.hits / (n.hits + n.misses), 'low': lower_end(n.hits, n.misses), 'high': 1 - lower_end(n.misses, n.hits)
+        'value': n.hits / (n.hits + n.misses),
+        'low': lower_bound(n.hits, n.hits, n.misses, n.misses, 1, 1.959964),
+        'high': 1 - lower_bound(n.misses, n.misses, n.hits, n.hits, 1, 1.959964)
     } end
     for n in [{'hits': hits::double, 'misses': greatest(cases - hits, 0)::double}]
-][1];
-
--- The lower end for a weighted sample, from the sums of weights and of their squares, over all cases and over the hits.
--- It is worth as many independent cases as the smaller of Kish's size and the size that its variance implies.
-create macro weighted_lower_end(weight, squares, hit_weight, hit_squares) as [
-    lower_end(n.share * n.size, greatest(1 - n.share, 0) * n.size)
-    for n in [{
-        'share': hit_weight / weight,
-        'size': weight ^ 2 / case
-            when hit_weight / weight not between 1e-9 and 1 - 1e-9 then squares
-            else greatest(
-                squares, hit_squares * (weight / hit_weight - 1) + (squares - hit_squares) / (weight / hit_weight - 1)
-            )
-        end
-    }]
 ][1];
 
 -- Add up rows that have the columns of `evidence` (see sums.sql), with each row's weights times `scale`.
@@ -45,12 +41,18 @@ create macro merged(part, scale := 1) as {
 };
 
 -- The weighted share of errors. A disputed case is an error in `value` and `high`, and right in `low`.
-create macro error_share(sums) as [
+create macro error_share(sums, z := 1.959964) as [
     case when e.sampled > 0 then {
         'value': least(greatest(e.error_weight / e.weight, 0), 1),
-        'low': weighted_lower_end(e.weight, e.weight_squared, e.settled_error_weight, e.settled_error_weight_squared),
-        'high': 1 - weighted_lower_end(
-            e.weight, e.weight_squared, e.weight - e.error_weight, e.weight_squared - e.error_weight_squared
+        'low': lower_bound(
+            e.settled_error_weight, e.settled_error_weight_squared,
+            e.weight - e.settled_error_weight, greatest(e.weight_squared - e.settled_error_weight_squared, 0),
+            e.weight_squared / e.weight, z
+        ),
+        'high': 1 - lower_bound(
+            e.weight - e.error_weight, greatest(e.weight_squared - e.error_weight_squared, 0),
+            e.error_weight, e.error_weight_squared,
+            e.weight_squared / e.weight, z
         )
     } end
     for e in [sums]

@@ -1,14 +1,15 @@
 -- What the tables are built with, beyond the macros that are published.
 
 -- The sums from which `error_share` can be worked out for any union of groups. A case of weight 0 is not in the sample.
-create macro evidence(weight, wrong, disputed) as {
-    'sampled': count(*) filter (weight > 0),
-    'weight': round(sum(weight), 9),
-    'weight_squared': round(sum(weight * weight), 9),
-    'error_weight': round(sum(if(wrong or disputed, weight, 0)), 9),
-    'error_weight_squared': round(sum(if(wrong or disputed, weight * weight, 0)), 9),
-    'settled_error_weight': round(sum(if(wrong and not disputed, weight, 0)), 9),
-    'settled_error_weight_squared': round(sum(if(wrong and not disputed, weight * weight, 0)), 9)
+-- A row may stand for several `cases` that are alike.
+create macro evidence(weight, wrong, disputed, cases := 1) as {
+    'sampled': sum(if(weight > 0, cases, 0))::bigint,
+    'weight': round(sum(cases * weight), 9),
+    'weight_squared': round(sum(cases * weight * weight), 9),
+    'error_weight': round(sum(if(wrong or disputed, cases * weight, 0)), 9),
+    'error_weight_squared': round(sum(if(wrong or disputed, cases * weight * weight, 0)), 9),
+    'settled_error_weight': round(sum(if(wrong and not disputed, cases * weight, 0)), 9),
+    'settled_error_weight_squared': round(sum(if(wrong and not disputed, cases * weight * weight, 0)), 9)
 };
 
 create macro without(whole, part) as {
@@ -36,3 +37,9 @@ create macro gap(this, that) as {
     'low': this.value - that.value - sqrt((this.value - this.low) ^ 2 + (that.high - that.value) ^ 2),
     'high': this.value - that.value + sqrt((this.high - this.value) ^ 2 + (that.value - that.low) ^ 2)
 };
+
+-- Minutes from the start of a day in UTC. Only differences between these are used.
+create macro minutes_into(day, moment) as (epoch_us(moment) - epoch_us(day::timestamp)) / 60e6;
+
+-- The time up to which a day's pending referrals have waited: the run's hour, or the time when all had expired.
+create macro waited_until(day) as least(minutes_into(day, getvariable('as_of_hour')::timestamptz), 1440 * (getvariable('expire_days') + 1));

@@ -1,62 +1,25 @@
--- One row per ended day and device: the sample of the latest 14 days that had one, as it was known by that day's end.
--- The weights are those of `weighted_cases`, except that answered audits do not stand in for open ones.
-with progress as (
-    select
-        day,
-        known_on,
-        sum(sampled) > 0 as has_sample,
-        sum(sum(labelled)) over (partition by day order by known_on) = any_value(accepted) as is_whole
-    from label_days
-    join daily_coverage using (day)
-    group by day, known_on
-),
-
-sampled_days as (
-    select day, min(known_on) filter (is_whole) as whole_on, min(known_on) as sampled_on
-    from progress
-    where has_sample or is_whole
+-- One row per ended day and device: the sample of the latest `risk_days` days that had one, as it was known by that
+-- day's end. A window spans at most 90 days, so an old stray case is in none with the others.
+with sampled_days as (
+    select day, min(known_on) as sampled_on, max(day) over (order by sampled_on) as latest_day
+    from risk_history
     group by day
 ),
 
+window_ends as (
+    select judged_days.day as judged_on, latest_day
+    from judged_days
+    asof join sampled_days on judged_days.day >= sampled_on
+),
+
 windows as (
-    select judged.day as judged_on, sampled_days.day, (whole_on <= judged.day) is true as whole
-    from judged_days as judged
-    join sampled_days on sampled_on <= judged.day
-    qualify row_number() over (partition by judged.day order by sampled_days.day desc) <= getvariable('risk_days')
-),
-
-samples as (
-    select
-        judged_on,
-        day,
-        device,
-        chance,
-        whole,
-        sum(if(whole, labelled, sampled)) as drawn,
-        sum(if(whole, wrong, sampled_wrong)) as errors,
-        sum(disputed) as disputes
-    from windows
-    join label_days using (day)
-    where known_on <= judged_on and (whole or sampled != 0 or sampled_wrong != 0 or disputed != 0)
-    group by all
-),
-
-weighted as (
-    select *, case when whole then 1 else coalesce(1 / chance, accepted / nullif(drawn, 0)) end as each
-    from samples
-    join daily_devices using (day, device)
+    select judged_on, day
+    from window_ends as ends
+    join sampled_days on day between ends.latest_day - 89 and ends.latest_day and sampled_on <= judged_on
+    qualify row_number() over (partition by judged_on order by day desc) <= getvariable('risk_days')
 )
 
-select
-    judged_on as day,
-    device,
-    min(day) as since,
-    sum(drawn)::bigint as sampled,
-    round(sum(drawn * each), 6) as weight,
-    round(sum(drawn * each * each), 6) as squares,
-    round(sum(errors * each), 6) as error_weight,
-    round(sum(errors * each * each), 6) as error_squares,
-    round(sum((errors + disputes) * each), 6) as doubt_weight,
-    round(sum((errors + disputes) * each * each), 6) as doubt_squares
-from weighted
+select judged_on as day, device, min(windows.day) as since, unnest(merged(history))
+from windows
+join risk_history as history on history.day = windows.day and judged_on >= known_on and judged_on < known_until
 group by judged_on, device

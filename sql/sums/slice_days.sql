@@ -2,7 +2,7 @@
 with sliced as (
     from (
         select
-            struct_pack(day, decision, is_accepted, is_error, disputed, on_whole_day, weight, wait_minutes) as "(case)",
+            struct_pack(day, is_accepted, is_error, disputed, on_whole_day, weight, wait_minutes, pending_since) as "(case)",
             unnest(slices)
         from weighted_cases
     )
@@ -26,6 +26,9 @@ select
     count(wait_minutes) as reviewed,
     round(coalesce(sum(wait_minutes), 0), 6) as minutes,
     round(coalesce(sum(wait_minutes ^ 2), 0), 3) as minutes_squared,
+    count(pending_since) as pending,
+    round(coalesce(sum(pending_since), 0), 6) as since_sum,
+    round(coalesce(sum(pending_since ^ 2), 0), 3) as since_squared,
     unnest(evidence(flat.weight, is_error, disputed))
 from flat
 group by day, slice, value

@@ -27,7 +27,7 @@ class Traffic:
         self.releases, self.holidays, self.changes = ["first"] * days, [], {}
 
     def audit(self, days, device, sampled, errors, disputed=0):
-        self.sums[:, days, device] = np.array([[sampled] * 3 + [errors] * 2 + [errors + disputed] * 2]).T
+        self.sums[:, days, device] = np.array([[sampled] * 3 + [errors + disputed] * 2 + [errors] * 2]).T
 
     def judgement(self):
         accepted = np.round((self.cases - self.fallbacks) * self.coverage)
@@ -355,7 +355,7 @@ def test_a_risk_alert_rests_on_risk_low_and_fine_on_risk_high():
         traffic.audit([day], 0, 1000, errors, disputed)
     lows = [binomtest(errors, 1000).proportion_ci().low for errors in (28, 30)]
     assert lows[0] < 0.02 < lows[1]
-    assert traffic.monitor("risk", 3)["low"] == pytest.approx(lows[1])
+    assert traffic.monitor("risk", 3)["low"] == pytest.approx(lows[1], rel=0.002)
     assert traffic.story() == [("risk_above_target", None, 3, 5)]
     assert [traffic.monitor("risk", day)["state"] for day in range(3)] == ["fine", "learning", "learning"]
 

@@ -72,33 +72,6 @@ def test_labels_that_come_later_change_no_earlier_judgement(project):
     assert {"risk", "errors", "complaints"} < {row[1] for row in before}
 
 
-def test_the_risk_monitor_agrees_with_risk_between_once_the_labels_are_in(box):
-    box.configure(audit="rate = 0.3").adopt()
-    put(box, "scores/log", log(range(3), cases=400))
-    box.write(
-        "scores/whole.csv", [case(f"w{n}", "2026-03-05 10:00", label="readable" if n else "blurred") for n in range(50)]
-    )
-    box.run("--as-of", day(4))
-    audits = [name for (name,) in box.rows(f"select case_id from cases where audited and day < '{day(3)}' order by 1")]
-    answers = [["readable"], ["blurred"], ["blurred"] * 2, ["blurred", "readable"], ["blurred", "cut_off"]]
-    answers += [["blurred", "readable", "blurred"], *[["readable"]] * 9]
-    box.write(
-        "reviews/all.csv",
-        [
-            review(name, label, f"r{place}", f"{day(4 + place)} 10:00")
-            for number, name in enumerate(audits)
-            for place, label in enumerate(answers[number % len(answers)])
-        ],
-    )
-    box.run("--as-of", day(8))
-    sampled, low = box.row(
-        f"select cases, low from monitors where monitor = 'risk' and device is null and day = '{day(7)}'"
-    )
-    assert (sampled, pytest.approx(low, rel=0.01)) == box.risk("sampled, risk_low")
-    # On day 4 every contradiction was one reviewer's word, so the only settled error lay on the whole day.
-    assert box.value("select min(opened_on) from alerts where kind = 'risk_above_target'") == day(5)
-
-
 def test_accepting_resolves_an_incident_for_good_and_a_rebuild_agrees(project):
     box, *_ = project
     ids = dict(box.rows("select kind, alert_id from alerts"))

@@ -94,7 +94,8 @@ def test_each_slice_is_set_against_the_rest(box):
 
     rates = "cases, referral_rate, referral_rate_low, referral_rate_high, rest_referral_rate, referral_gap_low > 0"
     assert row(rates, "device", "kiosk") == (20, 0.5, *exact(10, 20), 0.1, True)
-    assert row("pending, wait_minutes, risk, rest_risk", "device", "kiosk") == (5, 60, 1, 0)
+    waited = (60 + (15 * 24 - 10) * 60) / 2  # the five pending ones until their day expired
+    assert row("pending, wait_minutes, risk, rest_risk", "device", "kiosk") == (5, waited, 1, 0)
     assert row("cases, referral_rate, basis, rest_risk", "country", "(none)") == (20, 1, None, pytest.approx(0.1))
 
 

@@ -86,7 +86,7 @@ def test_the_true_class_is_an_adjudication_else_an_outcome_else_the_majority(box
     ]
     box.write("reviews/a.csv", reviews)
     box.write("outcomes/a.csv", outcomes)
-    box.run()
+    box.run("--as-of", "2026-03-04 10:00")
     assert box.rows("select true_class, label_source from cases order by case_id") == [
         ("blurred", "adjudication"),
         ("blurred", "complaint"),
@@ -95,7 +95,7 @@ def test_the_true_class_is_an_adjudication_else_an_outcome_else_the_majority(box
         ("blurred", "review"),
         (None, None),
     ]
-    assert box.row("select * exclude (day, device) from rejected_outcomes") == (6, 5, 1, 0, 5, 3, 2, 1440, 1440, 2)
+    assert box.row("select * exclude (day, device) from rejected_outcomes") == (6, 5, 1, 0, 5, 3, 2, 1440, 2160, 2)
 
 
 def test_a_label_that_comes_before_its_case_waits_for_it(box):

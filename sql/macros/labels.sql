@@ -1,0 +1,62 @@
+-- The rules for a case's labels and its sampling weight. The tables apply them to all labels, and the alerts to the
+-- labels that were known on each past day.
+
+-- Adds the true class and the state of the reviews to each row of `source`, which has `predicted_class`, `audited`,
+-- `logged_label`, `reviews` (earliest first) and `outcome_labels` (each overrules those before it). `confirm` is the setting.
+create macro resolve_labels(source, confirm) as table
+with voted as (
+    select
+        *,
+        -- A reviewer's last answer is their vote.
+        [answer for answer, place in reviews if answer.reviewer not in [later.reviewer for later in reviews[place + 1:]]]
+            as votes,
+        -- The most votes first. A tie goes to the earliest answer.
+        list_sort([
+            {'rank': -len([1 for other in votes if other.label = vote.label]), 'at': vote.finished_at, 'label': vote.label}
+            for vote in votes
+        ]) as ranking
+    from query_table(source)
+)
+
+select
+    * exclude (votes, ranking),
+    coalesce(len(votes), 0) as reviewers,
+    ranking[1].label as review_class,
+    coalesce(ranking[1 - ranking[1].rank].rank = ranking[1].rank, false) as tied,
+    coalesce(outcome_labels[-1].label, logged_label) as outcome_class,
+    coalesce(outcome_class, review_class) as true_class,
+    case
+        when len(outcome_labels) > 0 then outcome_labels[-1].source
+        when logged_label is not null then 'label'
+        when review_class is not null then 'review'
+    end as label_source,
+    predicted_class != true_class as is_error,
+    logged_label is not null or review_class is not null
+        or coalesce(list_bool_or([outcome.source != 'complaint' for outcome in outcome_labels]), false)
+        as labelled_unprompted,
+    list_min([outcome.observed_at for outcome in outcome_labels if outcome.source = 'audit']) as audit_outcome_at,
+    -- A reviewer cannot settle their own dispute by answering again.
+    coalesce(
+        audited and outcome_class is null and (
+            tied
+            or reviewers = 1 and confirm
+                and list_bool_or([answer.label != predicted_class for answer in reviews])
+        ),
+        false
+    ) as disputed
+from voted;
+
+-- An accepted case's inclusion probability: its chance of being labelled by our audit or by the user's own, which are
+-- independent. `sample` is its row of `day_samples`, and `own_probability` is NULL if no own audit covers it.
+create macro inclusion_probability(audit_probability, own_probability, sample) as case
+    when sample.whole then 1
+    else coalesce(audit_probability * sample.response_rate, 0) * (1 - coalesce(own_probability, 0))
+        + coalesce(own_probability, 0)
+end;
+
+-- The inverse-probability weight: how many accepted cases a case stands for. It is 0 outside the sample, and never
+-- more than the accepted cases of the day.
+create macro sampling_weight(is_audit_answered, probability, sample) as case
+    when probability > 0 and (sample.whole or is_audit_answered) then 1 / greatest(probability, 1 / sample.accepted)
+    else 0
+end::double;
