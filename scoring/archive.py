@@ -1,6 +1,6 @@
-"""Open a `torch.export` archive, after looking at what it holds.
+"""Load a `torch.export` archive, after checking that it holds only tensors and a plain graph.
 
-`torch.export.load` unpickles objects and loads compiled libraries, and runs parts of the graph's text. A classifier
+`torch.export.load` unpickles objects and loads compiled libraries, and evaluates strings in the graph. A classifier
 needs none of that, so an archive that would use it is refused. This is a guard, not a sandbox.
 """
 
@@ -22,14 +22,14 @@ from reviewdesk.scoring.graph_text import unsafe_text
 
 HOW_TO_EXPORT = 'Write it with torch.export.save(torch.export.export(model.eval().cpu(), (batch,)), "model.pt2").'
 
-_PLAIN = re.compile(
+_ALLOWED_RECORDS = re.compile(
     r"archive_format|archive_version|byteorder|\.data/\w+|extra/.+|models/model\.json|data/sample_inputs/model\.pt"
     r"|data/weights/(weight_\d+|model_weights_config\.json)|data/constants/(tensor_\d+|model_constants_config\.json)"
 )
 
 
 def load_program(path: Path, name: str) -> ExportedProgram:
-    """The exported program in `path`, which messages call `name`."""
+    """The exported program in `path`. `name` is used in error messages."""
     content = path.read_bytes()
     with quiet():
         try:
@@ -41,7 +41,7 @@ def load_program(path: Path, name: str) -> ExportedProgram:
                 return torch.export.load(io.BytesIO(content))
         except MemoryError:
             raise
-        except Exception as error:  # torch gives no one type
+        except Exception as error:  # torch raises many types here
             raise UsageError(
                 f"{name} cannot be read by torch {torch.__version__}: it is damaged, or was exported on a GPU, "
                 f"by a newer torch or with custom operators or output classes. {HOW_TO_EXPORT}"
@@ -50,7 +50,7 @@ def load_program(path: Path, name: str) -> ExportedProgram:
 
 
 def _unsafe_records(archive: PT2ArchiveReader) -> Iterator[str]:
-    yield from (record for record in archive.get_file_names() if not _PLAIN.fullmatch(record))
+    yield from (record for record in archive.get_file_names() if not _ALLOWED_RECORDS.fullmatch(record))
     for kind in ("weights", "constants"):
         for payload in json.loads(archive.read_bytes(f"data/{kind}/model_{kind}_config.json"))["config"].values():
             if payload["use_pickle"] or not re.fullmatch(r"(weight|tensor)_\d+", payload["path_name"]):
@@ -67,7 +67,7 @@ def _unsafe_records(archive: PT2ArchiveReader) -> Iterator[str]:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Hold back torch's warnings and logs, which speak to the developers of torch."""
+    """Suppress torch's warnings and logs, which are meant for its developers."""
     disabled = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:

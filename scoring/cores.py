@@ -1,4 +1,4 @@
-"""How many cores there are, and how threads share work. Neither needs torch."""
+"""Count the usable cores, and prefetch work for threads. Does not import torch."""
 
 import math
 import os
@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
-Progress = Callable[[int], object]  # is told how many more items are done
+Progress = Callable[[int], object]  # called with the number of newly finished items
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, within its container's quota."""
+    """The cores that this process may run on, capped by its cgroup's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with suppress(OSError, ValueError):  # no cgroup, or a quota of "max"
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
@@ -23,7 +23,7 @@ def usable_cores() -> int:
 
 
 def keep_ahead(items: Iterator[Item], ahead: int) -> Iterator[Item]:
-    """`items`, always taken `ahead` early, and the first of them at once. For futures, whose work starts when taken."""
+    """Prefetch `ahead` items, starting at the call. With a generator of futures, this bounds the work in flight."""
     taken = deque(islice(items, ahead))
 
     def in_order() -> Iterator[Item]:

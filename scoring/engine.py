@@ -1,6 +1,6 @@
-"""Image files to logits, on every core and every GPU.
+"""Score image files on every core and every GPU.
 
-The decoders run ahead of the model, and each of the model's threads takes a small batch, so no core waits for another.
+Decoder processes prefetch images, and each model thread scores its own small batch, so no core waits for another.
 """
 
 import os
@@ -31,11 +31,11 @@ def score(model: Model, paths: Sequence[ImagePath], scaled: bool = False, progre
 
 
 def score_decoded(copies: Sequence[Model], images: Iterator[Decoded], progress: Progress | None = None) -> Scores:
-    """`score`, with a copy of the model on each device. They take the batches in turn."""
+    """`score`, with a copy of the model on each device. Batches are assigned round robin."""
     logits = [np.empty((0, copies[0].classes), np.float32)]
     fallbacks: list[str | None] = []
     batches = iter(lambda: list(islice(images, copies[0].batch_size)), [])
-    futures = (_threads().submit(_score_batch, model, batch) for model, batch in zip(cycle(copies), batches))
+    futures = (_shared_pool().submit(score_batch, model, batch) for model, batch in zip(cycle(copies), batches))
     with one_thread():
         for future in keep_ahead(futures, 2 * usable_cores()):
             rows, reasons = future.result()
@@ -46,7 +46,8 @@ def score_decoded(copies: Sequence[Model], images: Iterator[Decoded], progress: 
     return np.concatenate(logits), fallbacks
 
 
-def _score_batch(model: Model, images: list[Decoded]) -> Scores:
+def score_batch(model: Model, images: list[Decoded]) -> Scores:
+    """Score decoded images. A string in place of an image is its fallback reason."""
     logits = np.full((len(images), model.classes), np.nan, np.float32)
     if good := {row: image for row, image in enumerate(images) if not isinstance(image, str)}:
         pixels = model.buffer(len(good))
@@ -56,29 +57,29 @@ def _score_batch(model: Model, images: list[Decoded]) -> Scores:
 
 
 def on_every_core(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-    """`map`, with one thread a core and one torch thread in each, taking only a few items ahead of the results."""
+    """A parallel `map` with bounded prefetching: one thread per core, each running torch single-threaded."""
     with one_thread():
-        pool = _new_threads()
+        pool = _new_pool()
         try:
-            # Enough ahead that one huge image does not idle the other cores.
+            # Prefetch enough that one huge image does not idle the other cores.
             for future in keep_ahead((pool.submit(work, item) for item in items), 16 * usable_cores()):
                 yield future.result()
         finally:
             pool.shutdown(cancel_futures=True)
 
 
-def _new_threads() -> ThreadPoolExecutor:
+def _new_pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(usable_cores(), "scoring", initializer=torch.set_num_threads, initargs=(1,))
 
 
-# The model's threads are kept, since the allocator holds on to a batch's worth of memory for each that has run it.
-_threads = cache(_new_threads)
-os.register_at_fork(after_in_child=_threads.cache_clear)
+# The pool is reused, since the allocator keeps a batch's worth of memory for every thread that has run the model.
+_shared_pool = cache(_new_pool)
+os.register_at_fork(after_in_child=_shared_pool.cache_clear)
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """torch's own threads spin while they wait for each other, which is slow when the cores have other work."""
+    """Run torch single-threaded. Its intra-op threads busy-wait, which is slow when the cores have other work."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

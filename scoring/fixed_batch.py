@@ -1,4 +1,4 @@
-"""The few images that travel with a model release. A machine must repeat their decisions before it scores any case."""
+"""A release's golden test: generated images, whose recorded decisions a machine must reproduce before it scores."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFilter
 FOLDER = "fixed_batch"
 DECISIONS = "decisions.json"
 
-# Processors round differently. These are far above that, and far below the effect of wrong weights or preprocessing.
+# Far above the rounding differences between processors, and far below the effect of wrong weights or preprocessing.
 LOGIT_TOLERANCE = 0.01
 CONFIDENCE_TOLERANCE = 0.01
 
@@ -28,7 +28,7 @@ def draw(folder: Path) -> list[Path]:
 
 
 def record(release: Path, decide: Decide) -> pa.Table:
-    """Draw the images in a release's folder, and store and return what `decide` makes of them."""
+    """Draw the images in a release's folder, and record and return their decisions."""
     folder = release / FOLDER
     folder.mkdir()
     paths = draw(folder)
@@ -39,10 +39,10 @@ def record(release: Path, decide: Decide) -> pa.Table:
 
 
 def differences(release: Path, decide: Decide, threshold: float) -> list[str]:
-    """The images on which `decide` departs from the record."""
+    """The names of the images whose results differ from the recorded ones."""
     paths, recorded = _recorded(release)
-    found = decide(paths).to_pylist()
-    return [then["image"] for then, now in zip(recorded, found, strict=True) if not _same(then, now, threshold)]
+    pairs = zip(recorded, decide(paths).to_pylist(), strict=True)
+    return [old["image"] for old, new in pairs if not _matches(old, new, threshold)]
 
 
 def recorded_logits(release: Path, classes: int) -> tuple[list[Path], NDArray[np.float64]]:
@@ -56,12 +56,12 @@ def _recorded(release: Path) -> tuple[list[Path], list[dict[str, Any]]]:
     return [release / FOLDER / row["image"] for row in rows], rows
 
 
-def _same(then: dict[str, Any], now: dict[str, Any], threshold: float) -> bool:
-    if then["logits"] is None or now["logits"] is None:
-        return then["reason"] == now["reason"]
-    borderline = abs(then["confidence"] - threshold) < CONFIDENCE_TOLERANCE
-    close = np.allclose(now["logits"], then["logits"], rtol=1e-3, atol=LOGIT_TOLERANCE)
-    return close and (borderline or then["decision"] == now["decision"])
+def _matches(old: dict[str, Any], new: dict[str, Any], threshold: float) -> bool:
+    if old["logits"] is None or new["logits"] is None:
+        return old["reason"] == new["reason"]
+    borderline = abs(old["confidence"] - threshold) < CONFIDENCE_TOLERANCE
+    close = np.allclose(new["logits"], old["logits"], rtol=1e-3, atol=LOGIT_TOLERANCE)
+    return close and (borderline or old["decision"] == new["decision"])
 
 
 def _page(number: int) -> Image.Image:

@@ -1,4 +1,4 @@
-"""The fixed batch of a release that has no model: made-up scores, and what its policy decided on them."""
+"""The golden test of a release without a model: generated scores, and its policy's decisions on them."""
 
 import json
 import math
@@ -20,19 +20,19 @@ def record(release: Path, policy: Policy) -> None:
         confidences = policy.threshold + np.arange(CASES) - CASES // 2
         scores = [{"logged_class": policy.classes[0], "logged_confidence": value} for value in confidences.tolist()]
     else:
-        leads = np.linspace(0.1, 16, CASES) * policy.temperature  # from a toss-up to a certainty
-        logits = np.eye(classes)[np.arange(CASES) % classes] * leads[:, None]
+        margins = np.linspace(0.1, 16, CASES) * policy.temperature  # from near a tie to near certainty
+        logits = np.eye(classes)[np.arange(CASES) % classes] * margins[:, None]
         scores = [{"logits": row} for row in logits.tolist()]
     scores.append({"fallback": "missing_scores"})
     (release / FILE).write_text(json.dumps({"scores": scores, "decisions": _decide(scores, policy)}) + "\n", "utf-8")
 
 
 def differences(release: Path, policy: Policy) -> int:
-    """On how many cases `policy` departs from the record."""
+    """The number of cases whose decision or confidence differs from the recorded one."""
     recorded = json.loads((release / FILE).read_bytes())
     pairs = zip(recorded["decisions"], _decide(recorded["scores"], policy), strict=True)
     return sum(
-        not math.isclose(then.pop("confidence") or 0, now.pop("confidence") or 0) or then != now for then, now in pairs
+        not math.isclose(old.pop("confidence") or 0, new.pop("confidence") or 0) or old != new for old, new in pairs
     )
 
 

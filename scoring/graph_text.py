@@ -1,7 +1,7 @@
-"""Look through an exported graph's JSON for text that torch would run.
+"""Scan an exported graph's JSON for strings that torch would execute.
 
 torch evaluates a graph's size expressions, imports the modules that its input and output types name, and writes its
-names and operators into Python source. So each must be as plain as a real export's.
+names and operators into Python source. So each string must match an allowlist of what real exports contain.
 """
 
 import json
@@ -14,7 +14,7 @@ _OPERATOR = re.compile(
     r"torch\.ops\.(?!aten\.(from_file|save|_print)\b)(aten|prims|higher_order|quantized_decomposed)(\.\w+){1,2}"
     r"|torch\.sym_\w+|_operator\.(?!call|attrgetter|methodcaller)[a-z]\w*|math\.[a-z]\w*"
 )
-# sympy's own spelling, such as Mul(Integer(3), Symbol('s7', positive=True)): no attribute, and no built-in function.
+# sympy's srepr form, such as Mul(Integer(3), Symbol('s7', positive=True)): no attributes or built-in functions.
 _EXPRESSION = re.compile(
     r"(?:Symbol\('\w+'|Float\('[\d.e+-]+'|[a-z]+=|(?:[A-Z]\w*|[a-z]+\d+|oo|int_oo|true|false|\d+)\b|[(), *+-])*"
 )
@@ -25,7 +25,7 @@ _IMPORTS = ("__enum__", "default_factory_module")
 
 
 def unsafe_text(value: Any, key: str = "") -> Iterator[str]:
-    """Each text in `value`, which lies under `key`, that is not plain."""
+    """Each string in `value` that is not on the allowlist. `key` is the JSON key that holds `value`."""
     match value:
         case dict() if key not in _NEVER_RUN or not all(isinstance(item, str) for item in value.values()):
             for name, item in value.items():

@@ -1,11 +1,11 @@
-"""`release.json`: everything about a release but its files. Its id ends in a hash of the rest, so a change shows."""
+"""`release.json`: a release's metadata. The id ends in a hash of the other fields, so any edit is detected."""
 
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.scoring.policy import FALLBACKS, Policy
@@ -18,6 +18,14 @@ RESTORE = (
 )
 
 Precision = Literal["float32", "bfloat16", "float16"]
+
+
+class PrecisionTrial(TypedDict):
+    precision: Precision
+    cases: int
+    differ_at_first: int  # from float32, in class or decision
+    scored_again: int
+    differ: int  # after those within the margin were scored again
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +42,8 @@ class Manifest:
     preprocessing: dict[str, Any]
     decoding: Literal["full", "scaled"] = "full"
     precision: Precision = "float32"
-    precision_margin: float = 0.0  # in logits: a case this near to another decision is scored again in float32
-    precision_trial: dict[str, Any] | None = None
+    precision_margin: float = 0.0  # in logits: a case this close to a decision boundary is rescored in float32
+    precision_trial: PrecisionTrial | None = None
     certified: bool = False
     limits: dict[str, float] = field(default_factory=dict)
     evidence: dict[str, Any] | None = None
@@ -49,7 +57,7 @@ class Manifest:
 
     @property
     def needs_logits(self) -> bool:
-        """Whether the threshold was chosen after a fitted temperature, which a supplied confidence never gets."""
+        """Whether the threshold assumes a fitted temperature, which cannot be applied to a logged confidence."""
         return self.evidence is not None and self.temperature != 1
 
 

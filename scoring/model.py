@@ -1,4 +1,4 @@
-"""An exported model, checked against its settings and made ready for this machine."""
+"""An exported model, validated against its settings and optimised for this machine."""
 
 import logging
 import threading
@@ -24,14 +24,14 @@ from reviewdesk.scoring.manifest import Precision
 
 BATCH_SIZES = {"cpu": 8, "cuda": 64}
 
-_GPU_TURNS: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # one pass at a time bounds a GPU's memory
-_FREE_IT = "Free some, or choose other GPUs with CUDA_VISIBLE_DEVICES, and run again."
+_GPU_LOCKS: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # one pass at a time bounds a GPU's memory
+_OOM_HINT = "Free some, or choose other GPUs with CUDA_VISIBLE_DEVICES, and run again."
 
 log = logging.getLogger(__name__)
 
 
 class Model:
-    """Batches to logits, on one device. Many threads may call it at once.
+    """Computes logits on one device. Thread-safe.
 
     Every forward pass has `batch_size` rows, padded if need be. That suits any exported range of sizes, and an image's
     logits do not depend on how many others came with it.
@@ -49,11 +49,11 @@ class Model:
         self.precision = precision
         self.batch_size = signature.batch_size(program, BATCH_SIZES[self.device.type])
         self._on_gpu = self.device.type == "cuda"
-        self._turn = _GPU_TURNS[self.device.index or 0] if self._on_gpu else nullcontext()
+        self._lock = _GPU_LOCKS[self.device.index or 0] if self._on_gpu else nullcontext()
         self._dtype = getattr(torch, precision)
         if self._on_gpu:
-            torch.backends.cudnn.allow_tf32 = False  # cuDNN's default, which is not float32
-        with quiet(), _room_on(self.device):
+            torch.backends.cudnn.allow_tf32 = False  # cuDNN defaults to TF32, which is less precise
+        with quiet(), _explaining_out_of_memory(self.device):
             self.program = move_to_device_pass(program, self.device) if self._on_gpu else program
             self._mean, self._std = (
                 torch.tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1)
@@ -66,7 +66,7 @@ class Model:
         return Model(self.program, self.preprocessing, self.classes, str(self.device), precision)
 
     def buffer(self, rows: int | None = None) -> torch.Tensor:
-        """Room for a batch of pixels, as uint8 (rows, height, width, channels); pinned when there is a GPU."""
+        """A zeroed batch of pixels, as uint8 (rows, height, width, channels); pinned when there is a GPU."""
         shape = (rows or self.batch_size, *self.preprocessing.shape)
         return torch.zeros(shape, dtype=torch.uint8, pin_memory=self._on_gpu)
 
@@ -79,12 +79,12 @@ class Model:
         """(N, classes) for any N above 0, of a batch before or after `normalise`."""
         parts = []
         while len(batch):
-            with self._turn:
+            with self._lock:
                 size = self.batch_size
                 try:
                     parts.append(self._forward(batch[:size], size))
                 except torch.OutOfMemoryError:
-                    self._back_off(size)
+                    self._halve_batch_size(size)
                     continue
             batch = batch[size:]
         return torch.cat(parts).numpy()
@@ -94,7 +94,7 @@ class Model:
         return self.buffer().random_(generator=torch.Generator().manual_seed(seed))
 
     def operations(self) -> float:
-        """The floating-point operations an image in convolutions and matrix products."""
+        """The floating-point operations per image in convolutions and matrix products."""
         batch = torch.zeros_like(self.normalise(self.buffer()), memory_format=torch.contiguous_format)
         args, kwargs = tree_unflatten([batch], self.program.call_spec.in_spec)
         with quiet(), torch.no_grad(), FlopCounterMode(display=False) as counter:
@@ -112,34 +112,35 @@ class Model:
             output = self._network(*args, **kwargs)
         return tree_leaves(output)[0][: len(part)].float().cpu()
 
-    def _back_off(self, size: int) -> None:
+    def _halve_batch_size(self, size: int) -> None:
         if (smaller := signature.batch_size(self.program, size // 2)) >= size:
-            raise MemoryError(f"{self.device} has no memory for a batch of {size}, the model's smallest. {_FREE_IT}")
+            raise MemoryError(f"{self.device} has no memory for a batch of {size}, the model's smallest. {_OOM_HINT}")
         self.batch_size = smaller
         log.warning("%s has no memory for a batch of %d. Going on with batches of %d.", self.device, size, smaller)
 
     def _try_speed_up(self) -> None:
-        """Keep the rewritten graph only if it runs, and agrees with the exported one."""
+        """Use the fastest graph that runs and agrees with the exported one: with oneDNN, without, or as exported."""
         probe, plain = self.noise(0), (self._network, self._layout)
-        # A lower precision rounds too much to compare here. It is held to its release's margin on the fixed batch.
+        # A lower precision rounds too much to compare here. It is checked on the fixed batch, against its margin.
         expected = self.logits(probe) if self.precision == "float32" else None
-        with suppress(RuntimeError):
-            self._network = speed_up(self.program.module(check_guards=False), self._dtype)
-            if self.preprocessing.channels > 1:  # with one, pooling is six times slower in this layout
-                self._layout = torch.channels_last
-            found = self.logits(probe)
-            if expected is None or _agree(found, expected):
-                return
+        if self.preprocessing.channels > 1:  # with one, pooling is six times slower in this layout
+            self._layout = torch.channels_last
+        for onednn in (True, False):
+            with suppress(RuntimeError, AttributeError):  # another torch may change or lack the private operators
+                self._network = speed_up(self.program.module(check_guards=False), self._dtype, onednn)
+                found = self.logits(probe)
+                if expected is None or _agree(found, expected):
+                    return
         self._network, self._layout = plain
 
 
 def devices() -> list[str]:
-    """Every GPU that this process can see, else the processor."""
+    """Every visible GPU, or else the CPU."""
     return [f"cuda:{index}" for index in range(torch.cuda.device_count())] if torch.cuda.is_available() else ["cpu"]
 
 
 def load_copies(path: Path, preprocessing: Preprocessing, classes: int) -> list[Model]:
-    """A model that has passed `load_model` before, on each device."""
+    """One copy per device, of a model that `load_model` has already validated."""
     return [Model(load_program(path, str(path)), preprocessing, classes, device) for device in devices()]
 
 
@@ -167,11 +168,11 @@ def load_model(path: Path, preprocessing: Preprocessing, classes: int, name: str
 
 
 @contextmanager
-def _room_on(device: torch.device) -> Iterator[None]:
+def _explaining_out_of_memory(device: torch.device) -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:
-        raise MemoryError(f"{device} has no memory for the model. {_FREE_IT}") from None
+        raise MemoryError(f"{device} has no memory for the model. {_OOM_HINT}") from None
 
 
 def _agree(first: NDArray[np.float32], second: NDArray[np.float32]) -> bool:

@@ -19,7 +19,7 @@ Pixels = NDArray[np.uint8]  # (height, width, channels)
 
 NOTHING: Box = (0, 0, 0, 0)
 GREYS = {"white": 255, "grey": 128, "black": 0}
-BATCHES_A_TASK = 8
+BATCHES_PER_TASK = 8
 
 
 class Probes(NamedTuple):
@@ -46,7 +46,7 @@ def heat_map(effects: NDArray[np.float64], boxes: Sequence[Box], height: int, wi
 
 
 def paper_colour(pixels: Pixels, frame: Box) -> NDArray[np.uint8]:
-    """The colour at the 90th percentile of brightness: above the print and the table, and below glare."""
+    """The colour at the 90th percentile of brightness: brighter than print and table, darker than glare."""
     left, top, right, bottom = frame
     colours = pixels[top:bottom, left:right].reshape(-1, pixels.shape[2])
     rank = len(colours) * 9 // 10
@@ -54,7 +54,7 @@ def paper_colour(pixels: Pixels, frame: Box) -> NDArray[np.uint8]:
 
 
 def make_baseline(name: str, pixels: Pixels, frame: Box, blur_radius: float) -> Pixels:
-    """What stands in for a hidden region. Padding is no part of the image, so it stays as it is."""
+    """The image whose pixels replace an occluded region. The padding outside `frame` is left unchanged."""
     left, top, right, bottom = frame
     baseline = pixels.copy()
     image = baseline[top:bottom, left:right]
@@ -67,11 +67,11 @@ def make_baseline(name: str, pixels: Pixels, frame: Box, blur_radius: float) -> 
 
 
 def occlude(model: Model, jobs: Iterable[Probes], progress: Progress = lambda _: None) -> Iterator[NDArray[np.float32]]:
-    """Each job's logits (boxes, classes), in order. The cores share the work, even that of one job."""
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse. That saves a small model a fifth of its
-    # time, which goes to faulting in the same memory for every batch.
+    """Each job's logits (boxes, classes), in order. Even a single job is split across the cores."""
+    # Freeing a block this large raises glibc's dynamic mmap threshold, so that it reuses smaller blocks. Otherwise a
+    # small model spends a fifth of its time on page faults.
     np.empty(31 * 2**20, np.uint8)
-    size = BATCHES_A_TASK * model.batch_size
+    size = BATCHES_PER_TASK * model.batch_size
     tasks = (
         (number, job._replace(boxes=job.boxes[start : start + size]))
         for number, job in enumerate(jobs)
@@ -90,7 +90,7 @@ def occlude(model: Model, jobs: Iterable[Probes], progress: Progress = lambda _:
 
 @torch.inference_mode()
 def _logits(model: Model, job: Probes) -> NDArray[np.float32]:
-    """The probes are put together on the model's device, so only two images travel to a GPU."""
+    """The occluded images are built on the model's device, so only two images are copied to a GPU."""
     image, baseline = model.normalise(torch.from_numpy(np.stack([job.pixels, job.baseline])))
     logits = []
     for start in range(0, len(job.boxes), model.batch_size):

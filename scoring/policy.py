@@ -1,4 +1,4 @@
-"""The decision rule. Images and scored logs both go through it, and it does not need torch."""
+"""The decision rule. It applies to images and to scored logs alike, and does not import torch."""
 
 from dataclasses import dataclass
 
@@ -73,7 +73,7 @@ class Policy:
         predictions = self.predict(as_matrix(cases["logits"], len(self.classes), missing=0), fallback)
         if self.temperature != 1:
             return predictions
-        # A probability of exactly the threshold must not slip under it on a trip through its logarithm.
+        # Use a logged probability as given: a round trip through its logarithm could put it just under the threshold.
         confidence = pc.coalesce(cases["top_probability"], predictions["confidence"])
         return predictions.drop_columns("confidence").append_column("confidence", confidence)
 

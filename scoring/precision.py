@@ -1,7 +1,7 @@
-"""Lower precision that leaves the decisions of float32 as they are.
+"""Reduced-precision scoring (bfloat16 or float16) that keeps the decisions of float32.
 
-A release records a margin: well over the most that rounding moved the gap between two logits in its trial. A case
-that so large a move could decide otherwise is scored again in float32.
+A trial measures the largest rounding error in the gap between two logits. The release records a multiple of it as its
+margin, and any case within that margin of a decision boundary is scored again in float32.
 """
 
 import logging
@@ -18,13 +18,13 @@ from reviewdesk.scoring import fixed_batch
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.engine import one_thread, score
 from reviewdesk.scoring.images import ImagePath
-from reviewdesk.scoring.manifest import Manifest, Precision
+from reviewdesk.scoring.manifest import Manifest, Precision, PrecisionTrial
 from reviewdesk.scoring.model import Model
 from reviewdesk.scoring.policy import Policy, top_class
 
-SAFETY = 1.5
-MOST_SCORED_AGAIN = 0.25  # lower precision takes about half the time, so little is left to gain beyond this share
-FEWEST_OPERATIONS = 2e8  # a smaller model costs less than decoding its image
+SAFETY_FACTOR = 1.5
+MAX_RESCORED = 0.25  # lower precision takes about half the time, so little is left to gain beyond this share
+MIN_OPERATIONS = 2e8  # a smaller model costs less than decoding its image
 
 Logits = NDArray[np.floating]
 
@@ -57,33 +57,33 @@ def try_lower_precision(
 ) -> Manifest:
     """`manifest` with the trial's record, and with this machine's lower precision if the trial allows it.
 
-    `exact` holds the float32 logits of `images`. The fixed batch and every second image set the margin, so the others
-    test it. With no images there is no test, and the margin is a guess from the fixed batch.
+    `exact` holds the float32 logits of `images`. The margin is fitted on the fixed batch and every second image,
+    and validated on all. With no images it comes from the fixed batch alone, unvalidated.
     """
     precision: Precision = "float16" if model.device.type == "cuda" else "bfloat16"
-    if not is_native(precision, model.device) or model.operations() < FEWEST_OPERATIONS:
+    if not is_native(precision, model.device) or model.operations() < MIN_OPERATIONS:
         return manifest
     scaled, policy = manifest.decoding == "scaled", manifest.policy
     with tempfile.TemporaryDirectory() as folder:
         fixed = fixed_batch.draw(Path(folder))
-        if (lower := _repeating(model, precision, fixed, scaled)) is None:
+        if (lower := _score_at(model, precision, fixed, scaled)) is None:
             return manifest
-        moves = _moves(lower[1], score(model, fixed, scaled)[0])
+        errors = _gap_errors(lower[1], score(model, fixed, scaled)[0])
     exact = np.empty((0, model.classes)) if exact is None else exact
     scored = np.isfinite(exact).all(axis=1)
-    rough, exact = score(lower[0], images, scaled, progress)[0][scored], exact[scored]
-    moves = np.concatenate([moves, _moves(rough, exact)[::2]])
-    if not np.isfinite(margin := (SAFETY if len(exact) else 2 * SAFETY) * float(moves.max())):
+    reduced, exact = score(lower[0], images, scaled, progress)[0][scored], exact[scored]
+    errors = np.concatenate([errors, _gap_errors(reduced, exact)[::2]])
+    if not np.isfinite(margin := (SAFETY_FACTOR if len(exact) else 2 * SAFETY_FACTOR) * float(errors.max())):
         return manifest
-    again, differ = doubtful(rough, policy, margin), _differ(rough, exact, policy)
-    trial = {
+    again, differ = doubtful(reduced, policy, margin), _differ(reduced, exact, policy)
+    trial: PrecisionTrial = {
         "precision": precision,
         "cases": len(exact),
         "differ_at_first": int(differ.sum()),
         "scored_again": int(again.sum()),
         "differ": int((differ & ~again).sum()),
     }
-    if (differ & ~again).any() or again.sum() > MOST_SCORED_AGAIN * len(exact):
+    if (differ & ~again).any() or again.sum() > MAX_RESCORED * len(exact):
         return replace(manifest, precision_trial=trial)
     return replace(manifest, precision=precision, precision_margin=margin, precision_trial=trial)
 
@@ -96,8 +96,8 @@ def lowered(model: Model, manifest: Manifest, release: Path) -> Model | None:
         log.info("This machine's %s has no %s, so it scores in float32.", model.device, manifest.precision)
         return None
     paths, exact = fixed_batch.recorded_logits(release, model.classes)
-    lower = _repeating(model, manifest.precision, paths, manifest.decoding == "scaled")
-    if lower and (_moves(lower[1], exact) <= manifest.precision_margin).all():
+    lower = _score_at(model, manifest.precision, paths, manifest.decoding == "scaled")
+    if lower and (_gap_errors(lower[1], exact) <= manifest.precision_margin).all():
         return lower[0]
     log.warning(
         "In %s, this machine's %s does not repeat the fixed batch of %s, so it scores in float32.",
@@ -106,8 +106,8 @@ def lowered(model: Model, manifest: Manifest, release: Path) -> Model | None:
     return None
 
 
-def _repeating(model: Model, precision: Precision, paths: Sequence[Path], scaled: bool) -> tuple[Model, Logits] | None:
-    """The model at a lower precision, and its logits for the fixed batch; None if its graph cannot run so."""
+def _score_at(model: Model, precision: Precision, paths: Sequence[Path], scaled: bool) -> tuple[Model, Logits] | None:
+    """The model at a lower precision, and its logits for the fixed batch; None if it cannot run at that precision."""
     try:
         with one_thread():
             lower = model.at(precision)
@@ -116,12 +116,12 @@ def _repeating(model: Model, precision: Precision, paths: Sequence[Path], scaled
         return None
 
 
-def _moves(rough: Logits, exact: Logits) -> NDArray[np.float64]:
-    """The most that rounding moved a gap between two of each case's logits. NaN where only `rough` is not finite."""
+def _gap_errors(reduced: Logits, exact: Logits) -> NDArray[np.float64]:
+    """Each case's largest rounding error in a gap between two logits. NaN where only `reduced` is not finite."""
     with np.errstate(invalid="ignore"):
-        return np.where(np.isfinite(exact).all(axis=1), np.ptp(rough.astype(np.float64) - exact, axis=1), 0)
+        return np.where(np.isfinite(exact).all(axis=1), np.ptp(reduced.astype(np.float64) - exact, axis=1), 0)
 
 
-def _differ(rough: Logits, exact: Logits, policy: Policy) -> NDArray[np.bool_]:
-    (first, sure), (second, truly) = (top_class(logits, policy.temperature) for logits in (rough, exact))
-    return (first != second) | ((sure >= policy.threshold) != (truly >= policy.threshold))
+def _differ(reduced: Logits, exact: Logits, policy: Policy) -> NDArray[np.bool_]:
+    (top, confidence), (exact_top, exact_confidence) = (top_class(x, policy.temperature) for x in (reduced, exact))
+    return (top != exact_top) | ((confidence >= policy.threshold) != (exact_confidence >= policy.threshold))

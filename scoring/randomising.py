@@ -1,6 +1,6 @@
 """An exported model with random weights, for the sanity check of Adebayo et al. (2018).
 
-An archive does not say how its layers were initialised, so each tensor is drawn again at the size of its own values.
+An archive does not say how its layers were initialised, so each tensor is resampled at its own root mean square.
 """
 
 import gc
@@ -16,7 +16,7 @@ from reviewdesk.scoring.model import Model
 
 
 def randomised(path: Path, like: Model, seed: int) -> Iterator[Model]:
-    """The model in `path`, again and again, each time with new parameters, buffers and constants."""
+    """Endless copies of the model in `path`, each with new random parameters, buffers and constants."""
     program, generator = load_program(path, str(path)), torch.Generator().manual_seed(seed)
     stores = (program.state_dict, program.constants)
     trained = [dict(store) for store in stores]
@@ -27,7 +27,7 @@ def randomised(path: Path, like: Model, seed: int) -> Iterator[Model]:
             model = Model(program, like.preprocessing, like.classes, str(like.device))
         yield model
         del model
-        gc.collect(1)  # a graph refers to itself, so each draw's weights would stay until the collector next ran
+        gc.collect(1)  # the graph has reference cycles, which would keep each draw's weights in memory
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-"""A release's folder: writing one, loading one, and deciding with it. torch and Pillow load with the first image."""
+"""Write a release's folder, load it, and decide with it. torch and Pillow are imported on the first image."""
 
 import os
 import shutil
@@ -39,7 +39,7 @@ class Release:
 
     @property
     def model(self) -> "Model":
-        """The float32 model, loaded once, and only if it repeats the fixed batch's decisions on this machine."""
+        """The float32 model, loaded once, and only if it reproduces the fixed batch's decisions on this machine."""
         return self._scorer.exact[0]
 
     @cached_property
@@ -54,8 +54,8 @@ class Release:
         return Scorer(self.folder, self.manifest, _preprocessing(self.manifest))
 
     def predict(self, image_paths: Iterable["ImagePath"], progress: Progress | None = None) -> pa.Table:
-        """`logits`, `predicted_class`, `confidence` and `fallback`, a row an image."""
-        paths = _listed(image_paths, "image_paths")
+        """`logits`, `predicted_class`, `confidence` and `fallback`, one row per image."""
+        paths = _as_list(image_paths, "image_paths")
         if not paths:
             return self.policy.predict(np.empty((0, len(self.policy.classes))), pa.array([], pa.string()))
         from reviewdesk.scoring.decoders import decoding
@@ -65,21 +65,21 @@ class Release:
         return self.policy.predict(logits, pa.array(fallbacks, pa.string()))
 
     def decide(self, image_paths: Iterable["ImagePath"], devices: Iterable[str | None] | None = None) -> pa.Table:
-        """`logits`, `predicted_class`, `confidence`, `decision` and `reason`, a row an image.
+        """`logits`, `predicted_class`, `confidence`, `decision` and `reason`, one row per image.
 
-        `devices`, one an image, are matched against the release's `always_review`.
+        `devices`, one per image, are matched against the release's `always_review`.
         """
-        paths = _listed(image_paths, "image_paths")
+        paths = _as_list(image_paths, "image_paths")
         if devices is None:
             return self.policy.decide(self.predict(paths))
-        names = [plain_name(device or "") or "unknown" for device in _listed(devices, "devices")]
+        names = [plain_name(device or "") or "unknown" for device in _as_list(devices, "devices")]
         if len(names) != len(paths):
             raise UsageError(f"There are {len(paths)} images and {len(names)} devices. Give one device an image.")
         return self.policy.decide(self.predict(paths), pa.array(names, pa.string()))
 
 
 def load_release(folder: str | os.PathLike[str]) -> Release:
-    """The release in `folder`, if every file is as it was written."""
+    """The release in `folder`, after checking every file's hash."""
     release = Release(Path(folder).expanduser().absolute())
     for name, digest in release.manifest.files.items():
         if not (path := release.folder / name).is_file():
@@ -90,9 +90,9 @@ def load_release(folder: str | os.PathLike[str]) -> Release:
 
 
 def write_release(releases: Path, manifest: Manifest, model: Path | None = None, fast: bool = False) -> Release:
-    """Package a release in a new folder of `releases`, which appears whole or not at all. Hold the project's lock.
+    """Package a release in a new folder of `releases`, atomically. The caller must hold the project's lock.
 
-    `fast` takes this machine's lower precision on no evidence but the fixed batch.
+    `fast` enables this machine's lower precision, with a margin from the fixed batch alone.
     """
     draft = releases / ".draft"
     shutil.rmtree(draft, ignore_errors=True)
@@ -139,7 +139,7 @@ def _preprocessing(manifest: Manifest) -> "Preprocessing":
     return Preprocessing(**manifest.preprocessing)
 
 
-def _listed(values: Iterable[Any], name: str) -> list[Any]:
+def _as_list(values: Iterable[Any], name: str) -> list[Any]:
     if isinstance(values, str | os.PathLike):
         raise UsageError(f"{name} must be a list. Write [{os.fspath(values)!r}].")
     return values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else list(values)

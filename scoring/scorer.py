@@ -1,4 +1,4 @@
-"""A release's model as this machine runs it: on each device, verified, and at the precision that it can keep."""
+"""Run a release's model on each device: verified on the fixed batch, and at lower precision where that is allowed."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -16,9 +16,9 @@ from reviewdesk.scoring.engine import Scores, one_thread, score, score_decoded
 from reviewdesk.scoring.images import ImagePath, Preprocessing
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
 from reviewdesk.scoring.model import Model, load_copies
-from reviewdesk.scoring.precision import MOST_SCORED_AGAIN, doubtful, lowered
+from reviewdesk.scoring.precision import MAX_RESCORED, doubtful, lowered
 
-FEWEST_TO_JUDGE = 200
+MIN_SCORED = 200  # images scored before the rescored share is trusted
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +50,13 @@ class Scorer:
             logits[rows], reasons = score_decoded(self.exact, again)
         for row, reason in zip(rows, reasons, strict=True):
             fallbacks[row] = reason
-        self._count(len(paths), len(rows))
+        self._track_rescoring(len(paths), len(rows))
         return logits, fallbacks
 
-    def _count(self, scored: int, again: int) -> None:
-        """Give up a lower precision that saves no time on these images."""
+    def _track_rescoring(self, scored: int, again: int) -> None:
+        """Fall back to float32 once so many images are rescored that lower precision saves no time."""
         self._scored, self._scored_again = self._scored + scored, self._scored_again + again
-        if self._scored >= FEWEST_TO_JUDGE and self._scored_again > MOST_SCORED_AGAIN * self._scored:
+        if self._scored >= MIN_SCORED and self._scored_again > MAX_RESCORED * self._scored:
             self._lower = []
             log.info(
                 "%d of %d images were too near the threshold or a tie for %s. Going on in float32, which is faster.",

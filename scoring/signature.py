@@ -1,4 +1,4 @@
-"""What an exported program takes and returns, and whether the settings agree."""
+"""Check an exported program's input and output shapes against the settings."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,35 +9,35 @@ from torch.export import ExportedProgram
 from reviewdesk.errors import UsageError
 from reviewdesk.scoring.images import Preprocessing
 
-_WRAP = "Wrap the model so that it does, and export it again."
+_HINT = "Wrap the model so that it does, and export it again."
 
 
 def batch_size(program: ExportedProgram, wanted: int) -> int:
     """The smallest batch of at least `wanted` that the program takes, else its largest."""
-    [example] = _examples(program, program.graph_signature.user_inputs)
-    sizes = _sizes(program, example.shape[0])
+    [example] = _example_values(program, program.graph_signature.user_inputs)
+    sizes = _allowed_sizes(program, example.shape[0])
     return next((size for size in sizes if size >= max(wanted, 1)), sizes[-1])
 
 
 def check_input(program: ExportedProgram, preprocessing: Preprocessing, name: str) -> None:
-    inputs = _examples(program, program.graph_signature.user_inputs)
+    inputs = _example_values(program, program.graph_signature.user_inputs)
     if [(getattr(value, "dtype", None), getattr(value, "ndim", None)) for value in inputs] != [(torch.float32, 4)]:
         raise UsageError(
-            f"{name} takes {_describe(inputs)}, and must take one float32 batch (N, channels, height, width). " + _WRAP
+            f"{name} takes {_describe(inputs)}, and must take one float32 batch (N, channels, height, width). " + _HINT
         )
     wrong = {}
     for key, size in zip(("channels", "height", "width"), inputs[0].shape[1:], strict=True):
-        if getattr(preprocessing, key) not in (sizes := _sizes(program, size)):
+        if getattr(preprocessing, key) not in (sizes := _allowed_sizes(program, size)):
             wrong[key] = sizes
     if not wrong:
         return
     if "channels" in wrong and not any(channels in wrong["channels"] for channels in (1, 3)):
         raise UsageError(
             f"{name} takes {_describe(inputs)}, and must take (N, channels, height, width) with 1 or 3 channels. "
-            + _WRAP
+            + _HINT
         )
     given = ", ".join(f"{key} = {getattr(preprocessing, key)}" for key in wrong)
-    wanted = ", ".join(f"{key} = {_span(sizes)}" for key, sizes in wrong.items())
+    wanted = ", ".join(f"{key} = {_describe_range(sizes)}" for key, sizes in wrong.items())
     raise UsageError(
         f"{name} takes {_describe(inputs)}, but the settings have {given}. "
         f"Set {wanted} under [model] in reviewdesk.toml."
@@ -45,15 +45,15 @@ def check_input(program: ExportedProgram, preprocessing: Preprocessing, name: st
 
 
 def check_output(program: ExportedProgram, classes: int, name: str) -> None:
-    outputs = _examples(program, program.graph_signature.user_outputs)
-    [batch] = _examples(program, program.graph_signature.user_inputs)
+    outputs = _example_values(program, program.graph_signature.user_outputs)
+    [batch] = _example_values(program, program.graph_signature.user_inputs)
     if not (
         [getattr(value, "ndim", None) for value in outputs] == [2]
         and outputs[0].is_floating_point()
         and str(outputs[0].shape[0]) == str(batch.shape[0])
     ):
         raise UsageError(
-            f"{name} returns {_describe(outputs)}, and must return one float tensor of logits (N, classes). " + _WRAP
+            f"{name} returns {_describe(outputs)}, and must return one float tensor of logits (N, classes). " + _HINT
         )
     if (count := outputs[0].shape[1]) == 1:
         raise UsageError(
@@ -67,13 +67,13 @@ def check_output(program: ExportedProgram, classes: int, name: str) -> None:
         )
 
 
-def _examples(program: ExportedProgram, names: Iterable[Any]) -> list[Any]:
+def _example_values(program: ExportedProgram, names: Iterable[Any]) -> list[Any]:
     """The shapes and types that export recorded for some inputs or outputs."""
     values = {node.name: node.meta.get("val") for node in program.graph.nodes}
     return [values.get(name) for name in names]
 
 
-def _sizes(program: ExportedProgram, size: int | torch.SymInt) -> range:
+def _allowed_sizes(program: ExportedProgram, size: int | torch.SymInt) -> range:
     """The sizes that a dimension may have."""
     if isinstance(size, int):
         return range(size, size + 1)
@@ -83,7 +83,7 @@ def _sizes(program: ExportedProgram, size: int | torch.SymInt) -> range:
     return range(int(bounds.lower), int(min(bounds.upper, 2**31)) + 1, step)
 
 
-def _span(sizes: range) -> str:
+def _describe_range(sizes: range) -> str:
     if len(sizes) == 1:
         return str(sizes[0])
     return f"{sizes[0]} or more" if sizes[-1] > 2**30 else f"{sizes[0]} to {sizes[-1]}"

@@ -1,12 +1,11 @@
-"""The reference classifier: fixed measures of local sharpness, and a small convolutional network that reads them.
+"""The reference classifier: hand-designed local sharpness features, followed by a small convolutional network.
 
-The measures shrink an image to about 64 x 40 cells without losing its fine detail. They are computed once, so a step
-of training is cheap on a CPU, and costs the same whatever the input's size.
+The features summarise an image's fine detail on a grid of about 64 x 40 cells. They are computed once, so a training
+step is cheap on a CPU, and its cost does not depend on the input size.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +15,14 @@ from torch import nn
 from torch.nn import functional
 
 from reviewdesk.scoring.archive import quiet
+from reviewdesk.scoring.engine import one_thread
 from reviewdesk.scoring.images import Preprocessing
 
 BATCH = 16
 CELLS = 64 * 40
 LAYERS = ((16, 1), (32, 2), (32, 2), (48, 2))  # each convolution's channels and stride
 LEARNING_RATE = 6e-3
-JITTER = 0.15  # added to a training image's measures, as another lamp or a paler print would
+JITTER = 0.15  # augmentation: noise on an image's features, to imitate other lighting or paler print
 
 
 class Network(nn.Module):
@@ -32,7 +32,7 @@ class Network(nn.Module):
         self.mean = nn.Buffer(torch.tensor(preprocessing.mean, dtype=torch.float32).view(-1, 1, 1))
         self.std = nn.Buffer(torch.tensor(preprocessing.std, dtype=torch.float32).view(-1, 1, 1))
         self.layers = nn.Sequential()
-        width = preprocessing.channels + 7  # six measures of sharpness, and the border
+        width = preprocessing.channels + 7  # six sharpness features, and the border
         for after, stride in LAYERS:
             self.layers.extend(
                 [nn.Conv2d(width, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(True)]
@@ -44,32 +44,32 @@ class Network(nn.Module):
         return self.classify(self.measure(batch * self.std + self.mean))
 
     def measure(self, images: torch.Tensor) -> torch.Tensor:
-        """Each cell's colour, and the log of its slope and curvature across and down, for pixels from 0 to 1."""
+        """Each cell's colour, and the log of its first and second differences on both axes. Pixels are from 0 to 1."""
         grey = images.mean(1, keepdim=True)  # (N, 1, height, width)
         height, width = grey.shape[2:]
         padded = functional.pad(grey, (2, 2, 2, 2), mode="replicate")
 
-        def beside(down: int, across: int) -> torch.Tensor:
+        def shifted(down: int, across: int) -> torch.Tensor:
             return padded[:, :, 2 + down : 2 + down + height, 2 + across : 2 + across + width]
 
-        def by_cell(values: torch.Tensor) -> torch.Tensor:
+        def pooled(values: torch.Tensor) -> torch.Tensor:
             return functional.avg_pool2d(values, self.cell, ceil_mode=True)
 
-        slopes = [beside(y, x) - beside(-y, -x) for y, x in ((0, 1), (1, 0))]
-        curvatures = [beside(y, x) + beside(-y, -x) - 2 * grey for y, x in ((0, 1), (0, 2), (1, 0), (2, 0))]
-        sharpness = torch.cat([by_cell(change.abs()) for change in slopes + curvatures], dim=1)
+        slopes = [shifted(y, x) - shifted(-y, -x) for y, x in ((0, 1), (1, 0))]
+        curvatures = [shifted(y, x) + shifted(-y, -x) - 2 * grey for y, x in ((0, 1), (0, 2), (1, 0), (2, 0))]
+        sharpness = torch.cat([pooled(change.abs()) for change in slopes + curvatures], dim=1)
         border = torch.full_like(sharpness[:, :1], 2.0)  # tells the convolutions where the frame ends
         border[:, :, 2:-2, 2:-2] = 0
-        return torch.cat([2 * by_cell(images) - 1, (25 * sharpness + 0.25).log(), border], dim=1)
+        return torch.cat([2 * pooled(images) - 1, (25 * sharpness + 0.25).log(), border], dim=1)
 
     def classify(self, measures: torch.Tensor) -> torch.Tensor:
-        """Logits from each feature's mean and maximum: a defect can fill the image, or one spot of it."""
+        """Global mean and max pooling, since a defect can cover the whole image or one spot."""
         features = self.layers(measures)
         return self.head(torch.cat([features.mean((2, 3)), features.amax((2, 3))], dim=1))
 
 
 def default_steps(cases: int) -> int:
-    """Thirty passes over the cases, within about a minute."""
+    """Thirty epochs, capped at about a minute of training."""
     return min(4000, max(200, 30 * cases // BATCH))
 
 
@@ -82,14 +82,16 @@ def fit(
     seed: int,
     progress: Callable[[], object],
 ) -> tuple[Network, float]:
-    """A network that has learnt `labels` from `pixels` (N, height, width, channels), and its accuracy on them."""
-    with _repeatable(seed):
+    """Train on `pixels` (N, height, width, channels). Returns the network and its training accuracy."""
+    # One thread gives the same result on any number of cores, and steps this small gain little from more.
+    with one_thread(), torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
         network, targets = Network(preprocessing, classes), torch.from_numpy(labels)
         images = torch.from_numpy(pixels).permute(0, 3, 1, 2)
         measures = torch.cat([network.measure(part / 255) for part in images.split(4)])
         measures = measures.contiguous(memory_format=torch.channels_last)
         optimiser = torch.optim.AdamW(network.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _warm_then_cool(step / steps))
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _warmup_then_decay(step / steps))
         order = torch.cat([torch.randperm(len(images)) for _ in range(math.ceil(steps * BATCH / len(images)))])
         for cases in order.split(BATCH)[:steps]:
             batch = measures[cases]
@@ -113,18 +115,5 @@ def export(network: Network, preprocessing: Preprocessing, path: Path) -> None:
         torch.export.save(program, file)
 
 
-@contextmanager
-def _repeatable(seed: int) -> Iterator[None]:
-    """One thread gives one result on any number of cores. Steps this small gain little from more, and stall if busy."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-def _warm_then_cool(done: float) -> float:
+def _warmup_then_decay(done: float) -> float:
     return min(0.1 + 9 * done, (1 - done) / 0.9)

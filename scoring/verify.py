@@ -1,4 +1,4 @@
-"""`python -m reviewdesk.scoring.verify FOLDER`: load a release and repeat its fixed batch, or say why that fails."""
+"""`python -m reviewdesk.scoring.verify FOLDER`: load a release and reproduce its fixed batch, or print why not."""
 
 import sys
 
@@ -10,7 +10,7 @@ from reviewdesk.scoring.release import load_release
 def verify(folder: str) -> None:
     release = load_release(folder)
     if release.has_model:
-        _ = release.model  # loading it repeats the fixed batch
+        _ = release.model  # loading it checks the fixed batch
     elif count := fixed_scores.differences(release.folder, release.policy):
         raise ReviewdeskError(
             f"{release.folder / fixed_scores.FILE}: this reviewdesk does not repeat the release's decisions on "

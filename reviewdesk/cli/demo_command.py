@@ -1,16 +1,19 @@
-"""`demo`: a whole example project."""
+"""`demo`: build an example project."""
 
 import os
 import shlex
 import sys
 from pathlib import Path
 from shutil import which
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
 
 from reviewdesk.cli.common import Command, json_option, project_option, show, table
+
+if TYPE_CHECKING:
+    from reviewdesk.demo.example_project import Demo, PeriodRisk
 
 QUERIES = (
     "select * from daily_coverage order by day desc limit 7",
@@ -47,7 +50,7 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
     named = click.get_current_context().get_parameter_source("root") is not ParameterSource.DEFAULT
     folder = folder or (root if named else Path("demo"))
     summary = build(folder, photos)
-    summary["next"] = _next(folder, summary["release"])
+    commands = _next_commands(folder, summary["release"])
     *generated, last = summary["generated"]
     paragraphs = [
         f"The demo is in {summary['project']}.\nIts {', '.join(generated)} and {last} are generated.\n"
@@ -56,14 +59,14 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
         _release(summary),
         _figures(summary["checked_days"], "every accepted case was checked, so risk is known"),
         _figures(summary["all_days"], "with a random audit standing in for the cases that nobody checked"),
-        "\n  ".join(["Look next:", *summary["next"]]),
+        "\n  ".join(["Look next:", *commands]),
         _story(summary),
         _mornings(summary),
     ]
-    show(as_json, summary, "\n\n".join(paragraphs))
+    show(as_json, {**summary, "next": commands}, "\n\n".join(paragraphs))
 
 
-def _release(summary: dict[str, Any]) -> str:
+def _release(summary: "Demo") -> str:
     limits = summary["limits"]
     lines = [f"Release {summary['release']} accepts a case at a confidence of {summary['threshold']:.4g}."]
     if summary["conflict"]:
@@ -76,19 +79,19 @@ def _release(summary: dict[str, Any]) -> str:
     return "\n".join([*lines, f"Its report: {summary['report']}"])
 
 
-def _story(summary: dict[str, Any]) -> str:
+def _story(summary: "Demo") -> str:
     found = [f"{alert['opened_on']}  {alert['kind']}: {alert['cause']}" for alert in summary["incidents"]]
     return "\n  ".join([f"{summary['story']}\nThe alerts were told none of it, and found:", *(found or ["nothing"])])
 
 
-def _mornings(summary: dict[str, Any]) -> str:
+def _mornings(summary: "Demo") -> str:
     quiet = [page for page in summary["mornings"] if page["verdict"] != "act"]
     quiet.sort(key=lambda page: page["verdict"] == "fine")
     ordinary = [f"An ordinary morning: {page['report']}" for page in quiet[-1:]]
     return "\n".join([*ordinary, f"Open this morning's report: {summary['morning_report']}"])
 
 
-def _figures(period: dict[str, Any], remark: str) -> str:
+def _figures(period: "PeriodRisk", remark: str) -> str:
     def percent(share: float | None) -> str | None:
         return None if share is None else f"{share:.1%}"
 
@@ -101,7 +104,7 @@ def _figures(period: dict[str, Any], remark: str) -> str:
     return f"{heading}\n{table(['device', 'cases', *shares, 'basis'], rows)}"
 
 
-def _next(folder: Path, release: str) -> list[str]:
+def _next_commands(folder: Path, release: str) -> list[str]:
     """Commands that work as they are printed, even when the virtual environment is not active."""
     script = Path(sys.executable).with_name("reviewdesk")
     hidden = script.is_file() and which("reviewdesk") != str(script)

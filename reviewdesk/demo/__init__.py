@@ -1,1 +1,1 @@
-"""An example project, made from nothing. Its receipts, labels, devices and reviewers are generated."""
+"""An example project with synthetic receipts, labels, devices and reviewers."""

@@ -45,7 +45,7 @@ DEVICES = (
 
 @dataclass(frozen=True)
 class Shot:
-    """A case, before its image is made. Its id seeds everything else about the image."""
+    """The specification of one image. `case_id` is its random seed."""
 
     case_id: str
     receipt: Receipt
@@ -58,7 +58,7 @@ class Shot:
 
 
 def shoot(shots: Sequence[Shot], root: Path, title: str) -> list[Box | None]:
-    """Write each shot's image under `root`, and return where its defect is."""
+    """Write each shot's image under `root`, and return its defect box."""
 
     def write(shot: Shot) -> Box | None:
         rng = Random(shot.case_id)
@@ -72,10 +72,10 @@ def shoot(shots: Sequence[Shot], root: Path, title: str) -> list[Box | None]:
 
 
 def capture(paper: Image.Image, device: Device, label: str, rng: Random) -> tuple[Image.Image, Box | None]:
-    """The device's picture of the paper, and the box around its defect. Mild defects are hard to tell, as in life."""
+    """The device's picture of the paper, and its defect box. Mild defects are hard to see, as real ones are."""
     edge = rng.choice(("left", "top", "right", "bottom")) if label == "cut_off" else None
     if edge:
-        paper = _without(paper, edge, rng.triangular(0.12, 0.45, 0.25))
+        paper = _crop_edge(paper, edge, rng.triangular(0.12, 0.45, 0.25))
     scale = min(WIDTH / paper.width, HEIGHT / paper.height) * rng.uniform(0.74, 0.96)
     paper = paper.resize((math.ceil(paper.width * scale), math.ceil(paper.height * scale)), Image.Resampling.BILINEAR)
     x = WIDTH / 2 + rng.uniform(-0.45, 0.45) * (WIDTH - paper.width)
@@ -83,26 +83,27 @@ def capture(paper: Image.Image, device: Device, label: str, rng: Random) -> tupl
     angle = rng.triangular(-device.tilt, device.tilt)
     defect = None
     if edge:
-        x, y, defect = _against(edge, paper, x, y, angle)
-    image = _on_table(paper, x, y, angle, rng.uniform(*device.background), rng)
+        x, y, defect = _align_with_edge(edge, paper, x, y, angle)
+    image = _place_on_table(paper, x, y, angle, rng.uniform(*device.background), rng)
     if label == "blurred":
-        image, defect = _smudged(image, paper, x, y, rng) if rng.random() < 0.5 else (_shaken(image, rng), (0, 0, 1, 1))
-    return _exposed(image, device, rng), defect
+        local = rng.random() < 0.5
+        image, defect = _blur_band(image, paper, x, y, rng) if local else (_blur_all(image, rng), (0, 0, 1, 1))
+    return _apply_camera(image, device, rng), defect
 
 
 def _box(left: float, top: float, right: float, bottom: float) -> Box:
-    """From pixels, which may lie outside the frame."""
+    """Convert pixels to fractions of the image, clipped to the frame."""
     return max(left / WIDTH, 0), max(top / HEIGHT, 0), min(right / WIDTH, 1), min(bottom / HEIGHT, 1)
 
 
-def _without(paper: Image.Image, edge: str, lost: float) -> Image.Image:
-    """What the frame leaves of the paper. It is then framed like a whole one, so that only the cut gives it away."""
+def _crop_edge(paper: Image.Image, edge: str, lost: float) -> Image.Image:
+    """Crop a fraction from one edge. The rest is scaled like a whole receipt, so size does not leak the label."""
     left, top, right, bottom = (lost * (edge == side) for side in ("left", "top", "right", "bottom"))
     return paper.crop((left * paper.width, top * paper.height, (1 - right) * paper.width, (1 - bottom) * paper.height))
 
 
-def _against(edge: str, paper: Image.Image, x: float, y: float, angle: float) -> tuple[float, float, Box]:
-    """A centre that hides the paper's cut side just beyond an edge of the frame, and the strip along that edge."""
+def _align_with_edge(edge: str, paper: Image.Image, x: float, y: float, angle: float) -> tuple[float, float, Box]:
+    """The centre that puts the cropped side just outside the frame, and the defect box: a strip along that edge."""
     skew, strip = abs(math.sin(math.radians(angle))), 56
     dx, dy = (paper.width - skew * paper.height) / 2 - 2, (paper.height - skew * paper.width) / 2 - 2
     left, top, right, bottom = x - paper.width / 2, y - paper.height / 2, x + paper.width / 2, y + paper.height / 2
@@ -114,8 +115,8 @@ def _against(edge: str, paper: Image.Image, x: float, y: float, angle: float) ->
     }[edge]
 
 
-def _on_table(paper: Image.Image, x: float, y: float, angle: float, level: float, rng: Random) -> Image.Image:
-    """The paper with its centre at (x, y), turned by `angle`, on a mottled surface of about grey `level`."""
+def _place_on_table(paper: Image.Image, x: float, y: float, angle: float, level: float, rng: Random) -> Image.Image:
+    """The paper with its centre at (x, y), rotated by `angle`, on a mottled surface of about grey `level`."""
     mottle = np.array([[level + rng.uniform(-10, 10) for _ in range(4)] for _ in range(6)], np.uint8)
     table = Image.fromarray(mottle).resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR)
     outline = Image.new("L", paper.size, 255).rotate(angle, expand=True)
@@ -124,15 +125,15 @@ def _on_table(paper: Image.Image, x: float, y: float, angle: float, level: float
     return table
 
 
-def _shaken(image: Image.Image, rng: Random) -> Image.Image:
-    """The whole image out of focus, or smeared along one direction."""
+def _blur_all(image: Image.Image, rng: Random) -> Image.Image:
+    """Defocus or motion blur over the whole image."""
     radius = rng.triangular(0.8, 3.2, 1.5)
     radii = rng.choice([(radius, radius), (radius, radius), (1.6 * radius, 0.6), (0.6, 1.6 * radius)])
     return image.filter(ImageFilter.GaussianBlur(radii))
 
 
-def _smudged(image: Image.Image, paper: Image.Image, x: float, y: float, rng: Random) -> tuple[Image.Image, Box]:
-    """A band of the print blurred, as by a greasy lens. It falls where there is ink to lose."""
+def _blur_band(image: Image.Image, paper: Image.Image, x: float, y: float, rng: Random) -> tuple[Image.Image, Box]:
+    """Blur one band, as a greasy lens would. Bands with more print are more likely to be chosen."""
     detail = np.abs(np.diff(np.asarray(paper, np.int16), axis=1)).sum(axis=1) + 1
     half = math.ceil(paper.height * rng.uniform(0.12, 0.17))
     within = np.convolve(detail, np.ones(2 * half), "valid")
@@ -144,8 +145,8 @@ def _smudged(image: Image.Image, paper: Image.Image, x: float, y: float, rng: Ra
     return Image.composite(blurred, image, mask.filter(ImageFilter.BoxBlur(3))), _box(*band)
 
 
-def _exposed(image: Image.Image, device: Device, rng: Random) -> Image.Image:
-    """What the device's lens, lamp and sensor make of the scene."""
+def _apply_camera(image: Image.Image, device: Device, rng: Random) -> Image.Image:
+    """Apply the device's lens blur, uneven lighting, sensor noise and tint."""
     pixels = np.asarray(image.filter(ImageFilter.GaussianBlur(rng.uniform(*device.softness))), np.float32)
     light = np.linspace(rng.uniform(*device.exposure), rng.uniform(*device.exposure), HEIGHT, dtype=np.float32)
     grain = np.frombuffer(rng.randbytes(pixels.size), np.int8).reshape(pixels.shape) * np.float32(device.noise / 74)

@@ -1,4 +1,4 @@
-"""The demo from start to end, through the same calls as the commands."""
+"""Build and run the demo, with the same functions that the commands call."""
 
 import itertools
 import logging
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, cast
 
 from reviewdesk.database import records
 from reviewdesk.demo import owned_files, story, traffic
@@ -18,21 +18,22 @@ from reviewdesk.demo.receipts import Receipt, made_up
 from reviewdesk.demo.reviewers import GeneratedDesk, roster
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.flows.runtime import launch
+from reviewdesk.lake.store import Record
 from reviewdesk.project import Project
 from reviewdesk.release.adopt import adopt
 from reviewdesk.release.promotion import promote
 from reviewdesk.release.split import split
 from reviewdesk.release.train import train
 from reviewdesk.report.morning.pages import INDEX, report
+from reviewdesk.report.morning.rendering import MorningReport
 from reviewdesk.runs.notifications import read_alerts
 from reviewdesk.scoring.release import load_release
 from reviewdesk.warehouse.access import connect
 
-SHARES = (40, 12, 34, 14)  # most of the evidence goes to the threshold
+SHARES = (40, 12, 34, 14)  # train, calibration, threshold and test, in percent
 TARGETS = (0.02, 0.05, 0.1)
-ERRORS_ALLOWED = (
-    6  # by the target, among the threshold population's receipts. Under 3, even no error certifies nothing.
-)
+# The errors that the target must allow among the threshold receipts. Under 3, even zero errors certify nothing.
+ERRORS_ALLOWED = 6
 UNCERTIFIED_THRESHOLD = 0.95
 DAY = timedelta(days=1)
 
@@ -47,10 +48,46 @@ class Size:
     captures: int = 500  # of each source of traffic
     days: int = 35
     cases_per_day: int = 1000
-    nights: tuple[int, ...] = (28, 19, 11, 4, 1, 0)  # the runs, in days before today; the first one's days are checked
+    nights: tuple[int, ...] = (
+        28,
+        19,
+        11,
+        4,
+        1,
+        0,
+    )  # the runs, in days before today; the first gets full labels
 
 
-def build(root: Path, photos: Path | None = None, size: Size | None = None) -> dict[str, Any]:
+class DemoRelease(TypedDict):
+    release: str
+    threshold: float
+    certified: bool
+    conflict: Record | None
+    limits: dict[str, float]
+    report: str
+
+
+class PeriodRisk(TypedDict):
+    first_day: date
+    last_day: date
+    devices: list[Record]  # rows of `risk_between`
+
+
+class Demo(DemoRelease):
+    project: Path
+    generated: list[str]
+    labelled_receipts: int
+    runs: int
+    captures: int
+    story: str
+    incidents: list[Record]
+    mornings: list[MorningReport]
+    morning_report: Path
+    all_days: PeriodRisk
+    checked_days: PeriodRisk
+
+
+def build(root: Path, photos: Path | None = None, size: Size | None = None) -> Demo:
     """Make an example project in `root`, in place of any earlier demo, and run it through yesterday."""
     root, size, today = root.expanduser().resolve(), size or Size(), datetime.now(UTC).date()
     owned_files.check(root)
@@ -85,33 +122,31 @@ def build(root: Path, photos: Path | None = None, size: Size | None = None) -> d
         "labelled_receipts": len(labelled),
         "runs": len(periods),
         "captures": len(shots),
-        "story": story.TOLD,
+        "story": story.SUMMARY,
         "incidents": read_alerts(project),
         "mornings": mornings,
         "morning_report": root / INDEX,
-        "all_days": _figures(project, days),
-        "checked_days": _figures(project, periods[0]),
+        "all_days": _period_risk(project, days),
+        "checked_days": _period_risk(project, periods[0]),
     }
 
 
 def _receipts(size: Size, photos: Path | None, root: Path) -> tuple[list[Receipt], list[Receipt]]:
     """The receipts to label, and other ones for the traffic."""
     if photos is None:
-        receipts, labelled = (
-            made_up(size.labelled_receipts + size.captures * len(story.SOURCES)),
-            size.labelled_receipts,
-        )
+        labelled = size.labelled_receipts
+        receipts = made_up(labelled + size.captures * len(story.SOURCES))
     else:
         receipts = read_photos(photos.expanduser(), size.labelled_receipts * 4 // 3, skip=root)
         labelled = len(receipts) * 3 // 4
     return receipts[:labelled], receipts[labelled:]
 
 
-def _release(project: Project, model: Path, cases_per_day: int) -> dict[str, Any]:
-    """Build a release and promote it. Too few photos meet a conflict, and the demo then goes on uncertified."""
+def _release(project: Project, model: Path, cases_per_day: int) -> DemoRelease:
+    """Build a release and promote it. With too few photos the build meets a conflict; adopt an uncertified one then."""
     log.info("Building a release.")
     built = launch.build(project.root, model=str(model), cases_per_day=cases_per_day)
-    found = {key: built[key] for key in ("release", "threshold", "certified", "conflict", "limits", "report")}
+    found = cast(DemoRelease, {key: built[key] for key in DemoRelease.__annotations__})
     if built["conflict"]:
         adopted = adopt(project, UNCERTIFIED_THRESHOLD, model=model)
         return found | {"release": adopted.id, "threshold": UNCERTIFIED_THRESHOLD}
@@ -122,11 +157,11 @@ def _release(project: Project, model: Path, cases_per_day: int) -> dict[str, Any
 def _operate(
     project: Project, cases: Sequence[traffic.GeneratedCase], logits: traffic.Logits, periods: Sequence[Sequence[date]]
 ) -> None:
-    """A run after each period. The desk and the customers act on its decisions, and later runs hear of that."""
+    """Run after each period. Reviews and outcomes follow from its decisions, and are delivered to later runs."""
     truth = {case.case_id: case.shot.label for case in cases}
     desk = GeneratedDesk(project, truth)
     reviews: list[owned_files.Row] = []
-    foreseen: list[owned_files.Row] = []
+    pending: list[owned_files.Row] = []
     owned_files.deliver(project, "roster", "changes", roster(periods[-1][-1]))
     for number, days in enumerate(periods, 1):
         night = days[-1] + DAY
@@ -137,16 +172,16 @@ def _operate(
         else:
             traffic.send_images(project, night, sent)
         owned_files.deliver(project, "reviews", night, reviews)
-        owned_files.deliver(project, "outcomes", night, [row for row in foreseen if row["observed_at"].date() < night])
-        foreseen = [row for row in foreseen if row["observed_at"].date() >= night]
+        owned_files.deliver(project, "outcomes", night, [row for row in pending if row["observed_at"].date() < night])
+        pending = [row for row in pending if row["observed_at"].date() >= night]
         if refused := launch.run(project.root, night)["refused"]:
             raise ReviewdeskError(f"One of the demo's own files was refused. {refused[0]['message']}")
         reviews = desk.work(last_day=night)
         with connect(project.root) as warehouse:
-            foreseen += outcomes(warehouse, truth, days[0], checked=periods[0])
+            pending += outcomes(warehouse, truth, days[0], checked=periods[0])
 
 
-def _figures(project: Project, days: Sequence[date]) -> dict[str, Any]:
+def _period_risk(project: Project, days: Sequence[date]) -> PeriodRisk:
     with connect(project.root) as warehouse:
         query = f"""
             select device, cases, accepted, coverage, basis, risk, risk_low, risk_high

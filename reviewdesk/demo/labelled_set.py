@@ -14,9 +14,9 @@ CLASS_SHARES = (0.5, 0.28, 0.22)  # richer in defects than the traffic, as label
 
 
 def write_labelled(root: Path, receipts: Sequence[Receipt], cases: int) -> Path:
-    """Capture the receipts in turn until there are `cases`, and write the file for `split`.
+    """Capture the receipts round robin until there are `cases`, and write the file for `split`.
 
-    Taking turns keeps their captures even. One that had far more than the others would weaken the bound on risk.
+    Each receipt gets about as many captures, since very unequal cluster sizes would weaken the bound on risk.
     """
     rng = Random("labelled")
     captured = list(islice(cycle(receipts), max(cases, len(receipts))))

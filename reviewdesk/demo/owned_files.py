@@ -1,4 +1,4 @@
-"""The demo's folder: which files in it are the demo's own, and so may be replaced."""
+"""Create the demo's folder and write its files. An earlier demo is replaced only if it holds nothing of the user's."""
 
 import csv
 import hashlib
@@ -34,7 +34,7 @@ Row = Mapping[str, Any]
 
 
 def check(root: Path) -> None:
-    """Refuse unless the demo can have this folder without touching anything of the user's."""
+    """Raise unless the demo can use this folder without touching the user's files or services."""
     for name in os.environ:
         # Such a setting could point the demo at a real lake, inbox or pager.
         if name.upper().startswith(PREFIX) and name[len(PREFIX) :].lower().split("__")[0] in Settings.model_fields:
@@ -43,15 +43,15 @@ def check(root: Path) -> None:
         return
     if not (root / MARKER).is_file():
         raise UsageError(f"{root} is not empty, and is not an earlier demo. Name a new folder: reviewdesk demo DIR")
-    if foreign := _foreign(root):
+    if foreign := _users_files(root):
         raise UsageError(
             f"{root} is an earlier demo, but {foreign[0]} is yours, and a new demo would remove it. "
             "Name another folder, or delete this one yourself."
         )
 
 
-def _foreign(root: Path) -> list[str]:
-    """The user's own files, and those whose rows they have loaded into the demo's lake."""
+def _users_files(root: Path) -> list[str]:
+    """Files that the demo did not write, including any whose rows were loaded into its lake."""
 
     def matches(name: str, patterns: Sequence[str]) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -19,33 +19,33 @@ from reviewdesk.progress import progress_bar
 from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif")
-FEWEST = 10  # two for each population, and two for the traffic
+MIN_RECEIPTS = 10  # two for each population, and two for the traffic
 PAGE = Preprocessing(height=1100, width=800, channels=1, mean=[0], std=[1], resize="pad")
 
 log = logging.getLogger(__name__)
 
 
 def read_photos(folder: Path, most: int, skip: Path) -> list[Receipt]:
-    """Up to `most` receipts, shuffled, from the images anywhere in `folder` but under `skip`."""
+    """Up to `most` receipts, shuffled, from the images anywhere in `folder` except under `skip`."""
     folder = folder.resolve()
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Give --photos a folder of receipt photos.")
     photos = list(_by_receipt(folder, skip).items())
     Random("photos").shuffle(photos)
     with ThreadPoolExecutor(4) as pool:
-        read = pool.map(lambda item: Receipt(item[0], [view for view in map(_view, item[1]) if view]), photos[:most])
+        read = pool.map(lambda item: Receipt(item[0], list(filter(None, map(_read_view, item[1])))), photos[:most])
         progress = progress_bar("Reading photos", len(photos[:most]), "receipt", read)
         receipts = [receipt for receipt in progress if receipt.views]
-    if len(receipts) < FEWEST:
+    if len(receipts) < MIN_RECEIPTS:
         raise UsageError(
-            f"The demo needs photos of at least {FEWEST} different receipts, and {folder} has {len(receipts)}. "
+            f"The demo needs photos of at least {MIN_RECEIPTS} different receipts, and {folder} has {len(receipts)}. "
             "Add more (JPEG, PNG, WebP, TIFF or HEIC; some hundreds are best), or leave out --photos."
         )
     return receipts
 
 
 def _by_receipt(folder: Path, skip: Path) -> dict[str, list[Path]]:
-    """Each receipt's photos, with no copies. A photo that the index does not name is a receipt of its own."""
+    """Each receipt's photos, without duplicates. A photo that is not in the index is a separate receipt."""
     index = _index(folder / "index.csv")
     paths = [
         path
@@ -75,13 +75,13 @@ def _index(path: Path) -> dict[Path, str]:
     return {Path(os.path.normpath(path.parent / image)): receipt for image, receipt in named.items() if receipt}
 
 
-def _view(path: Path) -> Callable[[], Image.Image] | None:
+def _read_view(path: Path) -> Callable[[], Image.Image] | None:
     try:
         page = Image.fromarray(load_image(path, PAGE, scaled=True)[..., 0])
     except BadImage:
         log.warning("%s cannot be read as an image, and is left out.", path)
         return None
-    paper = _trimmed(page)
+    paper = _crop_to_print(page)
     if min(paper.size) < 32:
         log.warning("%s is too narrow to be a receipt, and is left out.", path)
         return None
@@ -90,8 +90,8 @@ def _view(path: Path) -> Callable[[], Image.Image] | None:
     return ImageOps.autocontrast(paper, cutoff=(0.5, 0)).copy
 
 
-def _trimmed(page: Image.Image) -> Image.Image:
-    """The printed part with a margin, so that a small receipt on a large scan can be seen, and a cut loses print."""
+def _crop_to_print(page: Image.Image) -> Image.Image:
+    """Crop to the print plus a margin, so that a small receipt fills the image and `cut_off` removes some print."""
     page = page.crop(ImageOps.invert(page).getbbox())  # the white that `PAGE` pads with
     small = page.reduce(2)
     ink = np.asarray(small.filter(ImageFilter.BoxBlur(3)), np.int16) - np.asarray(small) > 12

@@ -1,4 +1,4 @@
-"""Physical receipts, and made-up ones drawn as a till would print them."""
+"""Render synthetic till receipts."""
 
 import string
 from collections.abc import Callable, Sequence
@@ -44,12 +44,12 @@ def draw(seed: int) -> Image.Image:
     if rng.random() < 0.5:
         body = [line.upper() for line in body]
     leading = rng.randint(0, 5)
-    text = _print(body, glyphs, leading)
-    title = _print([name.center(columns)], glyphs, leading).repeat(rng.choice((1, 2, 2)), axis=0)
+    text = _typeset(body, glyphs, leading)
+    title = _typeset([name.center(columns)], glyphs, leading).repeat(rng.choice((1, 2, 2)), axis=0)
     blocks = [title, text, *([_barcode(rng, text.shape[1])] if rng.random() < 0.5 else [])]
     side = rng.randint(6, 22)
     ink = np.pad(np.vstack(blocks), ((rng.randint(10, 35), rng.randint(10, 35)), (side, side)))
-    return _worn(ink, rng)
+    return _apply_wear(ink, rng)
 
 
 def _body(rng: Random, columns: int) -> list[str]:
@@ -81,7 +81,7 @@ def _body(rng: Random, columns: int) -> list[str]:
 
 @cache
 def _glyphs(size: int, bold: bool) -> Ink:
-    """Pillow's own font, squeezed into cells of one width: (character code, height, width)."""
+    """Pillow's default font, made monospaced: (character code, height, width)."""
     font = ImageFont.load_default(size * 3)
     height, width = size + 2, round(size * 0.6)
     glyphs = np.zeros((128, height, width), np.uint8)
@@ -92,7 +92,7 @@ def _glyphs(size: int, bold: bool) -> Ink:
     return glyphs
 
 
-def _print(lines: list[str], glyphs: Ink, leading: int) -> Ink:
+def _typeset(lines: list[str], glyphs: Ink, leading: int) -> Ink:
     columns = max(map(len, lines))
     codes = np.array([list(line.ljust(columns).encode()) for line in lines])
     cells = np.pad(glyphs, ((0, 0), (0, leading), (0, 0)))[codes]  # (lines, columns, height, width)
@@ -104,7 +104,7 @@ def _barcode(rng: Random, width: int) -> Ink:
     return np.pad(np.tile(bars, (rng.randint(18, 40), 1)), ((8, 0), (width // 6, width - width // 6 - len(bars))))
 
 
-def _worn(ink: Ink, rng: Random) -> Image.Image:
+def _apply_wear(ink: Ink, rng: Random) -> Image.Image:
     """The ink on paper, faded in stripes by the print head, and creased where it was folded."""
     height, width = ink.shape
     stripes = np.interp(np.arange(width), np.linspace(0, width, 8), [rng.uniform(0.6, 1) for _ in range(8)])

@@ -28,7 +28,7 @@ def roster(last_day: date) -> list[Row]:
 
 
 class GeneratedDesk:
-    """It knows each case's true class, and never sees the prediction."""
+    """Blind reviewers: they answer each case's true class, with their own error rates."""
 
     def __init__(self, project: Project, truth: Mapping[str, str]) -> None:
         self._project, self._truth, self._rate = project, truth, project.settings.desk.cases_per_reviewer_hour
@@ -46,9 +46,9 @@ class GeneratedDesk:
             arrivals = dict(warehouse.execute("select case_id, arrived_at from cases").fetchall())
         waiting = {case_id: arrivals[case_id] for case_id, *_ in read_worklist(self._project, None, None)[1]}
         self._clock = hours[-1][0] + HOUR if hours else self._clock
-        return [row for hour, capacity in hours for row in self._hour(hour.astimezone(UTC), capacity, waiting)]
+        return [row for hour, capacity in hours for row in self._work_hour(hour.astimezone(UTC), capacity, waiting)]
 
-    def _hour(self, hour: datetime, capacity: float, waiting: dict[str, datetime]) -> Iterator[Row]:
+    def _work_hour(self, hour: datetime, capacity: float, waiting: dict[str, datetime]) -> Iterator[Row]:
         on_duty = Random(str(hour.date())).sample(list(ERROR_RATES), math.ceil(capacity / self._rate))
         slot = HOUR / self._rate
         for place in range(int(capacity)):

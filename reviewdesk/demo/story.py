@@ -1,4 +1,4 @@
-"""What goes wrong in the demo's last days. The alerts are told none of it."""
+"""The faults injected in the demo's last days. The alerts see only the resulting data."""
 
 from dataclasses import replace
 
@@ -10,19 +10,19 @@ KIOSK = replace(WORN_KIOSK, softness=(0.4, 0.95), exposure=(0.55, 0.8), noise=5)
 DARKENED = replace(PHONE_B, exposure=(0.12, 0.25), noise=6)
 SOURCES = (PHONE_A, PHONE_B, SCANNER, KIOSK, DARKENED)
 
-UPDATED_AGO, UPDATED_A_DAY, MOST_UPDATED = 9, 0.25, 0.75
+UPDATED_AGO, ROLLOUT_PER_DAY, MAX_ROLLOUT = 9, 0.25, 0.75
 INSTALLED_AGO, MORE_KIOSKS = 4, 4
 
-TOLD = (
+SUMMARY = (
     f"{UPDATED_AGO} days ago an update began to darken the photos of {DARKENED.name}, which makes work for "
     f"the desk. {INSTALLED_AGO} days ago the number of kiosks grew {MORE_KIOSKS}-fold."
 )
 
 
 def weights(days_ago: int, weekend: bool) -> dict[Device, float]:
-    """How much of a day's traffic each source sends."""
+    """Each source's relative weight in a day's traffic."""
     sent = {source: source.weekend_share if weekend else source.share for source in SOURCES}
-    updated = min(max(UPDATED_AGO - days_ago + 1, 0) * UPDATED_A_DAY, MOST_UPDATED)
+    updated = min(max(UPDATED_AGO - days_ago + 1, 0) * ROLLOUT_PER_DAY, MAX_ROLLOUT)
     sent[DARKENED] *= updated
     sent[PHONE_B] *= 1 - updated
     sent[KIOSK] *= MORE_KIOSKS if days_ago <= INSTALLED_AGO else 1

@@ -1,7 +1,7 @@
-"""The cases that customers send in, day by day, and the mishaps on their way.
+"""Generate the daily cases, and deliver them to the inbox with a few faults.
 
-Alerts need weeks of traffic, and that many images would take too long to make. So cases are drawn from a stock of
-captures, each many times.
+Alerts need weeks of traffic, and that many images would take too long to make. So cases are sampled with
+replacement from a stock of captures.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +35,7 @@ class GeneratedCase:
 
 
 def stock(receipts: Sequence[Receipt], each: int) -> list[Shot]:
-    """So many captures of each source. Receipts are used again when they run out."""
+    """`each` captures per source. Receipts are reused when they run out."""
     rng, fresh = Random("stock"), cycle(receipts)
     sources = [source for source in story.SOURCES for _ in range(each)]
     return [
@@ -45,7 +45,7 @@ def stock(receipts: Sequence[Receipt], each: int) -> list[Shot]:
 
 
 def arrivals(days: Sequence[date], cases_per_day: int, shots: Sequence[Shot]) -> Iterator[GeneratedCase]:
-    """The cases of those days, in order of time. The last is yesterday in the story."""
+    """The cases of those days, in order of time. The last day counts as yesterday."""
     rng = Random("traffic")
     of = {source: [shot for shot in shots if shot.device == source] for source in story.SOURCES}
     for day in days:
@@ -67,7 +67,7 @@ def send_log(project: Project, night: date, cases: Sequence[GeneratedCase], logi
 
 
 def send_images(project: Project, night: date, cases: Sequence[GeneratedCase]) -> None:
-    """Deliver the cases as images to score. One upload is lost, one breaks off, and three rows are bad."""
+    """Deliver the cases as images to score. One upload is lost, one is truncated, and three rows are bad."""
     rows, rng = [_row(case) for case in cases], Random("mishaps")
     whole = (project.root / cases[0].shot.image).read_bytes()
     (project.root / FOLDER / "demo-broken.jpg").write_bytes(whole[: len(whole) // 2])

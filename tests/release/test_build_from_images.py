@@ -62,7 +62,7 @@ def test_a_build_takes_the_lower_precision_that_its_evidence_allows_and_records_
     model = models.export(labelled(box, rows, LAX).root / "model.pt2", network, (1, 16, 16))
     assert build(box, "--model", model)["precision"] == "float32"  # too small a model to gain
 
-    monkeypatch.setattr(precision, "FEWEST_OPERATIONS", 0)
+    monkeypatch.setattr(precision, "MIN_OPERATIONS", 0)
     result = build(box, "--model", model)
     manifest = reviewdesk.load_release(box.root / "releases" / result["release"]).manifest
     assert manifest.precision == result["precision"] != "float32"

@@ -132,6 +132,23 @@ def test_the_rewritten_graph_is_the_one_that_runs(model):
     assert not [event.key for event in profile.key_averages() if "batch_norm" in event.key]
 
 
+@pytest.mark.parametrize("fault", ["missing", "other arguments", "wrong results"])
+def test_without_the_private_onednn_operators_the_logits_and_the_other_rewrites_stay(
+    archive, images, monkeypatch, fault
+):
+    reorder = torch.ops.mkldnn._reorder_convolution_weight
+    broken = {
+        "missing": lambda *_: torch.ops.mkldnn._no_such_operator,
+        "other arguments": lambda *_: reorder(),
+        "wrong results": lambda weight, *geometry: reorder(-weight, *geometry),
+    }
+    monkeypatch.setattr(torch.ops.mkldnn, "_reorder_convolution_weight", broken[fault])
+    model = load_model(archive, COLOUR, 3)
+    assert "mkldnn" not in model._network.code
+    assert "batch_norm" not in model._network.code
+    np.testing.assert_allclose(score(model, images)[0], eager(convolutional(3), images), atol=1e-4)
+
+
 def test_a_bad_image_does_not_change_its_neighbours(model, images):
     logits, fallbacks = score(model, [images[0], None, __file__, images[1], *[None] * 8, images[2]])
     assert fallbacks == [None, "missing_image", "unreadable_image", None, *["missing_image"] * 8, None]

@@ -26,7 +26,7 @@ INPUT = {"height": 24, "width": 16, "channels": 3, "mean": [0.5], "std": [0.05],
 def _any_model_on_any_processor():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(precision, "is_native", lambda *_: True)
-        patch.setattr(precision, "FEWEST_OPERATIONS", 0)
+        patch.setattr(precision, "MIN_OPERATIONS", 0)
         yield
 
 
@@ -129,7 +129,7 @@ def test_a_trial_that_scores_too_many_again_keeps_float32(model, manifest, image
 
 def test_a_small_model_keeps_float32(model, manifest, monkeypatch):
     assert model.operations() == 2 * (11 * 7 * 4 * 27 + 5 * 3 * 8 * 36 + 32 * 3)
-    monkeypatch.setattr(precision, "FEWEST_OPERATIONS", 1e5)
+    monkeypatch.setattr(precision, "MIN_OPERATIONS", 1e5)
     assert try_lower_precision(model, manifest) == manifest
 
 

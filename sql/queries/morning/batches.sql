@@ -2,7 +2,7 @@
 with shown as (
     select batches.*
     from batches
-    asof left join runs on stored_at >= started_at
+    left join runs using (run)
     where if(batches.status = 'refused', getvariable('is_latest'), as_of::date <= getvariable('morning'))
     order by batches.status != 'refused', stored_at desc, file
     limit getvariable('rows')
