@@ -5,10 +5,14 @@ with stepped as (
         *,
         case
             when not selection_score then if(confidence >= 0.99, 1000, 100)
-            when confidence = 0 then 1
+            when abs(confidence) < 1e-300 then 1  -- here and below -1e300, the arithmetic would overflow
             else 10 ^ (1 - floor(log10(abs(confidence))))
         end as steps,
-        if(reason != 'always_review', floor(confidence * steps + 1e-10) / steps, null) as cutoff
+        case
+            when reason = 'always_review' then null
+            when confidence < -1e300 then confidence
+            else floor(confidence * steps + 1e-10) / steps
+        end as cutoff
     from weighted_cases
 )
 

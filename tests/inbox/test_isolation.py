@@ -4,11 +4,15 @@ import errno
 import json
 import os
 import random
+import sys
 from datetime import UTC, datetime, timedelta
+from itertools import count
 from pathlib import Path
 
 import duckdb
 import pytest
+from models import export
+from PIL import Image
 from sandbox import CLASSES, WEEKDAY_SHIFT, case, outcome, review
 
 from reviewdesk.inbox import commit
@@ -59,26 +63,41 @@ def extreme_rows(generator, good, extremes, ids):
     """Each extreme value once alone, some together, and as many good rows."""
     changes = [{column: value} for column, values in extremes.items() for value in values]
     changes += [generator.choice(changes) | generator.choice(changes) | generator.choice(changes) for _ in range(40)]
+    numeric = [column for column, values in extremes.items() if values is NUMBERS]
+    changes += [dict.fromkeys(numeric, value) for value in NUMBERS]
     changes += [{}] * len(changes)
     generator.shuffle(changes)
-    return [good | {"case_id": generator.choice(ids)} | change for change in changes]
+    return [good | {"case_id": next(ids)} | change for change in changes]
 
 
-@pytest.mark.parametrize("seed", [0])
-def test_every_run_publishes_whatever_extreme_values_its_files_hold(box, tmp_path, seed):
-    from models import export
-    from PIL import Image
-
-    generator, ids = random.Random(seed), range(1_500)
-    box.configure(f'timezone = "Europe/Paris"\nslices = ["country"]\n{WEEKDAY_SHIFT}', audit="rate = 0.3")
-    box.adopt(0.9, "--model", export(tmp_path / "model.pt2"), "--temperature", generator.choice([0.5, 1, 2]))
+@pytest.mark.parametrize(("seed", "shifts", "audit_rate"), [(0, WEEKDAY_SHIFT, 0.3), (1, "", 0)], ids=["desk", "none"])
+def test_every_run_publishes_whatever_extreme_values_its_files_hold(box, tmp_path, seed, shifts, audit_rate):
+    generator, new_ids = random.Random(seed), count()
+    known_ids = (generator.randrange(600) for _ in count())
+    box.configure(f'timezone = "Europe/Paris"\nslices = ["country"]\n{shifts}', audit=f"rate = {audit_rate}")
+    box.adopt(0.9, "--model", export(tmp_path / "model.pt2"), "--temperature", generator.choice([0.5, 2]))
     Image.new("L", (30, 50), 255).save(box.root / "inbox/receipts/white.png")
     for night, options in enumerate([("--as-of", "2026-03-04"), ()]):
         for name, (good, extremes) in FILES.items():
-            if night == 0 or not name.startswith("receipts"):
-                box.write(f"{name}-{night}.csv", extreme_rows(generator, good, extremes, ids))
+            ids = new_ids if night == 0 and "received_at" in good else known_ids  # the second night repeats cases
+            box.write(f"{name}-{night}.csv", extreme_rows(generator, good, extremes, ids))
         assert box.run(*options)["status"] == "published"
-    assert box.value("select count(*) from batches where stored > 0") == 2 * len(FILES) - 1
+    assert box.value("select count(*) from batches where stored > 0 and file like '%-0.csv'") == len(FILES)
+    assert box.value("select count(*) from cases where own_audit_probability is not null") > 20
+
+
+def test_a_run_publishes_selection_scores_of_any_size(box):
+    box.adopt(0, "--selection-score")
+    scores = [*NUMBERS, "-5e-324", sys.float_info.max, -sys.float_info.max] * 2
+    box.write("scores/a.csv", [case(n, confidence=score, label=CLASSES[n % 2]) for n, score in enumerate(scores)])
+    assert box.run()["batches"][0]["stored"] == len(scores)
+
+
+def test_a_parquet_date_past_the_last_timestamp_is_a_bad_row(box):
+    box.adopt()
+    rows = "select 1 as case_id, unnest(['5877641-01-01', '2026-03-02']::date[]) as received_at, [1, 0, 0] as logits"
+    duckdb.sql(rows).write_parquet(str(box.root / "inbox/scores/a.parquet"))
+    assert [(batch["stored"], batch["quarantined"]) for batch in box.run()["batches"]] == [(1, 1)]
 
 
 def test_a_tiny_audit_probability_is_quarantined_even_if_the_lake_already_holds_it(box, monkeypatch):

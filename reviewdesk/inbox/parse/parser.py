@@ -198,5 +198,5 @@ def number_of(column: Column | None) -> str:
 def _time_of(column: Column | None) -> str:
     if column and column.type.startswith(("TIMESTAMP", "DATE")):
         zoned = "TZ" in column.type or "ZONE" in column.type
-        return f"{column.sql}{'' if zoned else '::timestamp'}::timestamptz"
+        return f"try({column.sql}{'' if zoned else '::timestamp'}::timestamptz)"
     return f"read_time({text_of(column)}, getvariable('date_formats'))" if column else "null::timestamptz"
