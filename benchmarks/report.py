@@ -46,16 +46,16 @@ def build(classes: int, devices: int, days: int, cases: int) -> None:
 
 
 def time_night(as_of: str) -> None:
-    from reviewdesk.flows.night import night
+    from reviewdesk.flows import nightly
 
-    def step(name: str, work: Any, retry: bool = False) -> Any:
+    def timed(*arguments: Any, update: Any = nightly.update_report) -> Any:
         wall, cpu = time.perf_counter(), time.process_time()
-        result = work()
-        if name == "report":
-            print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu]))
-        return result
+        page = update(*arguments)
+        print(json.dumps([time.perf_counter() - wall, time.process_time() - cpu]))
+        return page
 
-    night(Project(PROJECT), as_of, False, step)
+    nightly.update_report = timed
+    nightly.run(PROJECT, as_of)
 
 
 def main() -> None:

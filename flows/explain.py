@@ -1,18 +1,22 @@
-"""The occlusion audit as a Prefect flow: the entry point of its deployment in `prefect.yaml`."""
+"""The occlusion test of `reviewdesk explain`."""
 
 from typing import Any
 
-from prefect import flow
-
+from reviewdesk.explain.experiment import OcclusionAudit
 from reviewdesk.explain.protocol import Protocol
-from reviewdesk.flows.explain_steps import explain_steps
-from reviewdesk.flows.tracking import as_task, record_summary
+from reviewdesk.flows.runtime.launch import Flow
+from reviewdesk.flows.runtime.tasks import task
 from reviewdesk.project import Project
 
 
-@flow(name="reviewdesk-explain", persist_result=False)
-def explain(project: str = ".", release: str | None = None, protocol: Protocol | None = None) -> dict[str, Any]:
+def _explain(project: str = ".", release: str | None = None, protocol: Protocol | None = None) -> dict[str, Any]:
     """Test whether a release's model looks at the defect. The run completes whatever the verdict is."""
-    result = explain_steps(Project(project), release, protocol or Protocol(), as_task)
-    record_summary("reviewdesk-explain", result)
-    return result
+    audit = task("plan", OcclusionAudit)(Project(project), release, protocol or Protocol())
+    task("sample cases", OcclusionAudit.draw, retry=True)(audit)
+    task("test regions", OcclusionAudit.test_regions)(audit)
+    task("make maps", OcclusionAudit.make_maps)(audit)
+    return task("report and store", OcclusionAudit.store, retry=True)(audit)
+
+
+run_explain = Flow("explain", _explain, dict)
+__getattr__ = run_explain.entry_point

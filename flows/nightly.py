@@ -1,19 +1,57 @@
-"""The night as a Prefect flow: the entry point of the deployment in `prefect.yaml`."""
+"""The nightly job: inbox, lake, warehouse, report, notifications."""
 
-from typing import Any
+import os
+from datetime import date
 
-from prefect import flow, get_run_logger
-
-from reviewdesk.flows.night import night
-from reviewdesk.flows.tracking import as_task, record_summary
+from reviewdesk.expectations import runner
+from reviewdesk.flows.guards import guarded_lock, guarded_run
+from reviewdesk.flows.runtime.launch import Flow
+from reviewdesk.flows.runtime.tasks import task
+from reviewdesk.inbox.discovery import InputFile
+from reviewdesk.inbox.intake import new_files, take_files
+from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
+from reviewdesk.report.morning.pages import update_report
+from reviewdesk.runs.notifications import notify
+from reviewdesk.runs.status import RunSummary, summarize
+from reviewdesk.warehouse.planning import plan_build
+from reviewdesk.warehouse.published_copy import share
 
 
-@flow(name="reviewdesk-nightly", persist_result=False)
-def nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False) -> dict[str, Any]:
+def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False) -> RunSummary:
     """Score and store the inbox's new files, then build, check and publish the warehouse."""
-    summary = night(Project(project), as_of, rebuild, as_task)
-    for refusal in summary["refused"]:
-        get_run_logger().warning("%s", refusal["message"])
-    record_summary("reviewdesk-nightly", summary)
-    return summary
+    opened, version = Project(project), None
+    with guarded_lock(opened):
+        with guarded_run(opened, as_of) as run:
+            if files := task("find new files", new_files, retry=True)(opened):
+                run = task("score, decide and store", _store, retry=True)(opened, files, run)
+            if plan := task("plan", plan_build)(opened, run, rebuild):
+                from reviewdesk.warehouse.building import Draft, drafting  # slow, and not needed if nothing is new
+
+                with drafting(opened, run) as draft:
+                    built = task("build tables", draft.build)(plan)
+                    checked = task("check tables", Draft.check)(built)
+                    version = task("publish", Draft.publish)(checked)
+            page = task("report", update_report, after=version)(opened, run)
+            if opened.publish:
+                task("copy to S3", share, retry=True, after=page)(opened)
+        task("notify", notify, after=page)(opened)  # once the run is recorded, which is what resolves `run_failed`
+        return summarize(opened, run, page)
+
+
+def _store(project: Project, files: list[InputFile], run: Run) -> Run:
+    """Returns the run, updated with the batches that were stored and the files that were refused."""
+    runner.start()  # Great Expectations loads while the files are read
+    from reviewdesk.flows.runtime.workers import workers_for
+
+    take_files(project, files, run, workers_for(project))
+    return run
+
+
+run_nightly = Flow("nightly", _nightly, dict)
+__getattr__ = run_nightly.entry_point
+
+
+def run(project: str | os.PathLike[str] = ".", as_of: str | date | None = None, rebuild: bool = False) -> RunSummary:
+    """Run the nightly job, and return its summary. Refused files are listed in it; a failure raises."""
+    return run_nightly(project, None if as_of is None else str(as_of), rebuild)

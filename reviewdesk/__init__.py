@@ -10,7 +10,7 @@ _HOMES = {
     "fit_temperature": "reviewdesk.stats.calibration",
     "load_release": "reviewdesk.scoring.release",
     "measure": "reviewdesk.stats.selective",
-    "run": "reviewdesk.flows.runtime.launch",
+    "run": "reviewdesk.flows.nightly",
 }
 __all__ = list(_HOMES)
 

@@ -38,6 +38,7 @@ def _repeatable_and_quick(request):
             from remembered_checks import remember_checks
 
             remember_checks(patch)
+            patch.setattr("reviewdesk.flows.runtime.tasks.RETRY_SECONDS", ())
             # A new lake's key is random, and so then would be every audit that a test draws.
             patch.setattr("reviewdesk.lake.store.secrets", SimpleNamespace(token_hex=lambda _: "seed"))
         yield

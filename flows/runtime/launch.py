@@ -1,69 +1,48 @@
-"""Run a flow under Prefect if its API is configured, and in this process if not."""
+"""Run a flow: tracked if a Prefect API is configured, and otherwise without importing Prefect, which is slow."""
 
 import os
-from datetime import date
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, Generic
 
-from reviewdesk.errors import ReviewdeskError
-from reviewdesk.explain.protocol import Protocol
-from reviewdesk.flows.night import night
-from reviewdesk.flows.step import in_process
+from reviewdesk.flows.runtime.tasks import P, R
 from reviewdesk.project import Project
 
 
-def run(
-    project: str | os.PathLike[str] = ".", as_of: str | date | None = None, rebuild: bool = False
-) -> dict[str, Any]:
-    """Run the nightly job, and return its summary. Refused files are listed in it; a failure raises."""
-    opened, when = Project(project), None if as_of is None else str(as_of)
-    if not is_tracked():
-        return night(opened, when, rebuild, in_process)
-    from reviewdesk.flows.nightly import nightly
+@dataclass(frozen=True)
+class Flow(Generic[P, R]):
+    name: str  # also the name of its module, and of its entry point in prefect.yaml
+    function: Callable[Concatenate[str, P], R]  # takes the project's folder first
+    summarize: Callable[[R], Mapping[str, Any]]  # the part of the result that Prefect shows as an artifact
 
-    return nightly(str(opened.root), when, rebuild)
+    def __call__(self, project: str | os.PathLike[str], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        root = str(Project(project).root)
+        if not prefect_may_be_configured():
+            return self.function(root, *args, **kwargs)
+        from reviewdesk.flows.runtime.tracking import run_tracked
 
+        return run_tracked(self, root, *args, **kwargs)
 
-def explain(project: Path, release: str | None, protocol: Protocol) -> dict[str, Any]:
-    """Run the occlusion audit, and return its result."""
-    opened = Project(project)
-    if not is_tracked():
-        from reviewdesk.flows.explain_steps import explain_steps
+    def entry_point(self, attribute: str) -> Any:
+        """The module's `__getattr__` (PEP 562), so that the Prefect flow is made only when a deployment loads it."""
+        if attribute != self.name:
+            raise AttributeError(attribute)
+        from reviewdesk.flows.runtime.tracking import as_prefect_flow
 
-        return explain_steps(opened, release, protocol, in_process)
-    from reviewdesk.flows.explain import explain
-
-    return explain(str(opened.root), release, protocol)
-
-
-def build(project: Path, **options: Any) -> dict[str, Any]:
-    """Build a candidate release, and return the result. A conflict is in it; a failure raises."""
-    opened = Project(project)
-    if not is_tracked():
-        from reviewdesk.flows.build_steps import build_steps
-
-        return build_steps(opened, options, in_process)
-    from reviewdesk.flows.build import build
-
-    return build(str(opened.root), **options)
+        return as_prefect_flow(self, self.function)
 
 
-def is_tracked() -> bool:
-    """Whether Prefect has an API to report to. It is slow to import, so it is asked only if it may have been told."""
-    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
-    files = [home / "profiles.toml", Path("prefect.toml"), Path("pyproject.toml"), Path(".env")]
-    mentioned = any(path.is_file() and b"api" in path.read_bytes().lower() for path in files)
-    if not (mentioned or {"PREFECT_API_URL", "PREFECT_PROFILES_PATH"} & os.environ.keys()):
-        return False
-    from prefect import get_client
-    from prefect.settings import get_current_settings
-
-    if not get_current_settings().api.url:
-        return False
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            raise ReviewdeskError(
-                f"The Prefect API that is configured does not answer ({type(error).__name__}), so nothing was run. "
-                'Start it, or run without it: PREFECT_API_URL="" reviewdesk ...'
-            )
-    return True
+def prefect_may_be_configured() -> bool:
+    """Whether any documented source of Prefect's settings could name an API. If so, Prefect itself decides."""
+    if "PREFECT_API_URL" in os.environ:
+        return bool(os.environ["PREFECT_API_URL"])
+    home = os.environ.get("PREFECT_HOME", "~/.prefect")
+    profiles = Path(os.environ.get("PREFECT_PROFILES_PATH", f"{home}/profiles.toml")).expanduser()
+    markers = {
+        profiles: b"prefect_api_url",
+        Path(".env"): b"prefect_",
+        Path("prefect.toml"): b"",
+        Path("pyproject.toml"): b"tool.prefect",
+    }
+    return any(path.is_file() and marker in path.read_bytes().lower() for path, marker in markers.items())

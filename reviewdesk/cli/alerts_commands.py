@@ -1,5 +1,6 @@
 """`reviewdesk alerts ...`"""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,7 @@ def test(root: Path, as_json: bool) -> None:
         answer_no()
 
 
-def alert_lines(state: dict[str, Any]) -> list[str]:
+def alert_lines(state: Mapping[str, Any]) -> list[str]:
     """For `run` and `status`, which go on to give each refused file's message themselves."""
     learning = " (still learning what is normal)" if state["still_learning"] else ""
     lines = [f"Open alerts: {len(state['open_alerts'])}{learning}"]

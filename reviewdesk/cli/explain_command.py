@@ -58,9 +58,9 @@ def explain(root: Path, as_json: bool, release: str | None, **protocol: Any) -> 
       reviewdesk explain
       reviewdesk explain --source production --budget 5000 --json
     """
-    from reviewdesk.flows.runtime import launch
+    from reviewdesk.flows.explain import run_explain
 
-    result = launch.explain(root, release, Protocol(**protocol))
+    result = run_explain(root, release, Protocol(**protocol))
     show(as_json, result, "\n\n".join("\n".join(lines) for lines in _paragraphs(result, root) if lines))
     if result["verdict"] == "not_supported":
         answer_no()

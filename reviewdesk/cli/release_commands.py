@@ -78,9 +78,9 @@ def build(root: Path, as_json: bool, **options: Any) -> None:
       reviewdesk release build --model model.pt2
       reviewdesk release build --cases-per-day 2000
     """
-    from reviewdesk.flows.runtime import launch
+    from reviewdesk.flows.build import run_build
 
-    result = launch.build(root, **options)
+    result = run_build(root, **options)
     show(as_json, result, release_text.built(result))
     if result["conflict"]:
         answer_no()

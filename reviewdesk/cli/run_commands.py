@@ -2,13 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from reviewdesk.cli.alerts_commands import alert_lines
 from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show, table
 from reviewdesk.wording import printable
+
+if TYPE_CHECKING:
+    from reviewdesk.runs.status import LastNight, RunSummary, Status
 
 
 @click.command(cls=Command, epilog="Example: reviewdesk init --classes good,faulty")
@@ -42,9 +45,9 @@ def init(classes: str | None, root: Path, as_json: bool) -> None:
 def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
     """Run the nightly job: store new files, then check and publish the tables."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix here is large, and idle threads spin as they start
-    from reviewdesk.flows.runtime import launch
+    from reviewdesk.flows.nightly import run_nightly
 
-    summary = launch.run(root, as_of, rebuild)
+    summary = run_nightly(root, as_of, rebuild)
     lines = []
     if batches := summary["batches"]:
         lines += [table(list(batches[0]), [list(batch.values()) for batch in batches]), ""]
@@ -71,8 +74,7 @@ def status(root: Path, as_json: bool) -> None:
     from reviewdesk.runs.status import read_status
 
     project = Project(root)
-    state = read_status(project)
-    state["report"] = latest_page(project)
+    state = read_status(project, latest_page(project))
     lines = [f"Active release: {state['active_release'] or 'none. Run `reviewdesk release adopt --threshold X`.'}"]
     if last := state["last_run"]:
         started = last["started_at"][:16].replace("T", " ")
@@ -110,11 +112,11 @@ def retract(batch: str, root: Path, as_json: bool) -> None:
     show(as_json, {"batch": found.batch, "file": found.file, "status": "retracted"}, text)
 
 
-def _report(state: dict[str, Any]) -> list[str]:
+def _report(state: "RunSummary | Status") -> list[str]:
     return [f"Morning report: {state['report']}"] if state["report"] else []
 
 
-def _night(night: dict[str, Any] | None) -> list[str]:
+def _night(night: "LastNight | None") -> list[str]:
     if night is None:
         return []
     if night["basis"] is None:

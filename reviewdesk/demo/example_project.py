@@ -17,7 +17,8 @@ from reviewdesk.demo.photos import read_photos
 from reviewdesk.demo.receipts import Receipt, made_up
 from reviewdesk.demo.reviewers import GeneratedDesk, roster
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.flows.runtime import launch
+from reviewdesk.flows.build import run_build
+from reviewdesk.flows.nightly import run_nightly
 from reviewdesk.lake.store import Record
 from reviewdesk.project import Project
 from reviewdesk.release.adopt import adopt
@@ -145,7 +146,7 @@ def _receipts(size: Size, photos: Path | None, root: Path) -> tuple[list[Receipt
 def _release(project: Project, model: Path, cases_per_day: int) -> DemoRelease:
     """Build a release and promote it. With too few photos the build meets a conflict; adopt an uncertified one then."""
     log.info("Building a release.")
-    built = launch.build(project.root, model=str(model), cases_per_day=cases_per_day)
+    built = run_build(project.root, model=str(model), cases_per_day=cases_per_day)
     found = cast(DemoRelease, {key: built[key] for key in DemoRelease.__annotations__})
     if built["conflict"]:
         adopted = adopt(project, UNCERTIFIED_THRESHOLD, model=model)
@@ -174,7 +175,7 @@ def _operate(
         owned_files.deliver(project, "reviews", night, reviews)
         owned_files.deliver(project, "outcomes", night, [row for row in pending if row["observed_at"].date() < night])
         pending = [row for row in pending if row["observed_at"].date() >= night]
-        if refused := launch.run(project.root, night)["refused"]:
+        if refused := run_nightly(project.root, str(night))["refused"]:
             raise ReviewdeskError(f"One of the demo's own files was refused. {refused[0]['message']}")
         reviews = desk.work(last_day=night)
         with connect(project.root) as warehouse:

@@ -1,6 +1,8 @@
 """The ledger of runs."""
 
 from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import TypedDict, cast
 
 from reviewdesk.lake.store import Lake, Record
 
@@ -13,6 +15,23 @@ class Check:
     check_name: str
     passed: bool
     observed: str | None
+
+
+class RunFields(TypedDict):
+    """A run as `run` and `status` return it."""
+
+    run: int
+    started_at: str
+    as_of: str
+    timezone: str
+    status: str
+    release: str | None
+    batches_stored: int
+    days_rebuilt: int
+    seconds: float | None
+    message: str | None
+    refused: list[Record]
+    failed_checks: list[Record]
 
 
 @dataclass
@@ -33,8 +52,13 @@ class Run:
     failed_checks: list[Record] = field(default_factory=list)
     figures: list[Record] = field(default_factory=list)  # of the days whose headline figures it changed
 
-    def brief(self) -> Record:
-        return {name: value for name, value in vars(self).items() if name != "figures"}
+    @property
+    def day(self) -> date:
+        """The local date of `as_of`. The days before it are complete."""
+        return datetime.fromisoformat(self.as_of).date()
+
+    def brief(self) -> RunFields:
+        return cast(RunFields, {name: getattr(self, name) for name in RunFields.__annotations__})
 
 
 def read_runs(lake: Lake) -> list[Run]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any
+from typing import TypedDict
 
 from reviewdesk.alerts.delivery import deliver, title, undelivered
 from reviewdesk.alerts.incidents import failures
@@ -29,6 +29,12 @@ WAYS_OUT = {
 }
 
 
+class AlertStatus(TypedDict):
+    open_alerts: list[Record]  # rows of `alerts`
+    still_learning: bool  # coverage has no baseline yet
+    undelivered: list[Record]  # destinations that could not be reached
+
+
 def read_alerts(project: Project) -> list[Record]:
     """Every incident, oldest first. A failed run publishes nothing, so those come from the lake."""
     alerts = _failures(project)
@@ -38,8 +44,7 @@ def read_alerts(project: Project) -> list[Record]:
     return sorted(alerts, key=lambda alert: alert["opened_on"])
 
 
-def alert_status(project: Project) -> dict[str, Any]:
-    """The open incidents, the deliveries that failed, and whether coverage has no baseline yet."""
+def alert_status(project: Project) -> AlertStatus:
     alerts, state = read_alerts(project), None
     if (project.root / LINK).exists():
         with connect(project.root) as db:

@@ -1,22 +1,17 @@
-"""A run's record in the lake, and the summary that its caller gets."""
+"""Start a run, and append its record to the lake however it ends."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
-from reviewdesk.database import literal, records
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.runs import Run, last_run
 from reviewdesk.project import Project
-from reviewdesk.runs.notifications import alert_status
-from reviewdesk.runs.status import last_night
 from reviewdesk.storage.faults import naming_disk_faults
-from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.versions import LINK, Version
 
 
@@ -68,17 +63,3 @@ def _local_time(text: str | None, zone: ZoneInfo) -> datetime:
     if not 1970 <= moment.year <= latest:
         raise UsageError(f'--as-of "{text}" is out of range. Give a year from 1970 to {latest}.')
     return moment
-
-
-def summary(project: Project, run: Run) -> dict[str, Any]:
-    """The run's record, with the batches that it stored and the last night's figures."""
-    with connect(project.root) as db:
-        batches = f"""
-            select batch, kind, file, rows_read, stored, duplicates, quarantined from batches
-            where stored_at >= {literal(run.started_at)} order by stored_at
-        """
-        return run.brief() | {
-            "batches": records(db, batches),
-            "last_night": last_night(db, datetime.fromisoformat(run.as_of)),
-            **alert_status(project),
-        }

@@ -1,55 +1,93 @@
-"""Where a project stands."""
+"""The results of `reviewdesk run` and `reviewdesk status`."""
 
-from datetime import datetime, timedelta
-from typing import Any
-from zoneinfo import ZoneInfo
+from datetime import date, timedelta
+from pathlib import Path
+from typing import TypedDict, cast
 
-from reviewdesk.database import Database, literal, one, records
+from reviewdesk import sql
+from reviewdesk.database import Database, one, records
 from reviewdesk.lake import Lake
-from reviewdesk.lake.runs import last_run
+from reviewdesk.lake.runs import Run, RunFields, last_run
+from reviewdesk.lake.store import Record
 from reviewdesk.project import Project
-from reviewdesk.runs.notifications import alert_status
+from reviewdesk.runs.notifications import AlertStatus, alert_status
 from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.versions import LINK
 
 
-def read_status(project: Project) -> dict[str, Any]:
+class LastNight(TypedDict):
+    """One day's figures. docs/tables.md defines them, under `daily_coverage`, `risk_between` and `hourly_queue`."""
+
+    day: date
+    complete: bool
+    cases: int
+    accepted: int
+    referred: int
+    fallbacks: int
+    coverage: float
+    basis: str | None
+    risk: float | None
+    risk_low: float | None
+    risk_high: float | None
+    sampled: int
+    disputed: int
+    audits_open: int
+    backlog: float | None
+    open_cases: int
+
+
+class RunSummary(RunFields, AlertStatus):
+    batches: list[Record]  # the rows of `batches` that this run stored
+    last_night: LastNight | None
+    report: Path | None
+
+
+class Status(AlertStatus):
+    active_release: str | None
+    last_run: RunFields | None
+    last_night: LastNight | None
+    refused: list[Record]
+    cases: int
+    quarantined: int
+    unmatched_labels: int
+    reviews_before_arrival: int
+    report: Path | None
+
+
+def summarize(project: Project, run: Run, report: Path | None) -> RunSummary:
+    with connect(project.root) as db:
+        db.execute("set variable run = ?", [run.run])
+        batches, night = records(db, sql.text("queries/run_batches")), _last_night(db, run.day)
+    return {**run.brief(), "batches": batches, "last_night": night, **alert_status(project), "report": report}
+
+
+def read_status(project: Project, report: Path | None) -> Status:
     lake = Lake(project.lake)
     run, activation = last_run(lake), lake.latest("activations")
-    status: dict[str, Any] = {
-        "active_release": activation["release"] if activation else None,
-        "last_run": run.brief() if run else None,
-        "last_night": None,
-        "refused": run.refused if run else [],
-        "cases": 0,
-        "quarantined": 0,
-        "unmatched_labels": 0,
-        "reviews_before_arrival": 0,
-    }
+    night, cases, quarantined, unmatched, early = None, 0, 0, 0, 0
     if run and (project.root / LINK).exists():
         with connect(project.root) as db:
-            status |= {
-                "last_night": last_night(db, datetime.fromisoformat(run.as_of).astimezone(ZoneInfo(run.timezone))),
-                "cases": one(db, "select coalesce(sum(cases), 0) from daily_coverage"),
-                "quarantined": one(db, "select count(*) from quarantine"),
-                "unmatched_labels": one(db, "select count(*) from unmatched_labels"),
-                "reviews_before_arrival": one(db, "select coalesce(max(before_arrival), 0) from reviewer_quality"),
-            }
-    return status | alert_status(project)
+            night = _last_night(db, run.day)
+            cases, quarantined, unmatched, early = db.execute(sql.text("queries/totals")).fetchall()[0]
+    return {
+        "active_release": activation["release"] if activation else None,
+        "last_run": run.brief() if run else None,
+        "last_night": night,
+        "refused": run.refused if run else [],
+        "cases": cases,
+        "quarantined": quarantined,
+        "unmatched_labels": unmatched,
+        "reviews_before_arrival": early,
+        **alert_status(project),
+        "report": report,
+    }
 
 
-def last_night(db: Database, as_of: datetime) -> dict[str, Any] | None:
-    """The figures of the latest day with cases that had ended by `as_of`; if none had, of the first that has not."""
-    yesterday = literal(as_of.date() - timedelta(days=1))
-    day = one(db, f"select coalesce(max(day) filter (day <= {yesterday}), min(day)) from daily_devices")
+def _last_night(db: Database, today: date) -> LastNight | None:
+    """The latest complete day that has cases, or else the first incomplete one."""
+    db.execute("set variable yesterday = ?", [today - timedelta(days=1)])
+    day = one(db, "select coalesce(max(day) filter (day <= getvariable('yesterday')), min(day)) from daily_devices")
     if day is None:
         return None
-    query = f"""
-        select
-            day, day <= {yesterday} as complete, days.cases, days.accepted, referred, fallbacks, days.coverage,
-            basis, risk, risk_low, risk_high, sampled, disputed, audits_open, backlog, open_cases
-        from daily_coverage as days, risk_between('{day}', '{day}'),
-            (select backlog, open_cases from hourly_queue where day = '{day}' order by hour desc limit 1)
-        where day = '{day}' and device = '(all)' and predicted_class = '(all)'
-    """
-    return records(db, query)[0]
+    db.execute("set variable day = ?", [day])
+    return cast(LastNight, records(db, sql.text("queries/last_night"))[0])

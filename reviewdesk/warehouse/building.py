@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import date
 from itertools import chain
+from typing import Self
 
 import duckdb
 import pyarrow as pa
@@ -38,13 +39,14 @@ CHECK_RESULTS = pa.schema(
 
 
 @contextmanager
-def drafting(project: Project, plan: Plan, run: Run) -> Iterator["Draft"]:
+def drafting(project: Project, run: Run) -> Iterator["Draft"]:
     """A version that no analyst sees. Unless it is published within the block, it is thrown away."""
     version = Version.draft(project.root)
     try:
         with scratch(project.work) as db:
-            yield (draft := Draft(db, project, plan, run, version))
+            yield (draft := Draft(db, project, run, version))
     except FailedChecks as error:
+        plan = draft.plan
         run.failed_checks, lines = list(map(asdict, draft.checker.failed)), [str(error), WAY_OUT]
         if new := [f"{batch.batch} ({batch.file})" for batch in plan.changed if batch.batch not in plan.retracted]:
             lines.append(f"If a batch is at fault, `reviewdesk retract` it. The latest: {', '.join(new[-3:])}.")
@@ -60,16 +62,16 @@ class Draft:
     `cases` is the exception: it holds the touched days only, so no query can read more of the history by mistake.
     """
 
-    def __init__(self, db: Database, project: Project, plan: Plan, run: Run, version: Version) -> None:
-        self.db, self.project, self.plan, self.run, self.version = db, project, plan, run, version
+    def __init__(self, db: Database, project: Project, run: Run, version: Version) -> None:
+        self.db, self.project, self.run, self.version = db, project, run, version
         self.contracts = {table: contract_of(table, project.settings.slices) for table in sql.names()}
-        self.case_files = dict(plan.manifest.case_files)
         self.checker = Checker(db, self.contracts, run.run, len(project.settings.classes))
         self.earlier_runs = read_runs(Lake(project.lake))
 
-    def build(self) -> None:
+    def build(self, plan: Plan) -> Self:
         """Run the SQL."""
-        db, settings, plan, lake = self.db, self.project.settings, self.plan, Lake(self.project.lake)
+        self.plan, self.case_files = plan, dict(plan.manifest.case_files)
+        db, settings, lake = self.db, self.project.settings, Lake(self.project.lake)
         with _naming("the lake"):
             if plan.base:
                 db.execute(f"attach {literal(plan.base.twin)} as base (read_only)")
@@ -94,8 +96,9 @@ class Draft:
                 for name in alerts.TABLES:
                     self._build_table(name)
             self.run.figures = records(db, "select * replace (day::varchar as day) from new_figures order by day")
+        return self
 
-    def check(self) -> None:
+    def check(self) -> Self:
         """Hold every table to its contract and its suite, and then build and check the table of those results."""
         with _naming("its suites"):
             self.checker.check([table for table in self.contracts if table != "checks"])
@@ -105,12 +108,14 @@ class Draft:
         with _naming("sql/checks.sql"):
             self._build_table("checks")
             self.checker.check(["checks"])
+        return self
 
-    def publish(self) -> None:
+    def publish(self) -> Version:
         files = [file for _, files in sorted(self.case_files.items()) for file in files]
         with _naming("its files"):
             write_file(self.db, self.version, self.contracts, files)
         self.version.publish(replace(self.plan.manifest, case_files=self.case_files))
+        return self.version
 
     def _build_file(self, file: str, days: list[date]) -> None:
         folder, _, name = file.rpartition("/")

@@ -167,6 +167,6 @@ def test_a_run_that_cannot_reach_its_lake_on_s3_notifies(box, hook):
 
 
 def test_a_night_with_nothing_to_send_imports_neither_apprise_nor_scipy_stats():
-    code = "import sys, reviewdesk.flows.night, reviewdesk.alerts.tables; print(*sys.modules)"
+    code = "import sys, reviewdesk.flows.nightly, reviewdesk.alerts.tables; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"apprise", "scipy.stats"} & set(modules)

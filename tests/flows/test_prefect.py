@@ -1,6 +1,5 @@
 """`reviewdesk schedule`, and the deployments in prefect.yaml on its server, which is slow to start and so is shared."""
 
-import errno
 import json
 import os
 import shutil
@@ -8,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from itertools import chain, pairwise
 from pathlib import Path
 
 import httpx
@@ -22,9 +22,8 @@ from servers import dask_scheduler, dask_worker, eventually, free_port, running
 from shaded_photos import assert_scored, write_night
 
 import reviewdesk.flows  # noqa: F401  (turns Prefect's telemetry off, here and in the processes started here)
-from reviewdesk.errors import ReviewdeskError, StorageError
 
-STEPS = {"find new files", "score, decide and store", "plan", "build tables", "check tables", "publish"}
+STEPS = ["find new files", "score, decide and store", "plan", "build tables", "check tables", "publish", "report"]
 
 
 class Server:
@@ -56,6 +55,11 @@ class Server:
 
     def steps(self, run):
         return {task["name"] for task in self.of(run, "task_runs")}
+
+    def edges(self, run):
+        tasks = {task["id"]: task for task in self.of(run, "task_runs")}
+        inputs = ((task, source) for task in tasks.values() for source in chain(*task["task_inputs"].values()))
+        return {(tasks[source["id"]]["name"], task["name"]) for task, source in inputs}
 
     def summary(self, run):
         (artifact,) = self.of(run, "artifacts")
@@ -92,7 +96,8 @@ def test_a_tick_of_the_schedule_fires_a_run_that_shows_its_steps_logs_and_summar
     assert run["auto_scheduled"]
     assert server.deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Tokyo"
     assert server.box.row("select cases, accepted from daily_coverage") == (2, 1)
-    eventually(lambda: server.steps(run) >= STEPS)
+    eventually(lambda: "notify" in server.steps(run))
+    assert server.edges(run) >= set(pairwise([*STEPS, "notify"]))
     eventually(lambda: "Reading inbox/scores/a.csv" in [log["message"] for log in server.of(run, "logs")])
     assert server.summary(run)["status"] == "published"
 
@@ -167,39 +172,38 @@ def test_the_command_line_is_tracked_with_a_task_for_each_part_that_dask_scores(
         eventually(lambda: sum(name.startswith("score images") for name in server.steps(run)) == 3)
 
 
-def test_only_a_fault_that_may_pass_is_tried_again(server):
-    code = """
-from prefect import flow
-from reviewdesk.errors import StorageError, UsageError
-from reviewdesk.flows import tracking
+def test_a_failed_run_shows_its_message_without_a_traceback_and_is_not_run_again(box, server):
+    folder = box.root / "releases" / box.adopt()
+    box.write("scores/a.csv", [case(1)])
+    shutil.rmtree(folder)
+    said = server.python("-m", "reviewdesk", "run", "--project", box.root, exits=1).stderr
+    assert "the active release, is missing" in said
+    assert "Traceback" not in said
+    assert "not tracked" not in said
+    assert [run["state_type"] for run in server.runs(box)] == ["FAILED"]
+    assert box.json("status")["last_run"]["run"] == 1
 
-tracking.RETRY_SECONDS, faults = [0, 0, 0], [UsageError("a wrong setting"), StorageError("away"), StorageError("away")]
 
-def work():
-    print("tried")
-    raise faults.pop()
+# Runs the night, and does something just before its tables are planned.
+INTERRUPTED = """
+import os, signal, sys, httpx
+from reviewdesk.cli import main
+from reviewdesk.flows import nightly
 
-try:
-    flow(lambda: tracking.as_task("step", work, retry=True), name="failing")()
-except UsageError as error:
-    print(error)
+def refuse(*_, **__):
+    raise httpx.ConnectError("Connection refused")
+
+def interrupted(*arguments, plan=nightly.plan_build):
+    {}
+    return plan(*arguments)
+
+nightly.plan_build = interrupted
+main(["run", "--json", "--project", sys.argv[1]])
 """
-    done = server.python("-c", code)
-    assert done.stdout.splitlines() == ["tried"] * 3 + ["a wrong setting"]
-    assert "Traceback" not in done.stderr
 
 
-def test_faults_of_the_network_may_pass_and_those_that_need_a_person_will_not():
-    from reviewdesk.flows.tracking import may_pass
-
-    assert all(map(may_pass, [ConnectionError(), TimeoutError(), OSError(errno.ESTALE, ""), StorageError()]))
-    lasting = [OSError(number, "") for number in (errno.ENOSPC, errno.EROFS, errno.EACCES, errno.ENOENT)]
-    assert not any(map(may_pass, [*lasting, ReviewdeskError(), MemoryError(), KeyError()]))
-
-
-def test_a_configured_api_that_does_not_answer_is_named(box):
-    env = os.environ | {"PREFECT_API_URL": f"http://127.0.0.1:{free_port()}/api"}
-    done = subprocess.run([sys.executable, "-m", "reviewdesk", "run"], env=env, cwd=box.root, capture_output=True)
-    assert done.returncode == 1
-    assert b"does not answer" in done.stderr
-    assert b"Traceback" not in done.stderr
+def test_an_api_that_fails_during_the_night_costs_only_the_tracking(box, server):
+    code = INTERRUPTED.format("httpx.Client.send = refuse")
+    done = server.python("-c", code, box.root, PREFECT_CLIENT_MAX_RETRIES="0")
+    assert [json.loads(done.stdout)[name] for name in ("run", "status")] == [1, "published"]
+    assert "this run is not tracked" in done.stderr

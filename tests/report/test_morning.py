@@ -13,7 +13,7 @@ from sandbox import WEEKDAY_SHIFT, Sandbox, case, outcome
 from scored_logs import day, log, put
 
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.flows import night
+from reviewdesk.flows import nightly
 from reviewdesk.report.morning import rendering
 
 HOSTILE = "<script>alert(1)</script>"
@@ -142,7 +142,7 @@ def test_writing_the_report_again_does_not_hide_a_failed_run_even_with_no_wareho
     def fail(*_):
         raise ReviewdeskError("The <disk> is gone.")
 
-    monkeypatch.setattr(night, "plan_build", fail)
+    monkeypatch.setattr(nightly, "plan_build", fail)
     for project in (box, month):
         project.run("--as-of", day(33), exits=1)
         assert project.json("report")["verdict"] == "act"

@@ -18,7 +18,7 @@ from seaweed import Seaweed
 from servers import dask_scheduler, dask_worker, free_port
 
 from reviewdesk.errors import Refused, StorageError
-from reviewdesk.flows import night as night_flow
+from reviewdesk.flows import nightly as night_flow
 from reviewdesk.inbox import commit
 from reviewdesk.inbox.discovery import find_files
 from reviewdesk.lake import Lake

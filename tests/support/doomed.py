@@ -15,7 +15,7 @@ from sandbox import Sandbox, case, outcome
 
 PROCESSES = multiprocessing.get_context("forkserver")
 CACHES = ("__pycache__", "hashes.json")  # whether these are written depends on the clock
-SLOW = ("cli", "expectations.validator", "flows.launch", "flows.placing", "inbox.loading", "warehouse.building")
+SLOW = ("cli", "expectations.validator", "flows.nightly", "inbox.commit", "warehouse.building")
 PROCESSES.set_forkserver_preload([f"reviewdesk.{name}" for name in SLOW])
 
 
@@ -85,7 +85,9 @@ class Command:
 
 def _main(arguments, output, fate):
     from reviewdesk.cli import main
+    from reviewdesk.flows.runtime import tasks
 
+    tasks.RETRY_SECONDS = ()
     os.setsid()
     for descriptor in (1, 2):
         os.dup2(os.open(output, os.O_WRONLY | os.O_APPEND), descriptor)

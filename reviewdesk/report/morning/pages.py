@@ -31,16 +31,17 @@ def report(project: Project, day: date | None = None) -> "MorningReport":
         return _write(project, run, day)
 
 
-def keep_current(project: Project, run: Run) -> None:
-    """The night's step. It never fails the run, and leaves no page rather than an old one."""
+def update_report(project: Project, run: Run) -> Path | None:
+    """The nightly task. It never fails the run: if the page cannot be written, the outdated one is removed."""
     with _harmlessly(project):
         index = latest_page(project)  # that of a failure has no dated name
         if run.status != "published" and index and any(map(index.samefile, project.root.glob(DATED))):
-            return
+            return index
         _write(project, run)
         if keep := project.settings.report.keep:
             for page in sorted(project.root.glob(DATED), key=lambda page: page.stat().st_mtime_ns)[:-keep]:
                 page.unlink()
+    return latest_page(project)
 
 
 @contextmanager
