@@ -1,12 +1,12 @@
 from reviewdesk.contracts.columns import PERIOD, Contract, count, flag, interval, number, share
 
 CONTRACT = Contract(
-    "One row per period and kind of evidence: whether reviewers agree with the model more when they see its class.",
+    "One row per period and study design: whether reviewers agree with the model more when they see its class.",
     key=["period", "randomised"],
     columns={
         "period": PERIOD,
         "randomised": flag(
-            "Whether the cases were drawn by `desk.show_prediction_rate`. If not, they may just differ."
+            "Whether the cases were drawn by `desk.show_prediction_rate`. If not, the data are observational."
         ),
         "shown": count("Referred cases whose first reviewer was to see the prediction."),
         "hidden": count("Those whose first reviewer was not. A review with no `prediction_shown` is in neither."),

@@ -26,7 +26,7 @@ CONTRACT = Contract(
         "day": date("The local day of `received_at`."),
         "device": DEVICE,
         "urgent": flag("Whether the desk should serve it first, if it is referred."),
-        "batch": text("The batch whose row stands for this case."),
+        "batch": text("The batch that its row came from."),
         "release": text("The release that decided it. NULL for a decision taken from a log.", nullable=True),
         "decided_at": time("When reviewdesk stored the decision."),
         "arrived_at": time("When it reached the desk. NULL if it was not sent there.", nullable=True),
@@ -45,7 +45,8 @@ CONTRACT = Contract(
             nullable=True,
         ),
         "label_source": text(
-            "Where `true_class` is from: an outcome's source, `label` (beside the case) or `review`.", nullable=True
+            "Where `true_class` is from: an outcome's source, `label` (in the case's own row) or `review`.",
+            nullable=True,
         ),
         "is_error": flag(
             "Whether the prediction differs from `true_class`. Its mean is not the risk: labels favour mistakes.",
@@ -62,9 +63,9 @@ CONTRACT = Contract(
         "second_review": flag("Whether it was drawn at random for a second review."),
         "show_prediction": flag("Its arm of the anchoring experiment. NULL if it is in none.", nullable=True),
         "has_outcome": flag("Whether it has an outcome, with a label or only a result."),
-        "outcome_class": text("`true_class` if that is from an outcome or a label beside the case.", nullable=True),
+        "outcome_class": text("`true_class` if that is from an outcome or `logged_label`.", nullable=True),
         "labelled_unprompted": flag("Whether it has a label from something other than a complaint."),
-        "logged_label": text("The label that came beside the case.", nullable=True),
+        "logged_label": text("The label in the case's own input row.", nullable=True),
         "outcome_labels": Column(
             pa.list_(OUTCOME), nullable=True, description="Its labelled outcomes. Each overrules those before it."
         ),

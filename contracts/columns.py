@@ -1,4 +1,4 @@
-"""The words in which contracts are written."""
+"""The `Contract` class, and the column types that contracts share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ class Contract:
     description: str
     key: list[str]
     columns: dict[str, Column]
-    # A run replaces the rows whose value in this column it touched, and keeps the rest. None: it replaces all.
+    # The partition column of an incremental table: a run replaces the partitions that changed. None: a full refresh.
     replaced_by: Literal["day", "batch", "case_id"] | None = None
     # For a table macro: its parameters, each with SQL for the value at which the macro is checked.
     parameters: dict[str, str] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from reviewdesk.contracts.columns import Contract, flag
 FIRST = ("day", "case_id", "device", "release", "predicted_class", "confidence", "true_class", "label_source")
 
 CONTRACT = Contract(
-    "One row per accepted case that is known to be wrong. Look at them, but do not count them: the label may be wrong.",
+    "One row per accepted case that is known to be wrong. Their count is not a rate, and a label may be wrong too.",
     key=["day", "case_id"],
     replaced_by="day",
     columns={

@@ -2,7 +2,7 @@ from reviewdesk.contracts.columns import PERIOD, Contract, amount, count, ends, 
 from reviewdesk.contracts.selective_risk import ESTIMATE
 
 CONTRACT = Contract(
-    "One row per period, slice and value: who is referred, how long they wait and their risk, beside the rest.",
+    "One row per period, slice and value: who is referred, how long they wait and their risk, compared with the rest.",
     key=["period", "slice", "value"],
     columns={
         "period": PERIOD,

@@ -26,7 +26,7 @@ def contract_of(table: str, slices: list[str] | None = None) -> Contract:
 
 
 def breaches(contract: Contract, rows: pa.Table) -> list[str]:
-    """What is wrong with `rows`, if anything. Their times must be labelled UTC."""
+    """The ways in which `rows` violate the contract. Their times must be labelled UTC."""
     if missing := [name for name in contract.key if name not in rows.column_names]:
         return [f"{name}: the column is missing" for name in missing]  # on which pandera would raise
     try:

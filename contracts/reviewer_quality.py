@@ -1,7 +1,7 @@
 from reviewdesk.contracts.columns import PERIOD, Contract, amount, count, interval, text
 
 CONTRACT = Contract(
-    "One row per period and reviewer. Adjudications and complaints seek out mistakes, so these errors run high.",
+    "One row per period and reviewer. Adjudications and complaints are biased to mistakes, so error rates run high.",
     key=["period", "reviewer"],
     columns={
         "period": PERIOD,

@@ -1,7 +1,7 @@
 from reviewdesk.contracts.columns import RELEASE, Contract, amount, count, interval, number, share
 
 CONTRACT = Contract(
-    "One row per release and threshold: what it would have done. One picked from here has no guarantee.",
+    "One row per release and threshold: the coverage and risk that it would have given. These are not certified.",
     key=["release", "threshold"],
     columns={
         "release": RELEASE,

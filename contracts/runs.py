@@ -6,7 +6,7 @@ CONTRACT = Contract(
     columns={
         "run": count("The run's number, from 1."),
         "started_at": time("When it started."),
-        "as_of": time("The time that it took for now."),
+        "as_of": time("The time that it treated as the present."),
         "timezone": text("The zone of its days and hours."),
         "status": text(
             "`published`, `unchanged` (there was nothing to publish) or `failed`.",

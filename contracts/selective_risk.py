@@ -5,7 +5,7 @@ RISK = {
     "accepted": count("Cases accepted. The columns that follow are of these alone."),
     "labelled": count("Those with a true class, from any source."),
     "errors": count("Those known to be wrong. `errors` / `labelled` is not the risk: complaints favour mistakes."),
-    "sampled": count("Those that the risk rests on: answered random audits, and all on whole days."),
+    "sampled": count("Those in the sample behind `risk`: answered audits, and every case of a fully labelled day."),
     "disputed": count("Audits not yet settled. They count as errors in `risk` and `risk_high`, and not in `risk_low`."),
     "audits_open": count("Audits with no answer yet. They count neither as right nor as wrong."),
     "represented": share("The share of them that lie on days with a sample."),

@@ -1,4 +1,4 @@
--- One row per period and kind of evidence. Only the randomised row can say that showing the prediction is the cause.
+-- One row per period, for the randomised experiment and for observational data. Only the experiment shows causation.
 with arms as (
     select
         period,

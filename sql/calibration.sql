@@ -1,4 +1,4 @@
--- One row per release and bin of confidence, over accepted and referred cases alike. Selection scores have none.
+-- One row per release and confidence bin, over accepted and referred cases. Releases with a selection score have none.
 with binned as (
     select *, list_max([edge for edge in [0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99]::double[] if edge <= cutoff]) as bin_low
     from confidence_steps

@@ -1,4 +1,4 @@
--- One row per case that this run touches. The decision is as stored; the day, the arrival and the labels are derived.
+-- One row per case that this run rebuilds. The decision is as stored; the day, arrival time and labels are derived.
 with added_labels as (
     select case_id, min(label) as label
     from repeats

@@ -1,5 +1,5 @@
--- One row per period, decider and true class. The labelled cases of each decision are scaled up to all of its cases.
--- If accepted or referred cases have no sample at all, recall is NULL: the other kind alone would mislead.
+-- One row per period, decider and true class. The sample is post-stratified by decision.
+-- Recall is NULL if accepted or referred cases have no sample, since one stratum alone would be biased.
 with strata as (
     select
         period,

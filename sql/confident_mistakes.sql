@@ -1,4 +1,4 @@
--- One row per accepted case that is known to be wrong. They are examples to look at: their count is not a rate.
+-- One row per accepted case with a label that contradicts the model. These are examples, not a random sample.
 select
     day,
     case_id,

@@ -1,4 +1,4 @@
--- One row per local day, device, decision and latest result. Cases with no result yet stand in a row where it is NULL.
+-- One row per local day, device, decision and latest result. Cases with no result yet are in a row where it is NULL.
 select
     day,
     device,

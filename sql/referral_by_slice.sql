@@ -1,5 +1,5 @@
--- One row per period, slice and value, beside the rest: all other values of that slice together.
--- With many values, one interval in twenty leaves out zero by chance alone.
+-- One row per period, slice and value, compared with all other values of that slice together.
+-- The intervals are not corrected for multiple comparisons: one in twenty excludes zero by chance.
 with aged as (
     -- Adds the sums of the pending cases' ages, and of their squares.
     select * replace (

@@ -1,5 +1,5 @@
--- One row per period, scope and two reviewers who saw the same cases, with '(all)' twice for the whole desk.
--- In the desk's row, a case with m reviewers gives its pairs 1 / (m - 1) each, as Krippendorff's coincidences do.
+-- One row per period, scope and pair of reviewers who saw the same cases; ('(all)', '(all)') is the whole desk.
+-- For the desk, each pair of a case with m reviewers has weight 1 / (m - 1), as in Krippendorff's coincidence matrix.
 with cells as (
     select period, scope, reviewer_a, reviewer_b, label_a, label_b, pairs, pairs as weight, pairs as cases
     from review_pairs join periods using (day)

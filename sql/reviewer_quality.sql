@@ -1,4 +1,4 @@
--- One row per period and reviewer, with '(all)' for the desk. Errors are counted only where a better label exists.
+-- One row per period and reviewer, with '(all)' for the desk. Errors are measured only on cases that have an outcome.
 with totals as (
     select
         period,

@@ -1,5 +1,5 @@
--- One row per release and threshold: what that threshold would have done with the release's cases.
--- The desk would have had the referred cases, and audits of the accepted at `audit.rate`.
+-- One row per release and threshold: the coverage and risk that it would have given on the release's cases.
+-- Desk hours are for its referrals, and for audits at `audit.rate`.
 with releases_traffic as (
     select release, sum(cases) as cases, max(day) - min(day) + 1 as days
     from confidence_days

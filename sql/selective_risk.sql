@@ -1,4 +1,4 @@
--- One row per local day, device and predicted class. Fallbacks have no class, and stand in a row where it is NULL.
+-- One row per local day, device and predicted class. Fallbacks have no class, and are in a row where it is NULL.
 with counts as (
     select
         day,

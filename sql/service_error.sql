@@ -1,5 +1,5 @@
 -- One row per local day with cases. The service's answer is the model's if accepted, and the reviewers' if referred.
--- A review counts as right unless an outcome contradicts it, so `unchecked` says how much is taken on trust.
+-- A review counts as right unless an outcome contradicts it; `unchecked` is the share that no outcome has checked.
 with accepted as (
     select
         day,

@@ -1,4 +1,4 @@
--- One row per review or outcome whose case has not come. It leaves this table on the night that the case does.
+-- One row per review or outcome whose case is not in the lake. The row goes when the case arrives.
 with labels as (
     select batch, line, 'reviews' as kind, case_id, label, finished_at as given_at from reviews
     union all

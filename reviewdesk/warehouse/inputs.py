@@ -1,4 +1,4 @@
-"""Put before the SQL what it starts from: the lake's rows for the touched cases, the ledgers and the settings."""
+"""Create the staging tables that the SQL reads: the lake's rows for the changed cases, the ledgers and the settings."""
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
@@ -36,7 +36,7 @@ def _files_of(lake: Lake, dataset: Dataset, batches: Iterable[Batch]) -> list[Pa
 
 
 def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
-    """`lake_<dataset>`, `touched_case_id` and `touched_day`."""
+    """Create `lake_<dataset>`, and `touched_case_id` and `touched_day`, which list what this run must rebuild."""
     by_case = (DECISIONS, REVIEWS, OUTCOMES)
     if plan.base:
         ids = " union ".join(f"select case_id from {rows_of(db, lake, dataset, plan.changed)}" for dataset in by_case)
@@ -60,7 +60,7 @@ def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
 
 
 def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
-    """`ledger_batches`, for the batches touched and the files refused, `ledger_runs` and `ledger_figures`."""
+    """Create `ledger_batches` (changed batches and refused files), `ledger_runs` and `ledger_figures`."""
     counts = dict.fromkeys(["rows", "repeats", "bad_rows", "unanswered"], COUNT)
     batches = [vars(batch) | {"status": plan.manifest.batches[batch.batch][0]} for batch in plan.changed]
     batches += [refusal | dict.fromkeys(counts, 0) | {"status": "refused"} for refusal in runs[-1].refused]
@@ -85,13 +85,13 @@ def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
 
 
 def add_explanations(db: Database, lake: Lake) -> None:
-    """`ledger_explanations` and `lake_explanations`: every occlusion audit, and its measurements."""
-    audits = [record | record["protocol"] for record in lake.records(explanations.LEDGER)]
+    """Create `ledger_explanations` and `lake_explanations`: every occlusion test, and its measurements."""
+    tests = [record | record["protocol"] for record in lake.records(explanations.LEDGER)]
     texts = dict.fromkeys(["release", "created_at", "verdict", "target"], TEXT)
     counts = dict.fromkeys(["explanation", "patch", "stride", "seed", "rows"], COUNT)
-    create(db, "ledger_explanations", pa.Table.from_pylist(audits, pa.schema(texts | counts)))
-    if audits:
-        db.execute(f"create view lake_explanations as from {parquet(explanations.files(lake, audits))}")
+    create(db, "ledger_explanations", pa.Table.from_pylist(tests, pa.schema(texts | counts)))
+    if tests:
+        db.execute(f"create view lake_explanations as from {parquet(explanations.files(lake, tests))}")
     else:
         create(db, "lake_explanations", explanations.SCHEMA.empty_table())
 
@@ -109,7 +109,7 @@ def add_settings(db: Database, settings: Settings) -> None:
 
 
 def add_desk(db: Database, lake: Lake, settings: Settings, batches: list[Batch]) -> None:
-    """`shifts`, `lake_roster` from the batches in force, and the function `plan_queue`."""
+    """Create `shifts`, `lake_roster` from these batches, and the SQL function `plan_queue`."""
     desk = settings.desk
     db.execute("set variable cases_per_reviewer_hour = ?::double", [desk.cases_per_reviewer_hour])
     db.execute(f"""
@@ -130,7 +130,7 @@ def add_desk(db: Database, lake: Lake, settings: Settings, batches: list[Batch])
 
 
 def add_schedule(db: Database, settings: Settings, days: list[date]) -> None:
-    """`scheduled_runs`: for each day, the times of the runs that can be the next for a case received on it."""
+    """Create `scheduled_runs`: for each day, its scheduled run times and the first one after it."""
     zone = ZoneInfo(settings.timezone)
     times: list[list[datetime]] = []
     for day in days:

@@ -1,4 +1,4 @@
--- Shares and their 95% intervals. These are stored in the warehouse, so they keep to what every DuckDB client knows.
+-- Shares and their 95% intervals. These are stored in the warehouse, so they use only SQL that DuckDB 1.1 knows.
 
 -- The quantile of the F distribution that lies `z` standard deviations below its centre, by Paulson's approximation.
 -- `p` and `q` are 2 / (9 * degrees of freedom), of the numerator and of the denominator.

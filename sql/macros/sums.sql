@@ -1,6 +1,6 @@
--- What the tables are built with, beyond the macros that are published.
+-- Macros that only the build uses.
 
--- The sums from which `error_share` can be worked out for any union of groups. A case of weight 0 is not in the sample.
+-- Sufficient statistics for `error_share`, which add up over any union of groups. A case of weight 0 is not in the sample.
 -- A row may stand for several `cases` that are alike.
 create macro evidence(weight, wrong, disputed, cases := 1) as {
     'sampled': sum(if(weight > 0, cases, 0))::bigint,
@@ -31,7 +31,7 @@ create macro mean_of(total, squares, cases) as [
     }]
 ][1];
 
--- The difference of two independent estimates. Its interval joins theirs, as Newcombe's does.
+-- The difference of two independent estimates. Its interval is Newcombe's, from the two intervals.
 create macro gap(this, that) as {
     'value': this.value - that.value,
     'low': this.value - that.value - sqrt((this.value - this.low) ^ 2 + (that.high - that.value) ^ 2),

@@ -1,5 +1,5 @@
--- The cases that the desk should review next. Nothing selected tells an audit from a referral, or a second review
--- from a first; the prediction is there only for the referrals drawn for the anchoring experiment.
+-- The cases that the desk should review next. No column distinguishes an audit from a referral, or a second
+-- review from a first; the prediction is there only for the referrals drawn for the anchoring experiment.
 with whole_days as (
     select day
     from selective_risk

@@ -1,4 +1,4 @@
--- One row per review of a case of the touched days. `counts` marks each reviewer's last answer, which is their vote.
+-- One row per review of a case of the rebuilt days. `counts` marks each reviewer's last answer, which is their vote.
 with listed as (
     select
         day, case_id, received_at, arrived_at, second_review, outcome_class, label_source,

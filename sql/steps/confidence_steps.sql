@@ -1,5 +1,5 @@
--- One row per release, decision and cutoff. The labelled cases of each decision are scaled up to all of its cases, so
--- that a 2% audit and fully reviewed referrals can be added up. `unsampled` cases are of a decision with no label at all.
+-- One row per release, decision and cutoff. Weights are post-stratified by decision, so that a 2% audit and fully
+-- reviewed referrals can be added up. `unsampled` counts the cases of a decision that has no label at all.
 with strata as (
     select release, is_accepted, sum(cases) / nullif(sum(weight), 0) as scale
     from confidence_days

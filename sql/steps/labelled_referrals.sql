@@ -1,4 +1,4 @@
--- One row per touched day with scored referrals: whether they all have a label from something other than a complaint.
+-- One row per rebuilt day with scored referrals: whether all of them have a label that is not a complaint.
 select day, bool_and(labelled_unprompted) as referrals_labelled
 from cases
 where decision = 'review' and predicted_class is not null

@@ -1,4 +1,4 @@
--- One row per day whose headline figures differ from the last that the ledger of runs holds. The run records these.
+-- One row per day whose headline figures differ from those last recorded in the ledger of runs. This run records them.
 with totals as (
     select day, sum(labelled)::bigint as labelled, sum(errors)::bigint as errors
     from selective_risk

@@ -1,2 +1,2 @@
--- One row per review that stands, of the cases that this run touches.
+-- One row per review of the changed cases, after deduplication.
 from lake_reviews anti join repeats using (sequence, line)

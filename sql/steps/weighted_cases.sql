@@ -1,5 +1,5 @@
 -- One row per case of the touched days. `weight` is how many accepted cases it stands for: 0 unless it is sampled.
--- `model_weight` adds the referrals that can judge the model. Stray outcomes cannot, since they favour mistakes.
+-- `model_weight` also gives weight 1 to reviewed referrals. Isolated outcomes get none: they are biased to mistakes.
 with sampled as (
     select
         cases.*,

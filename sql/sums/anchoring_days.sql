@@ -1,5 +1,5 @@
--- One row per day of receipt, kind of evidence and arm, from the first review of each referred case that has a class.
--- In the experiment a case counts in the arm that it was drawn for, since what the desk did instead is not random.
+-- One row per day of receipt, study design and arm, from the first review of each scored referral.
+-- The experiment is analysed by intention to treat: a case counts in the arm that it was assigned to.
 select
     day,
     show_prediction is not null as randomised,

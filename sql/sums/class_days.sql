@@ -1,5 +1,5 @@
--- One row per day, decider, decision and true class: the evidence on recall. Cases with no usable label have no class.
--- The model is judged on the cases that it could score, and the service on all. Stray outcomes are no sample.
+-- One row per day, decider, decision and true class: the sums behind recall. Cases outside the sample have no class.
+-- The model is measured on the cases that it could score, and the service on all.
 with judged as (
     select
         day, 'model' as decider, is_accepted, on_sampled_day, disputed, true_class, is_error as wrong,

@@ -1,5 +1,5 @@
--- One row per day, release, decision and step of confidence: hundredths, and thousandths from 0.99 up; for a selection
--- score, two significant digits. `cutoff` is the step's lower edge, and NULL for cases that no threshold would accept.
+-- One row per day, release, decision and confidence bin. Bins are hundredths, thousandths from 0.99 up, or two
+-- significant digits of a selection score. `cutoff` is a bin's lower edge, and NULL where no threshold would accept.
 with stepped as (
     select
         *,

@@ -1,6 +1,6 @@
--- One row per day of receipt and quarter of an hour: what happened at the desk, then, to that day's cases.
--- Keeping it by the case's day is what lets a night restate the queue without reading the cases of other days.
--- A case closes no earlier than it arrives, and an audit also closes without a review, if it is no longer open.
+-- One row per day of receipt and quarter of an hour: the arrivals, reviews and closures of that day's cases.
+-- Grouping by the case's day lets a run update the queue without reading the cases of other days.
+-- A case closes no earlier than it arrives. An audit also closes when an outcome makes its review unnecessary.
 with moments as (
     select
         day,

@@ -1,5 +1,5 @@
--- One row per day of receipt, scope, two reviewers and their two labels.
--- Scope 'random' keeps the first two reviewers of the cases drawn for a second review: a third comes only to a dispute.
+-- One row per day of receipt, scope, pair of reviewers and pair of labels.
+-- Scope 'random' has only the first two reviewers of cases sampled for a second review, since a third sees only disputes.
 with votes as (
     select day, case_id, second_review, reviewer, arg_max(label, finished_at) as label, min(finished_at) as first_at
     from answers

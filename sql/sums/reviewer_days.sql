@@ -1,4 +1,4 @@
--- One row per day of receipt and reviewer. A review that took over an hour was left open, and is not timed.
+-- One row per day of receipt and reviewer. A review of over an hour is taken to have been left open, and is not timed.
 with handled as (
     select *, if(epoch(finished_at) - epoch(started_at) <= 3600, epoch(finished_at) - epoch(started_at), null) as seconds
     from answers
