@@ -10,8 +10,7 @@ standing as (
     select
         lake_decisions.* exclude (label),
         coalesce(lake_decisions.label, added_labels.label) as logged_label,
-        received_at::date as day,
-        if(getvariable('arrival') = 'auto', from_image, getvariable('arrival') = 'scheduled') as waits_for_run
+        received_at::date as day
     from lake_decisions
     anti join repeats using (sequence, line)
     left join added_labels using (case_id)
@@ -36,8 +35,7 @@ select
     decided_at,
     case
         when decision = 'accept' and not audited then null
-        when waits_for_run then list_min([run_at for run_at in scheduled_runs.times if run_at >= received_at])
-        else received_at
+        else arrival_time(getvariable('arrival'), received_at, from_image, scheduled_runs.times)
     end as arrived_at,
     logits,
     predicted_class,

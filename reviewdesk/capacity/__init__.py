@@ -1,1 +1,1 @@
-"""Capacity planning: the work that a policy makes of recent traffic, and whether the roster copes with it."""
+"""Capacity planning: the desk's workload under a policy, on recent traffic, and whether the roster meets it."""

@@ -1,19 +1,21 @@
-"""The traffic that a threshold must serve: the lake's recent days, or a number of cases a day."""
+"""The traffic to plan for: the lake's recent days, or a stated number of cases a day."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from itertools import chain, pairwise
+from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from reviewdesk.database import Database, literal, parquet
-from reviewdesk.errors import ReviewdeskError
+from reviewdesk import sql
+from reviewdesk.database import Database, one, parquet
+from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.runs import last_run
@@ -23,49 +25,31 @@ from reviewdesk.warehouse.inputs import add_schedule, add_settings
 from reviewdesk.warehouse.versions import Version
 
 RECENT_DAYS = 28
-BUSY = 0.25  # the least that a busy day has, of the upper quartile of the latest days with cases
+BUSY = 0.25  # a busy day has at least this share of the upper quartile of recent daily volume
+MAX_DEVICES = 1000  # smaller ones are pooled, so that serial numbers in `device` cost no more than a large fleet
+POOL = "(Other devices)"  # device names are lower case, so none can be mistaken for it
 
-# `hour` is when a case would reach the desk if it were sent there, on the local clock from its own day's midnight.
-SLOTS = """
-    create view traffic as
-    select
-        received.*,
-        date_diff('hour', day::timestamp, case
-            when if(getvariable('arrival') = 'auto', from_image, getvariable('arrival') = 'scheduled')
-                then list_min([run_at for run_at in scheduled_runs.times if run_at >= received_at])
-            else received_at
-        end::timestamp) as hour
-    from received
-    join scheduled_runs using (day);
 
-    create table slots as
-    select
-        row_number() over (order by day, hour, device, urgent) - 1 as slot,
-        day, hour, device, urgent,
-        count(*)::double as cases,
-        count(*) filter (decision = 'accept')::double as accepted
-    from traffic
-    group by day, hour, device, urgent
-"""
-NUMBERED = """
-    select * exclude (slot)
-        replace (list_position(?, day) - 1 as day, dense_rank() over (order by device) - 1 as device)
-    from slots
-    order by slot
-"""
+class TrafficFigures(TypedDict):
+    first_day: str | None
+    last_day: str | None
+    days: int
+    cases_per_day: float
+    mix: dict[str, float]
 
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
-    """Cases in slots: one for each day of receipt, hour of arrival, device and urgency."""
+    """Case counts by slot: one for each day of receipt, hour of arrival, device and urgency."""
 
-    first_day: date | None  # None for traffic that was stated, and never seen
+    first_day: date | None  # None for a stated volume
     last_day: date | None
-    days: int  # fewer than lie between those two, if quiet weeks were left out
+    days: int  # excludes any quiet weeks between those two
     devices: list[str]
-    day: NDArray[np.intp]  # of those `days`, in order
+    pooled: int  # the devices in `POOL` on an average day
+    day: NDArray[np.intp]  # 0 to `days` - 1, ascending
     hour: NDArray[np.intp]  # from that day's midnight; 24 or more for a case that waits for a later day's run
-    device: NDArray[np.intp]  # into `devices`
+    device: NDArray[np.intp]  # index into `devices`
     urgent: NDArray[np.bool_]
     cases: Floats
     accepted: Floats
@@ -83,22 +67,22 @@ class Traffic:
         return np.bincount(self.device, values, len(self.devices)).astype(np.float64)
 
     def with_coverage(self, coverage: Mapping[str, float]) -> "Traffic":
-        """These cases, if each device had that coverage."""
+        """The same cases, with each device accepted at the given rate."""
         shares = np.array([coverage[name] for name in self.devices])
         return replace(self, accepted=self.cases * shares[self.device])
 
     def reviewing(self, devices: Collection[str]) -> "Traffic":
-        """These cases, if none of those devices' were accepted."""
+        """The same cases, with all of these devices' referred."""
         others = np.array([name not in devices for name in self.devices])
         return replace(self, accepted=self.accepted * others[self.device])
 
     def times(self, volume: float) -> "Traffic":
         return replace(self, cases=self.cases * volume, accepted=self.accepted * volume)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> TrafficFigures:
         return {
-            "first_day": self.first_day and str(self.first_day),
-            "last_day": self.last_day and str(self.last_day),
+            "first_day": str(self.first_day) if self.first_day else None,
+            "last_day": str(self.last_day) if self.last_day else None,
             "days": self.days,
             "cases_per_day": float(self.cases.sum()) / self.days,
             "mix": self.mix,
@@ -106,7 +90,7 @@ class Traffic:
 
 
 def today(project: Project) -> date:
-    """The day that the last run took for the present."""
+    """The local date of the last run's `--as-of`, or the real one before any run."""
     zone, run = ZoneInfo(project.settings.timezone), last_run(Lake(project.lake))
     return (datetime.fromisoformat(run.as_of).astimezone(zone) if run else datetime.now(zone)).date()
 
@@ -126,9 +110,9 @@ def recent_files(project: Project) -> dict[date, list[Path]]:
 
 
 def recent_days(cases: Mapping[date, int], present: date) -> list[date]:
-    """Up to 28 days that end with the latest complete busy one, less each whole week between two busy ones.
+    """Up to 28 days that end with the latest complete busy day, less each whole week between two busy days.
 
-    So neither stray cases nor an outage thin the traffic out, and the days keep the order of the weekdays.
+    Stray cases and outages then do not lower the average volume, and the weekdays stay in sequence.
     """
     usual = np.quantile([cases[day] for day in sorted(cases)[-RECENT_DAYS:]], 0.75, method="higher")
     busy = [day for day in sorted(cases) if cases[day] >= BUSY * usual]
@@ -139,34 +123,52 @@ def recent_days(cases: Mapping[date, int], present: date) -> list[date]:
     return [*days, last]
 
 
-def recent_traffic(db: Database, project: Project) -> Traffic | None:
-    """The published cases of the `recent_days`; None if there are no cases.
+def recent_traffic(db: Database, project: Project, unpooled: Collection[str] = ()) -> Traffic:
+    """The published cases of the `recent_days`. Devices beyond the `MAX_DEVICES` largest are pooled unless `unpooled`.
 
-    It leaves them in `db` as `traffic`, with the columns of `cases`, beside the table `slots`.
+    It leaves the view `traffic` and the table `slots` in `db`, for `redecide`.
     """
-    if not (by_day := recent_files(project)):
-        return None
-    recent, files, batches = list(by_day), list(chain(*by_day.values())), read_batches(Lake(project.lake))
-    pictured = ", ".join(literal(batch.batch) for batch in batches if batch.kind == "receipts")
+    if not (files := recent_files(project)):
+        raise UsageError("There is no traffic yet. Put cases in the inbox, and run `reviewdesk run`.")
+    days = list(files)
     add_settings(db, project.settings)
-    add_schedule(db, project.settings, recent)
+    add_schedule(db, project.settings, days)
+    images = [batch.batch for batch in read_batches(Lake(project.lake)) if batch.kind == "receipts"]
+    for name, value in {
+        "image_batches": images,
+        "unpooled": [*unpooled],
+        "max_devices": MAX_DEVICES,
+        "pool": POOL,
+    }.items():
+        db.execute(f"set variable {name} = ?", [value])
     db.execute(f"""
-        create view received as
-        select
-            case_id, received_at, day, device, urgent, batch, release, image, logits, predicted_class, confidence,
-            selection_score, decision, reason, list_contains([{pictured}], batch) as from_image
-        from {parquet(files)};
-        {SLOTS}
+        create view received as from {parquet(chain(*files.values()))};
+        create view traffic as {sql.text("queries/capacity/traffic")};
+        create table slots as {sql.text("queries/capacity/slots")}
     """)
-    slots = db.execute(NUMBERED, [recent]).fetchnumpy()
-    devices = [name for (name,) in db.execute("select distinct device from slots order by device").fetchall()]
-    columns: dict[str, Any] = {name: np.asarray(values) for name, values in slots.items()}
-    return Traffic(recent[0], recent[-1], len(recent), devices, **columns)
+    pooled = one(db, "select count(distinct (day, device)) from traffic where device_group != device")
+    slots = db.sql("from slots order by slot").fetchnumpy()
+    devices, device = np.unique(slots["device_group"], return_inverse=True)
+    day = np.searchsorted(np.array(days, "datetime64[D]"), slots["day"])
+    hour, urgent, cases, accepted = (np.asarray(slots[name]) for name in ("hour", "urgent", "cases", "accepted"))
+    return Traffic(
+        days[0],
+        days[-1],
+        len(days),
+        devices.tolist(),
+        ceil(pooled / len(days)),
+        day,
+        hour,
+        device,
+        urgent,
+        cases,
+        accepted,
+    )
 
 
-def even_traffic(cases_per_day: float, mix: Mapping[str, float]) -> Traffic:
-    """So many cases a day, reaching the desk evenly round the clock, and none of them urgent or yet accepted."""
+def even_traffic(cases_per_day: float, mix: Mapping[str, float], pooled: int = 0) -> Traffic:
+    """One day of cases that arrive evenly round the clock. None is urgent, and none is accepted yet."""
     hour, device = np.divmod(np.arange(24 * len(mix)), len(mix))
     cases = np.array(list(mix.values()))[device] / sum(mix.values()) * cases_per_day / 24
     none = np.zeros(len(cases))
-    return Traffic(None, None, 1, list(mix), none.astype(np.intp), hour, device, none > 0, cases, none)
+    return Traffic(None, None, 1, list(mix), pooled, none.astype(np.intp), hour, device, none > 0, cases, none)

@@ -1,90 +1,154 @@
-"""Recent traffic as two releases would decide it. Nothing is stored."""
+"""Recent traffic as a candidate would decide it, beside a baseline. Nothing is stored.
 
-from dataclasses import dataclass, replace
+Stored scores are reused where they are the release's own. A sample of the other images is scored again, and the
+remaining cases are extrapolated from their device's.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from reviewdesk.capacity.recent_traffic import Traffic
-from reviewdesk.capacity.rescoring import SAMPLE, place, sampled, score_again, stored_parts
+from reviewdesk.capacity.rescoring import add_stored_scores, rescoring_sample, stored_parts
 from reviewdesk.database import Database
 from reviewdesk.errors import Refused
+from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
+from reviewdesk.scoring.manifest import Manifest
+from reviewdesk.scoring.policy import as_matrix
 from reviewdesk.scoring.release import Release
-from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.arrays import Floats, Mask
 
-COUNTED = ("cases", "candidate", "baseline", "newly_accepted", "newly_referred", "class_changed")
+SAMPLE = 2000  # images
+
+FLAGS = ("sampled", "accepted", "was_accepted", "class_changed")
+# A case that was decided again. `confidence` is the candidate's, and NaN where it could not score the case.
+CASE = np.dtype([("slot", np.int32), ("confidence", float), *((flag, bool) for flag in FLAGS)])
+
+Decider = tuple[Manifest, Release | None]  # a policy, and the release that holds its model if it has one
 
 
 @dataclass(frozen=True, eq=False)
 class Redecided:
     traffic: Traffic
-    counts: dict[str, Floats]  # each of `COUNTED`, by slot. `candidate` and `baseline` count accepted cases
-    basis: dict[str, int]  # the cases decided from `stored` scores, `scored_again`, and `estimated` from those
+    unscorable: Floats | float = 0.0  # by slot: cases that no model could score
+    cases: NDArray[np.void] = field(default_factory=lambda: np.empty(0, CASE))
 
-    def under(self, side: str) -> Traffic:
-        return replace(self.traffic, accepted=self.counts[side])
+    def estimate(self, flags: Mask, default_rates: Mapping[str, float] | None = None) -> Floats:
+        """By slot, the number of all cases that have a property, given its `flags` on `cases`.
+
+        The rate among undecided cases is that of their device's sample, else of its stored scores, else its default,
+        else that of all devices.
+        """
+        traffic, (stored, sampled) = self.traffic, self._count(flags)
+        has_sample = traffic.by_device(self._decided[1]) > 0
+        hits, total = (
+            np.where(has_sample, traffic.by_device(counts[1]), traffic.by_device(counts[0]))
+            for counts in ((stored, sampled), self._decided)
+        )
+        overall = hits.sum() / max(total.sum(), 1)
+        defaults = [default_rates[name] for name in traffic.devices] if default_rates else overall
+        rates = np.where(total > 0, hits / np.maximum(total, 1), defaults)
+        return stored + sampled + self.undecided * rates[traffic.device]
+
+    def accepting(self, flags: Mask, default_rates: Mapping[str, float] | None = None) -> Traffic:
+        """The traffic, if the flagged `cases` and their like were accepted."""
+        return replace(self.traffic, accepted=self.estimate(flags, default_rates))
+
+    @cached_property
+    def undecided(self) -> Floats:
+        return self.traffic.cases - self.unscorable - self._decided.sum(axis=0)
+
+    @property
+    def basis(self) -> dict[str, int]:
+        """How many cases were decided from stored scores, scored again, and estimated from those."""
+        stored, sampled = self._decided
+        counts = {"stored": stored + self.unscorable, "scored_again": sampled, "estimated": self.undecided}
+        return {name: int(count.sum()) for name, count in counts.items()}
+
+    @cached_property
+    def _decided(self) -> Floats:
+        return self._count(np.ones(len(self.cases), bool))
+
+    def _count(self, flags: Mask) -> Floats:
+        """The flagged cases by slot, in two rows: those with stored scores, and those of the sample."""
+        slots = len(self.traffic.cases)
+        return (
+            np.bincount(self.cases["slot"] + slots * self.cases["sampled"], flags, 2 * slots)
+            .reshape(2, slots)
+            .astype(float)
+        )
 
 
 def redecide(
-    db: Database, project: Project, traffic: Traffic, candidate: Release, baseline: Release | None, sample: int = SAMPLE
+    db: Database,
+    project: Project,
+    traffic: Traffic,
+    candidate: Release,
+    baseline: Release | None = None,
+    sample: int = SAMPLE,
 ) -> Redecided:
-    """Decide the `recent_traffic` in `db` by both releases. With no `baseline`, the stored decisions stand for it.
-
-    Stored scores serve a release whose model made them. Of the other cases, up to `sample` images are scored again,
-    and the rest are taken to be like their device's.
-    """
-    sides = {"candidate": candidate, "baseline": baseline}
-    place(db, project, candidate.manifest, baseline.manifest if baseline else None)
-    stored, again, hopeless = np.zeros((3, len(traffic.cases), len(COUNTED)))
-    for part in stored_parts(db, candidate.manifest):
-        np.add.at(hopeless[:, 0], part["slot"].filter(part["hopeless"]).to_numpy(), 1)
-        _count(stored, part.filter(~pc.field("hopeless")), project, sides)
-    if all(release is None or release.has_model for release in sides.values()):
-        _count(again, sampled(db, project, sample), project, sides)
-
-    known = stored + again + hopeless
-    rest = traffic.cases - known[:, 0]
-    if rest.any():
-        if not (stored + again).any():
-            raise Refused(
-                f"None of the recent cases can be decided again by release {candidate.id}: their scores are another "
-                "model's or on another scale, and their images cannot be scored again. That needs the image files, "
-                "and a model in each release."
-            )
-        known += rest[:, None] * _rates(traffic, again, stored)[traffic.device]
-    basis = {"stored": (stored + hopeless)[:, 0].sum(), "scored_again": again[:, 0].sum(), "estimated": rest.sum()}
-    return Redecided(traffic, dict(zip(COUNTED, known.T, strict=True)), {name: int(n) for name, n in basis.items()})
-
-
-def _count(counts: Floats, cases: pa.Table, project: Project, sides: dict[str, Release | None]) -> None:
-    """Add these cases to their slots' counts, taking together those that have their scores in one form."""
-    form = sum(
-        2**bit * flags.to_numpy()
-        for bit, flags in enumerate([cases["logits"].is_valid(), *(cases[f"serves_{side}"] for side in sides)])
+    """`decide_traffic` for packaged releases, which have no labelled cases to fall back on."""
+    decided = decide_traffic(
+        db, project, traffic, _decider(candidate), _decider(baseline) if baseline else None, sample
     )
-    for part in (cases.filter(form == kind) for kind in np.unique(form)):
-        new, old = (_decide(part, project, release, side) for side, release in sides.items())
-        now, before = (pc.equal(decided["decision"], "accept").to_numpy() for decided in (new, old))
-        changed = pc.not_equal(new["predicted_class"], old["predicted_class"]).fill_null(False).to_numpy()
-        for column, values in enumerate([np.ones(len(part)), now, before, now & ~before, before & ~now, changed]):
-            counts[:, column] += np.bincount(part["slot"].to_numpy(), values, len(counts))
+    if decided.undecided.any() and not len(decided.cases):
+        raise Refused(
+            f"None of the recent cases can be decided again by release {candidate.id}: their scores are another "
+            "model's or on another scale, and their images cannot be scored again. That needs the image files, "
+            "and a model in each release."
+        )
+    return decided
 
 
-def _decide(cases: pa.Table, project: Project, release: Release | None, side: str) -> pa.Table:
-    if release is None:
-        return cases
-    if cases[f"serves_{side}"][0].as_py():
-        return release.policy.decide(release.policy.predict_stored(cases), cases["device"])
-    return release.policy.decide(score_again(cases, project, release), cases["device"])
+def decide_traffic(
+    db: Database,
+    project: Project,
+    traffic: Traffic,
+    candidate: Decider,
+    baseline: Decider | None = None,
+    sample: int = SAMPLE,
+    reuse_unnamed: bool = True,
+) -> Redecided:
+    """Decide the `recent_traffic` in `db` by both policies. With no `baseline`, the stored decisions are used."""
+
+    def compare(cases: pa.Table, sampled: bool) -> Iterator[NDArray[np.void]]:
+        # `_decide` takes cases whose scores all have one form and one source.
+        sources = [cases["logits"].is_valid(), cases["candidate_can_reuse"], cases["baseline_can_reuse"]]
+        group = sum(2**bit * flags.to_numpy() for bit, flags in enumerate(sources))
+        for part in (cases.filter(group == value) for value in np.unique(group)):
+            new = _decide(project, part, candidate, part["candidate_can_reuse"][0].as_py())
+            old = _decide(project, part, baseline, part["baseline_can_reuse"][0].as_py()) if baseline else part
+            accepted = [pc.equal(decided["decision"], "accept") for decided in (new, old)]
+            changed = pc.not_equal(new["predicted_class"], old["predicted_class"]).fill_null(False)
+            yield np.rec.fromarrays(
+                [part["slot"], new["confidence"], np.full(len(part), sampled), *accepted, changed], CASE
+            )
+
+    add_stored_scores(db, project, candidate[0], baseline[0] if baseline else None, reuse_unnamed)
+    parts, unscorable = [np.empty(0, CASE)], np.zeros(len(traffic.cases))
+    for part in stored_parts(db, len(candidate[0].classes)):
+        np.add.at(unscorable, part["slot"].filter(part["unscorable"]).to_numpy(), 1)
+        parts += compare(part.filter(~pc.field("unscorable")), sampled=False)
+    if candidate[1] and (baseline is None or baseline[1]):
+        parts += compare(rescoring_sample(db, project, sample), sampled=True)
+    return Redecided(traffic, unscorable, np.concatenate(parts))
 
 
-def _rates(traffic: Traffic, again: Floats, stored: Floats) -> Floats:
-    """Each device's counts for one case: from its sample, else from its stored scores, else from all the devices'."""
-    totals = np.zeros((len(traffic.devices), len(COUNTED)))
-    for source in (again, stored):
-        by_device = np.stack([traffic.by_device(column) for column in source.T], axis=1)
-        totals = np.where(totals[:, :1] > 0, totals, by_device)
-    totals = np.where(totals[:, :1] > 0, totals, totals.sum(axis=0))
-    return totals / totals[:, :1]
+def _decider(release: Release) -> Decider:
+    return release.manifest, release if release.has_model else None
+
+
+def _decide(project: Project, cases: pa.Table, decider: Decider, reuse: bool) -> pa.Table:
+    policy, model = decider[0].policy, decider[1]
+    if reuse or model is None:
+        return policy.decide(policy.predict_stored(cases), cases["device"])
+    with progress_bar("Scoring recent traffic", len(cases)) as bar:
+        scores = model.predict([project.image(image) for image in cases["image"].to_pylist()], bar.update)
+    predictions = policy.predict(as_matrix(scores["logits"], len(policy.classes)), scores["fallback"].combine_chunks())
+    return policy.decide(predictions, cases["device"])

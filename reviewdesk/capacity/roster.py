@@ -1,13 +1,12 @@
-"""The roster that a new threshold would meet: a usual week of those ahead."""
+"""The roster to plan against: a typical week of the coming month."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 import numpy as np
 
 from reviewdesk import sql
 from reviewdesk.capacity.recent_traffic import today
-from reviewdesk.database import scratch
+from reviewdesk.database import one, scratch
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches, read_retracted
 from reviewdesk.project import SETTINGS_FILE, Project
@@ -23,7 +22,7 @@ SUPPLY_A_ROSTER = (
 
 @dataclass(frozen=True, eq=False)
 class Roster:
-    """Each hour of the week on the local clock, from Monday."""
+    """One entry for each local hour of the week, from Monday 00:00."""
 
     reviewers: Floats
     capacity: Floats  # cases
@@ -32,36 +31,29 @@ class Roster:
 def read_roster(project: Project) -> Roster | None:
     """Each hour's median over up to four weeks from today, so that one holiday does not rule out every threshold.
 
-    If the roster files end sooner, their last seven days stand for it. An hour that no roster covers has no reviewers.
-    None if no hour has any.
+    If the roster files end sooner, their last seven days are used. An hour that no roster covers has no reviewers.
+    Returns None if no hour has any.
     """
-    lake, present = Lake(project.lake), today(project)
+    lake = Lake(project.lake)
     retracted = read_retracted(lake)
     known = "select day, hour(hour), capacity from capacity where capacity not null order by hour"
     with scratch(project.work) as db:
         add_settings(db, project.settings)
         add_desk(db, lake, project.settings, [batch for batch in read_batches(lake) if batch.batch not in retracted])
-        db.execute(f"""
-            create table desk_days as
-            select unnest(range(
-                least(date '{present}', max(starts_at)::date - 6),
-                greatest(date '{present}', min(starts_at)::date) + {7 * WEEKS},
-                interval 1 day
-            ))::date as day
-            from lake_roster
-        """)
+        window = {"today": today(project), "days": 7 * WEEKS}
+        db.execute(f"create table desk_days as {sql.text('queries/capacity/roster_days')}", window)
+        first_day = one(db, "select min(day) from desk_days")
         for step in ("hours", "staffing", "capacity"):
             db.execute(f"create view {step} as {sql.text(f'steps/{step}')}")
         hours = db.execute(known).fetchall()
-        # At one case an hour each, capacity counts the reviewers.
+        # At a rate of one case per reviewer hour, capacity equals the number of reviewers.
         db.execute("update lake_roster set cases_per_reviewer_hour = null; set variable cases_per_reviewer_hour = 1")
         reviewers = [count for _, _, count in db.execute(known).fetchall()]
     if not hours:
         return None
-    first_day = min(max(present, hours[0][0]), hours[-1][0] - timedelta(6))
-    weeks = np.zeros((min(((hours[-1][0] - first_day).days + 1) // 7, WEEKS), 2, 7, 24))
+    weeks = np.zeros((((hours[-1][0] - first_day).days + 1) // 7, 2, 7, 24))
     for (day, hour, cases), count in zip(hours, reviewers, strict=True):
-        if 0 <= (week := (day - first_day).days // 7) < len(weeks):
+        if (week := (day - first_day).days // 7) < len(weeks):
             weeks[week, :, day.weekday(), hour] += count, cases
     usual = np.median(weeks, axis=0).reshape(2, -1)
     return Roster(*usual) if usual[1].any() else None

@@ -1,6 +1,6 @@
-"""Whether a desk copes: the planned queue over hours of arrivals and capacity that repeat for ever.
+"""The steady state of the review queue, when hourly arrivals and capacity repeat periodically.
 
-Repeating them matters. A desk that starts empty on a Monday has not met the backlog of a weekend.
+A single pass would start empty on a Monday, and so miss the weekend's backlog.
 """
 
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ import numpy as np
 from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.queue import plan_queue
 
-NO_CASE = 1e-6
-ROUNDS = 3  # one to fill the queue, one to measure, and one in which to serve its last cases
+NO_CASE = 1e-6  # a smaller number of cases is rounding error
+PERIODS = 3  # one to warm up, one to measure, and one to serve the measured period's last cases
 
 
 @dataclass(frozen=True, eq=False)
 class Queue:
-    """One round of the settled queue. If more arrives than can be served it never settles, and this is the first."""
+    """One period of the steady state. If arrivals exceed capacity there is none, and this is the first period."""
 
     backlog: Floats
     overflow: Floats
@@ -28,9 +28,9 @@ class Queue:
 
 
 def simulate(arrivals: Floats, urgent: Floats, capacity: Floats, max_backlog: float | None = None) -> Queue:
-    """Serve urgent cases first, and otherwise oldest first. A case that overflows still waits its turn."""
+    """Urgent cases have priority, and each priority is served FIFO. Waits include the cases that overflow."""
     hours = len(arrivals)
-    arrivals, urgent, capacity = (np.tile(values, ROUNDS) for values in (arrivals, urgent, capacity))
+    arrivals, urgent, capacity = (np.tile(values, PERIODS) for values in (arrivals, urgent, capacity))
     backlog, urgent_backlog, overflow = _plan(arrivals, urgent, capacity, None)
     measured, longest = slice(hours), None
     if arrivals.sum() <= capacity.sum() + NO_CASE:
@@ -45,36 +45,36 @@ def simulate(arrivals: Floats, urgent: Floats, capacity: Floats, max_backlog: fl
 def missing_capacity(
     arrivals: Floats, urgent: Floats, capacity: Floats, max_wait: float, max_backlog: float | None = None
 ) -> Floats:
-    """The cases an hour to add to `capacity` so that the desk copes. It may repeat within the hours of `arrivals`.
+    """The cases an hour to add to `capacity` so that the desk copes. `arrivals` may span several periods of it.
 
-    First comes what no number of reviewers in the staffed hours could do. What is then short in total is spread over
-    those hours, and last comes what would still be late. The result is enough, and not always the least that would do.
+    It opens unstaffed hours where no staffing of the others would do, spreads any shortfall in total capacity over
+    the staffed hours, and then covers the cases that are still late. The result is sufficient, not always minimal.
     """
     shape = capacity if capacity.any() else np.ones(len(capacity))
-    fill = partial(
-        _fill, np.tile(arrivals, 2), np.tile(urgent, 2), shape, min(int(max_wait), len(arrivals)), max_backlog
+    shortfall = partial(
+        _shortfall, np.tile(arrivals, 2), np.tile(urgent, 2), shape, min(int(max_wait), len(arrivals)), max_backlog
     )
-    missing = fill(np.where(shape > 0, np.inf, 0))
+    missing = shortfall(np.where(shape > 0, np.inf, 0))
     missing += shape / shape.mean() * max(arrivals.mean() - (capacity + missing).mean(), 0)
-    return missing + fill(capacity + missing)
+    return missing + shortfall(capacity + missing)
 
 
-def _fill(
+def _shortfall(
     arrivals: Floats, urgent: Floats, staffed: Floats, window: int, max_backlog: float | None, capacity: Floats
 ) -> Floats:
-    """What to add to `capacity`, given two rounds of arrivals, so that none overflows or waits over `window` hours.
+    """What to add to `capacity`, given two periods of arrivals, so that none overflows or waits over `window` hours.
 
     An overflow is added in its own hour. Late cases are spread over the staffed hours of their wait, or over all of its
     hours if none is staffed.
     """
     added, tolerance = np.zeros(len(capacity)), NO_CASE / 2 + 1e-13 * arrivals.sum()
-    urgent_in_time, others_in_time = (_recent(values, window) for values in (urgent, arrivals - urgent))
+    urgent_in_time, others_in_time = (_rolling_sum(values, window) for values in (urgent, arrivals - urgent))
 
     def plan(allowed: float | list[float] | None) -> tuple[Floats, Floats, Floats]:
         return _plan(arrivals, urgent, np.resize(capacity + added, len(arrivals)), allowed)
 
     def excess(allowed: float | list[float] | None) -> Floats:
-        """The cases beyond the allowed backlog, in the repeat of `capacity` that has the most."""
+        """The cases beyond the allowed backlog, in the period of `capacity` that has the most."""
         repeats = plan(allowed)[2][len(arrivals) // 2 :].reshape(-1, len(capacity))
         return repeats[repeats.sum(axis=1).argmax()]
 
@@ -111,13 +111,13 @@ def _plan(
 
 
 def _waits(arrivals: Floats, backlog: Floats) -> Floats:
-    """How long the last of each hour's arrivals waits, in a queue that is served in order."""
+    """How long the last of each hour's arrivals waits, in a FIFO queue."""
     came = np.cumsum(arrivals)
     served_in = np.searchsorted(np.maximum.accumulate(came - backlog), came - NO_CASE - 1e-12 * came[-1])
     return np.where(arrivals > NO_CASE, served_in - np.arange(len(arrivals)), 0)
 
 
-def _recent(arrivals: Floats, hours: int) -> Floats:
-    """The arrivals of the last so many hours, at each hour's end."""
+def _rolling_sum(arrivals: Floats, hours: int) -> Floats:
+    """The sum over the last `hours`, at the end of each hour."""
     came = np.concatenate([[0], np.cumsum(arrivals)])
     return came[1:] - came[np.maximum(np.arange(1, len(came)) - hours, 0)]

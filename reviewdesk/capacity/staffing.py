@@ -1,28 +1,74 @@
 """How many reviewers each hour of the week needs, beside the roster."""
 
 from bisect import bisect_left
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from reviewdesk.capacity.recent_traffic import Traffic
+from reviewdesk import sql
+from reviewdesk.capacity.recent_traffic import TrafficFigures, recent_traffic
+from reviewdesk.capacity.redeciding import redecide
 from reviewdesk.capacity.roster import read_roster
 from reviewdesk.capacity.workload import WEEK, Arrivals, Workload, desk_arrivals
+from reviewdesk.database import scratch
+from reviewdesk.errors import UsageError
 from reviewdesk.project import Project
+from reviewdesk.scoring.release import Release
 from reviewdesk.settings.schema import WEEKDAYS, Desk
 from reviewdesk.stats.arrays import Floats
 from reviewdesk.warehouse.access import connect
 
-ENOUGH_TIMED = 100  # reviews. Their mean handling time is then good to about a tenth.
-STEPS = 1024
+MIN_TIMED_REVIEWS = 100  # their mean handling time then has a standard error of about 10%
+MAX_VOLUME = 10_000
+STEPS = 1024  # the resolution of the bisection that scales a roster down
 
 
-def plan_staff(project: Project, traffic: Traffic) -> dict[str, Any]:
-    """The reviewers that keep this traffic's waits within `max_wait_hours`, beside the roster."""
+class StaffedHour(TypedDict):
+    day: str
+    hour: int
+    arrivals: float
+    needed: float
+    rostered: float | None
+
+
+class RosterFigures(TypedDict):
+    reviewer_hours: float
+    longest_wait_hours: int | None
+    copes: bool
+
+
+class StaffPlan(TypedDict):
+    volume: float
+    release: str | None
+    basis: dict[str, int] | None
+    traffic: TrafficFigures
+    max_wait_hours: float
+    cases_per_reviewer_hour: float
+    rate_from: str
+    timed_reviews: int
+    work_hours: float
+    needed: RosterFigures
+    roster: RosterFigures | None
+    hours: list[StaffedHour]
+
+
+def staff(project: Project, volume: float = 1.0, release: Release | None = None) -> StaffPlan:
+    """The reviewers needed for `volume` times the recent traffic, as it was decided or as `release` would decide it."""
+    if not 0 < volume <= MAX_VOLUME:
+        raise UsageError(
+            f"--volume is {volume:g}. Give a factor over 0, up to {MAX_VOLUME:,}: 1.5 is half as much again."
+        )
+    with scratch(project.work) as db:
+        traffic, basis = recent_traffic(db, project), None
+        if release:
+            decided = redecide(db, project, traffic, release)
+            traffic, basis = decided.accepting(decided.cases["accepted"]), decided.basis
+    traffic = traffic.times(volume)
+
     desk, roster = project.settings.desk, read_roster(project)
     capacity = roster.capacity if roster else None
-    timed, seconds = _handling(project)
-    if measured := timed >= ENOUGH_TIMED and seconds > 0:
+    timed, seconds = _handling_time(project)
+    if measured := timed >= MIN_TIMED_REVIEWS and seconds > 0:
         desk = desk.model_copy(update={"cases_per_reviewer_hour": 3600 / seconds})
         capacity = roster.reviewers * desk.cases_per_reviewer_hour if roster else None
 
@@ -30,14 +76,17 @@ def plan_staff(project: Project, traffic: Traffic) -> dict[str, Any]:
     needed = needed_reviewers(arrivals, capacity, desk)
     usual = arrivals.total.reshape(-1, WEEK).mean(axis=0)
     return {
+        "volume": volume,
+        "release": release.id if release else None,
+        "basis": basis,
         "traffic": traffic.describe(),
         "max_wait_hours": desk.max_wait_hours,
         "cases_per_reviewer_hour": desk.cases_per_reviewer_hour,
         "rate_from": "reviews" if measured else "settings",
         "timed_reviews": timed,
         "work_hours": float(usual.sum()) / desk.cases_per_reviewer_hour,
-        "needed": _under(needed, Workload(arrivals, needed * desk.cases_per_reviewer_hour, desk)),
-        "roster": _under(roster.reviewers, Workload(arrivals, capacity, desk)) if roster else None,
+        "needed": _figures(needed, Workload(arrivals, needed * desk.cases_per_reviewer_hour, desk)),
+        "roster": _figures(roster.reviewers, Workload(arrivals, capacity, desk)) if roster else None,
         "hours": [
             {
                 "day": WEEKDAYS[hour // 24],
@@ -52,13 +101,15 @@ def plan_staff(project: Project, traffic: Traffic) -> dict[str, Any]:
 
 
 def needed_reviewers(arrivals: Arrivals, capacity: Floats | None, desk: Desk) -> Floats:
-    """Reviewers in each hour of the week, in tenths: the roster's shape, filled out where it fails, and then scaled
-    down as far as the desk still copes. With no roster, the shape is the same in every hour.
+    """Reviewers for each hour of the week, in tenths.
+
+    It starts from the roster, or a flat one if there is none, adds what is missing, and scales the result down as far
+    as the desk still copes.
     """
     rate, rostered = desk.cases_per_reviewer_hour, Workload(arrivals, capacity, desk)
     shape = np.ones(WEEK) if capacity is None else capacity
     if not rostered.copes:
-        # Starting from no more than the work needs keeps idle hours of the roster out of the answer.
+        # Scale to the total workload first, so that the roster's idle hours do not inflate the answer.
         shape = shape * arrivals.total.mean() / shape.mean()
         shape = shape + Workload(arrivals, shape, desk).missing()
 
@@ -68,7 +119,7 @@ def needed_reviewers(arrivals: Arrivals, capacity: Floats | None, desk: Desk) ->
     return scaled(bisect_left(range(STEPS), True, key=lambda step: Workload(arrivals, scaled(step) * rate, desk).copes))
 
 
-def _under(reviewers: Floats, workload: Workload) -> dict[str, Any]:
+def _figures(reviewers: Floats, workload: Workload) -> RosterFigures:
     return {
         "reviewer_hours": round(float(reviewers.sum()), 6),
         "longest_wait_hours": workload.queue.longest_wait,
@@ -76,10 +127,7 @@ def _under(reviewers: Floats, workload: Workload) -> dict[str, Any]:
     }
 
 
-def _handling(project: Project) -> tuple[int, float]:
+def _handling_time(project: Project) -> tuple[int, float]:
     """How many recent reviews were timed, and their mean seconds."""
     with connect(project.root) as db:
-        query = (
-            "select timed, seconds from reviewer_quality where period = 'recent' and reviewer = '(all)' and timed > 0"
-        )
-        return (db.execute(query).fetchall() or [(0, 0.0)])[0]
+        return (db.execute(sql.text("queries/capacity/handling_time")).fetchall() or [(0, 0.0)])[0]

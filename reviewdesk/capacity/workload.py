@@ -1,14 +1,15 @@
-"""What some decided traffic asks of the desk, and what a roster makes of that."""
+"""The desk's hourly workload from decided traffic, and how a roster copes with it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from math import ceil
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from reviewdesk.capacity.recent_traffic import Traffic
+from reviewdesk.capacity.recent_traffic import POOL, Traffic
 from reviewdesk.capacity.simulation import NO_CASE, Queue, missing_capacity, simulate
 from reviewdesk.settings import Settings
 from reviewdesk.settings.schema import WEEKDAYS, Desk
@@ -18,12 +19,35 @@ from reviewdesk.stats.audit_rates import audit_probabilities
 WEEK = 7 * 24
 
 
+class Shortage(TypedDict):
+    day: str
+    start: str
+    end: str
+    reviewer_hours: float
+
+
+class DeskFigures(TypedDict):
+    """An average week, and the worst wait and backlog of any week. With no roster, only the first four are known."""
+
+    referred: float
+    audits: float
+    second_reviews: float
+    reviewer_hours: float
+    rostered_hours: float | None
+    copes: bool | None
+    longest_wait_hours: int | None
+    peak_backlog: float | None
+    overflow: float | None
+    missing_hours: float | None
+    missing: list[Shortage] | None
+
+
 @dataclass(frozen=True, eq=False)
 class Arrivals:
     """The cases expected at the desk in each local hour, for whole weeks from a Monday."""
 
     referred: Floats
-    urgent: Floats  # of the referred
+    urgent: Floats  # a subset of `referred`
     audits: Floats
     second_reviews: Floats
 
@@ -33,14 +57,15 @@ class Arrivals:
 
 
 def desk_arrivals(traffic: Traffic, settings: Settings) -> Arrivals:
-    """Audits and second reviews are as many as the settings lead one to expect, at a risk of `max_risk`.
+    """Referrals, plus the expected audits and second reviews under the settings, at a risk of `max_risk`.
 
-    Days that are lacking from the last week repeat the same weekday; with under a week, they repeat the days there are.
+    An incomplete last week is filled from the same weekdays of the week before. Under a week of days is repeated.
     """
     audit = settings.audit
     days, weekday = 7 * ceil(traffic.days / 7), traffic.first_day.weekday() if traffic.first_day else 0
     starts = np.searchsorted(traffic.day, np.arange(traffic.days + 1))
     referred, urgent, audits = np.zeros((3, days * 24))
+    members = np.array([traffic.pooled if name == POOL else 1 for name in traffic.devices])
     for place in range(days):
         day = place - 7 if place >= traffic.days >= 7 else place % traffic.days
         slots = slice(starts[day], starts[day + 1])
@@ -49,7 +74,9 @@ def desk_arrivals(traffic: Traffic, settings: Settings) -> Arrivals:
         sent = np.maximum(traffic.cases[slots] - accepted, 0)
         np.add.at(referred, hour, sent)
         np.add.at(urgent, hour, sent * traffic.urgent[slots])
-        chance = audit_probabilities(np.bincount(device, accepted), audit.rate, audit.min_per_device_day)
+        # The minimum number of audits applies to each pooled device, so the pool is split into equal members.
+        counts = np.repeat(np.bincount(device, accepted, len(members)) / members, members)
+        chance = audit_probabilities(counts, audit.rate, audit.min_per_device_day)[members.cumsum() - 1]
         np.add.at(audits, hour, accepted * chance[device])
     again = settings.desk.second_review_rate * (referred + audits) + settings.policy.max_risk * audits
     return Arrivals(referred, urgent, audits, again * audit.confirm)
@@ -57,7 +84,7 @@ def desk_arrivals(traffic: Traffic, settings: Settings) -> Arrivals:
 
 @dataclass(frozen=True, eq=False)
 class Workload:
-    """Arrivals against a week's capacity. If that is None, only the figures that need none are known."""
+    """Arrivals against a week's capacity, which is None if there is no roster."""
 
     arrivals: Arrivals
     capacity: Floats | None  # cases, in each hour from Monday
@@ -74,7 +101,7 @@ class Workload:
 
     @property
     def reviewer_hours(self) -> float:
-        """Of work, in a week."""
+        """The hours of review work in an average week."""
         return weekly(self.arrivals.total) / self.desk.cases_per_reviewer_hour
 
     def missing(self) -> Floats:
@@ -86,26 +113,22 @@ class Workload:
             arrivals.total, arrivals.urgent, self._repeated[:WEEK], desk.max_wait_hours, desk.max_backlog
         )
 
-    def describe(self) -> dict[str, Any]:
-        """The figures of an average week, and the worst wait and backlog of any."""
-        rate = self.desk.cases_per_reviewer_hour
-        demand = {
+    def describe(self) -> DeskFigures:
+        rate, known = self.desk.cases_per_reviewer_hour, self.capacity is not None
+        wait, missing = self.queue.longest_wait if known else None, self.missing() / rate
+        return {
             "referred": weekly(self.arrivals.referred),
             "audits": weekly(self.arrivals.audits),
             "second_reviews": weekly(self.arrivals.second_reviews),
             "reviewer_hours": self.reviewer_hours,
+            "rostered_hours": weekly(self._repeated) / rate if known else None,
+            "copes": self.copes if known else None,
+            "longest_wait_hours": wait,
+            "peak_backlog": None if wait is None else float(self.queue.backlog.max()),
+            "overflow": weekly(self.queue.overflow) if known else None,
+            "missing_hours": float(missing.sum()) if known else None,
+            "missing": list(_shortages(missing)) if known else None,
         }
-        missing = self.missing() / rate
-        supply = {
-            "rostered_hours": weekly(self._repeated) / rate,
-            "copes": self.copes,
-            "longest_wait_hours": self.queue.longest_wait,
-            "peak_backlog": None if self.queue.longest_wait is None else float(self.queue.backlog.max()),
-            "overflow": weekly(self.queue.overflow),
-            "missing_hours": float(missing.sum()),
-            "missing": _stretches(missing),
-        }
-        return demand | (dict.fromkeys(supply) if self.capacity is None else supply)
 
     @property
     def _repeated(self) -> Floats:
@@ -116,13 +139,11 @@ def weekly(hourly: Floats) -> float:
     return float(hourly.mean()) * WEEK
 
 
-def _stretches(reviewers: Floats) -> list[dict[str, Any]]:
-    """Each unbroken run of hours in which reviewers are wanted, within its day."""
-    found = []
+def _shortages(reviewers: Floats) -> Iterator[Shortage]:
+    """Each run of consecutive hours that lack reviewers, split at midnight."""
     for day, hourly in zip(WEEKDAYS, reviewers.reshape(7, 24), strict=True):
         for wanted, run in groupby(enumerate(hourly.tolist()), lambda hour: hour[1] > NO_CASE):
             if wanted:
                 hours, counts = zip(*run, strict=True)
                 start, end = f"{hours[0]:02d}:00", f"{hours[-1] + 1:02d}:00"
-                found.append({"day": day, "start": start, "end": end, "reviewer_hours": sum(counts)})
-    return found
+                yield {"day": day, "start": start, "end": end, "reviewer_hours": sum(counts)}

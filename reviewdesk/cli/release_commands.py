@@ -1,12 +1,17 @@
 """`reviewdesk release ...`"""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from reviewdesk.cli import release_text
 from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show, table
+
+if TYPE_CHECKING:
+    from reviewdesk.release.registry import ReleaseSummary
 
 id_argument = click.argument("name", metavar="ID")
 
@@ -174,15 +179,15 @@ def list_(root: Path, as_json: bool) -> None:
     from reviewdesk.project import Project
     from reviewdesk.release.registry import list_releases
 
-    releases = list_releases(Project(root))
+    whole, damaged = list_releases(Project(root))
     headers = ("release", "active", "created (UTC)", "certified", "threshold", "temperature", "model", "revision")
-    lines = [table(headers, [_cells(row) for row in releases if "fault" not in row])]
-    lines += [f"{row['release']}{' (active)' * row['active']}: {row['fault']}" for row in releases if "fault" in row]
+    lines = [table(headers, map(_cells, whole))]
+    lines += [f"{row['release']}{' (active)' * row['active']}: {row['fault']}" for row in damaged]
     none = "There are no releases. Make one with `reviewdesk release build` or `release adopt --threshold X`."
-    show(as_json, releases, "\n".join(lines) if releases else none)
+    show(as_json, [*whole, *damaged], "\n".join(lines) if whole or damaged else none)
 
 
-def _cells(row: dict[str, Any]) -> list[Any]:
+def _cells(row: ReleaseSummary) -> list[object]:
     return [
         row["release"],
         "yes" if row["active"] else "",

@@ -1,31 +1,40 @@
 """The release commands' results, for people."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
 
 from reviewdesk.cli.common import table
 from reviewdesk.cli.staff_command import longest_wait
 from reviewdesk.wording import UNDEFINED, listed, number, percent
 
-Result = dict[str, Any]
+if TYPE_CHECKING:
+    from reviewdesk.capacity.workload import DeskFigures
+    from reviewdesk.lake.store import Record
+    from reviewdesk.release.promotion import Activation
+    from reviewdesk.release.replay import Replay
+    from reviewdesk.release.results import BuildResult
+    from reviewdesk.release.show import ReleaseDetails
 
 
-def built(result: Result) -> str:
+def built(result: BuildResult) -> str:
     if conflict := result["conflict"]:
         unopened = "" if result["test"] else " The test population was not opened."
         parts = [f"No release was made. Conflict: {conflict['kind']}.{unopened}", conflict["message"]]
         return "\n\n".join([*parts, *_evidence(result)])
     name = result["release"]
-    heading = f"Release {name} is ready. {_policy(result)}\n{_promise(result)}"
+    heading = f"Release {name} is ready. {_policy(result)}\n{_guarantee(result)}"
     return "\n\n".join(
         [heading, *_evidence(result), f"Next: reviewdesk release replay {name}, then release promote {name}"]
     )
 
 
-def shown(result: Result) -> str:
+def shown(result: ReleaseDetails) -> str:
+    as_built = cast("BuildResult", result)
     revision = f" of revision {result['model_revision']}" if result["model_revision"] else ""
     lines = [
         f"Release {result['release']} is {'active' if result['active'] else 'not active'}. {_policy(result)}",
-        _promise(result),
+        _guarantee(as_built),
         f"Classes: {listed(result['classes'], most=10)}",
         f"Decides: {'images, and ' if result['has_model'] else ''}scored logs{revision}",
         *([f"Always reviewed: {listed(result['always_review'])}"] if result["always_review"] else []),
@@ -36,23 +45,23 @@ def shown(result: Result) -> str:
             for event in [{"action": "made", "at": result["created_at"]}, *result["history"]]
         ),
     ]
-    return "\n\n".join(["\n".join(lines), *(_evidence(result) if result["test"] else [])])
+    return "\n\n".join(["\n".join(lines), *(_evidence(as_built) if result["test"] else [])])
 
 
-def _explanation(latest: Result | None) -> str:
+def _explanation(latest: Record | None) -> str:
     if latest is None:
         return "none yet. Run `reviewdesk explain --release ID`."
     return f"{latest['verdict']}, on {latest['created_at'][:10]}. {latest['reason']} See {latest['report']}"
 
 
-def made_active(result: Result) -> str:
+def made_active(result: Activation) -> str:
     if result["replaced"] == result["release"]:
         return f"Release {result['release']} is active already."
     instead = f", in place of {result['replaced']}" if result["replaced"] else ""
     return f"Release {result['release']} is active{instead}. It decides new cases from the next run on."
 
 
-def replayed(result: Result) -> str:
+def replayed(result: Replay) -> str:
     traffic, basis, desk = result["traffic"], result["basis"], result["desk"]
     other = f"the active release, {result['active_release']}" if result["active_release"] else "the stored decisions"
     sources = {"stored": "from stored scores", "scored_again": "scored again", "estimated": "estimated from those"}
@@ -60,13 +69,19 @@ def replayed(result: Result) -> str:
         f"Release {result['release']} beside {other}, from {traffic['first_day']} to {traffic['last_day']}.\n"
         f"Cases: {listed(f'{basis[source]:,} {words}' for source, words in sources.items() if basis[source])}."
     )
-    flips = ("newly_accepted", "newly_referred", "class_changed")
     rows = [
-        [name, own["cases"], *map(percent, own["coverage"].values()), *(own[flip] for flip in flips)]
+        [
+            name,
+            own["cases"],
+            *map(percent, own["coverage"].values()),
+            own["newly_accepted"],
+            own["newly_referred"],
+            own["class_changed"],
+        ]
         for name, own in [*result["devices"].items(), ("(all)", result)]
     ]
     coverage = table(
-        ["device", "cases", "coverage now", "candidate", *(flip.replace("_", " ") for flip in flips)], rows
+        ["device", "cases", "coverage now", "candidate", "newly accepted", "newly referred", "class changed"], rows
     )
     load = table(
         ["a week", "referrals", "audits", "reviewer hours", "rostered", "peak backlog", "worst wait", "copes"],
@@ -75,7 +90,7 @@ def replayed(result: Result) -> str:
     return "\n\n".join([heading, coverage, load, "Nothing was changed."])
 
 
-def _desk(load: Result) -> list[str]:
+def _desk(load: DeskFigures) -> list[str]:
     work = [number(load["referred"]), number(load["audits"]), number(load["reviewer_hours"], 1)]
     if load["copes"] is None:
         return [*work, "no roster", *[UNDEFINED] * 3]
@@ -83,11 +98,11 @@ def _desk(load: Result) -> list[str]:
     return [*work, number(load["rostered_hours"], 1), *queue]
 
 
-def _policy(result: Result) -> str:
+def _policy(result: BuildResult | ReleaseDetails) -> str:
     return f"Threshold {result['threshold']:.6g}, temperature {result['temperature']:.4g}."
 
 
-def _promise(result: Result) -> str:
+def _guarantee(result: BuildResult) -> str:
     limits = result["limits"]
     target = f"{100 * limits['max_risk']:g}%"
     if result["certified"]:
@@ -97,7 +112,7 @@ def _promise(result: Result) -> str:
     return f"Not certified: it was {how}, so it has no guarantee of its {target} target."
 
 
-def _evidence(result: Result) -> list[str]:
+def _evidence(result: BuildResult) -> list[str]:
     parts = []
     if test := result["test"]:
         rows = [

@@ -1,12 +1,18 @@
 """`staff`: how many reviewers each hour needs."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from reviewdesk.cli.common import Command, json_option, project_option, show, table
 from reviewdesk.wording import number
+
+if TYPE_CHECKING:
+    from reviewdesk.capacity.staffing import RosterFigures, StaffedHour, StaffPlan
+    from reviewdesk.capacity.workload import DeskFigures
 
 
 @click.command(cls=Command)
@@ -24,19 +30,21 @@ def staff(volume: float, release: str | None, root: Path, as_json: bool) -> None
       reviewdesk staff
       reviewdesk staff --volume 1.5 --release 20260302-5e1f09ab
     """
+    from reviewdesk.capacity import staffing
     from reviewdesk.project import Project
-    from reviewdesk.release import replay
+    from reviewdesk.release.registry import usable_release
 
-    plan = replay.staff(Project(root), volume, release)
+    project = Project(root)
+    plan = staffing.staff(project, volume, None if release is None else usable_release(project, release))
     show(as_json, plan, "\n\n".join([_basis(plan), _week(plan["hours"]), _totals(plan)]))
 
 
-def longest_wait(figures: dict[str, Any]) -> str:
+def longest_wait(figures: DeskFigures | RosterFigures) -> str:
     hours = figures["longest_wait_hours"]
     return "grows without limit" if hours is None else f"{hours:,} h"
 
 
-def _basis(plan: dict[str, Any]) -> str:
+def _basis(plan: StaffPlan) -> str:
     traffic, timed = plan["traffic"], plan["timed_reviews"]
     scaled = f", times {plan['volume']:g}" if plan["volume"] != 1 else ""
     decided = f"as release {plan['release']} would decide it" if plan["release"] else "as it was decided"
@@ -50,8 +58,8 @@ def _basis(plan: dict[str, Any]) -> str:
     )
 
 
-def _week(hours: list[dict[str, Any]]) -> str:
-    def cell(hour: dict[str, Any]) -> str:
+def _week(hours: list[StaffedHour]) -> str:
+    def cell(hour: StaffedHour) -> str:
         if not (hour["needed"] or hour["rostered"]):
             return ""
         return f"{hour['needed']:,.1f}" + ("" if hour["rostered"] is None else f" ({hour['rostered']:.4g})")
@@ -62,11 +70,11 @@ def _week(hours: list[dict[str, Any]]) -> str:
     return f"Reviewers needed{rostered}; 0.5 is one reviewer for half of the hour:\n{grid}"
 
 
-def _totals(plan: dict[str, Any]) -> str:
+def _totals(plan: StaffPlan) -> str:
     rows = [
         [name, number(figures["reviewer_hours"], 1), longest_wait(figures), "yes" if figures["copes"] else "no"]
-        for name in ("needed", "roster")
-        if (figures := plan[name])
+        for name, figures in (("needed", plan["needed"]), ("roster", plan["roster"]))
+        if figures
     ]
     totals = table(["", "reviewer hours a week", "worst wait", f"copes within {plan['max_wait_hours']:g} h"], rows)
     return totals if plan["roster"] else f"{totals}\nThere is no roster, so the work is spread round the clock."

@@ -1,11 +1,16 @@
 """`split` and `train`: from labelled cases to a model."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from reviewdesk.cli.common import Command, json_option, project_option, show, table
+
+if TYPE_CHECKING:
+    from reviewdesk.release.split_counts import PopulationCounts, ThinSlice
 
 LISTED = 12  # classes, devices or thin slices in the text. `--json` has them all.
 
@@ -47,18 +52,24 @@ def split(file: Path, shares: list[float] | None, root: Path, as_json: bool) -> 
     show(as_json, summary, "\n\n".join(paragraphs))
 
 
-def _counts(populations: dict[str, Any]) -> str:
+def _counts(populations: dict[str, PopulationCounts]) -> str:
     columns = list(populations.values())
-    rows = [[total, *(counts[total] for counts in columns)] for total in ("receipts", "cases")]
-    for by, key in (("class", "classes"), ("device", "devices")):
-        names = list(columns[0][key])
-        rows += [[f"{by} {name}", *(counts[key][name]["cases"] for counts in columns)] for name in names[:LISTED]]
+    rows = [
+        ["receipts", *(counts["receipts"] for counts in columns)],
+        ["cases", *(counts["cases"] for counts in columns)],
+    ]
+    for by, slices in (
+        ("class", [counts["classes"] for counts in columns]),
+        ("device", [counts["devices"] for counts in columns]),
+    ):
+        names = list(slices[0])
+        rows += [[f"{by} {name}", *(own[name]["cases"] for own in slices)] for name in names[:LISTED]]
         if len(names) > LISTED:
             rows.append([f"({len(names) - LISTED:,} more in --json)", *[""] * len(columns)])
     return table(["", *populations], rows)
 
 
-def _thin(slices: list[dict[str, Any]], limit: int) -> list[str]:
+def _thin(slices: list[ThinSlice], limit: int) -> list[str]:
     places: dict[str, list[str]] = {}
     for thin in sorted(slices, key=lambda thin: thin["receipts"]):
         places.setdefault(f"{thin['by']} {thin['name']}", []).append(f"{thin['receipts']} in {thin['population']}")

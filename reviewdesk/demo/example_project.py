@@ -147,8 +147,8 @@ def _release(project: Project, model: Path, cases_per_day: int) -> DemoRelease:
     """Build a release and promote it. With too few photos the build meets a conflict; adopt an uncertified one then."""
     log.info("Building a release.")
     built = run_build(project.root, model=str(model), cases_per_day=cases_per_day)
-    found = cast(DemoRelease, {key: built[key] for key in DemoRelease.__annotations__})
-    if built["conflict"]:
+    found = cast(DemoRelease, {key: built.get(key) for key in DemoRelease.__annotations__})
+    if built["release"] is None:
         adopted = adopt(project, UNCERTIFIED_THRESHOLD, model=model)
         return found | {"release": adopted.id, "threshold": UNCERTIFIED_THRESHOLD}
     promote(project, built["release"])

@@ -1,39 +1,38 @@
-"""Why no threshold meets the limits, and what would mend that, in numbers."""
+"""Explain why no threshold meets the limits, and quantify the remedy."""
 
 import json
 from functools import partial
 from math import ceil
-from typing import Any
 
 import numpy as np
 
+from reviewdesk.capacity.workload import DeskFigures
+from reviewdesk.release.results import Conflict, HeldOut, Remedy
 from reviewdesk.release.search import Search
 from reviewdesk.settings.schema import PolicySettings
 from reviewdesk.stats.bounds import within
 from reviewdesk.stats.devices import judge_devices
-from reviewdesk.stats.estimation import estimate_risk
+from reviewdesk.stats.estimation import RiskEstimate, estimate_risk
 from reviewdesk.stats.remedies import labels_needed
 from reviewdesk.wording import listed, percent
 
-Conflict = dict[str, Any]
 _few = partial(listed, most=7)
 
 
 def explain_conflict(search: Search, threshold_share: float) -> Conflict:
-    """`kind`, `message`, and the message's figures. `threshold_share` is that population's part of a new split."""
+    """`threshold_share` is the share of a new split that goes to the threshold population."""
     match search.finding.conflict:
         case "model_quality":
-            found = _model_quality(search)
+            return _model_quality(search)
         case "labels":
-            found = _labels(search, threshold_share)
+            return _labels(search, threshold_share)
         case "capacity":
-            found = _capacity(search)
+            return _capacity(search)
         case _:
-            found = _device(search)
-    return {"kind": search.finding.conflict, **found}
+            return _device(search)
 
 
-def failed_test(test: dict[str, Any], limits: PolicySettings) -> Conflict | None:
+def failed_test(test: HeldOut, limits: PolicySettings) -> Conflict | None:
     if test["at_least"] is None or test["at_least"] <= limits.max_risk:
         return None
     message = (
@@ -47,7 +46,7 @@ def failed_test(test: dict[str, Any], limits: PolicySettings) -> Conflict | None
 
 
 def _model_quality(search: Search) -> Conflict:
-    limits, best, grid = search.demands.settings.policy, search.best, search.certificate.grid
+    limits, best, grid = search.constraints.settings.policy, search.best, search.certificate.grid
     if best is None:
         most, reviewed = float(grid.coverage.max(initial=0)), search.cases.mix.reviewed
         message = (
@@ -55,7 +54,7 @@ def _model_quality(search: Search) -> Conflict:
             f"accepted: {reviewed:.1%} is under always_review, and {max(1 - most - reviewed, 0):.1%} cannot be scored. "
             "Lower min_coverage, shorten always_review, or mend the scores."
         )
-        return {"message": message, "best_risk": None, "best_coverage": most}
+        return {"kind": "model_quality", "message": message, "best_risk": None, "best_coverage": most}
 
     widest = float(grid.coverage[within(grid.risk, limits.max_risk)].max(initial=0))
     provable = float(grid.bound[grid.coverage >= limits.min_coverage - 1e-9].min(initial=1))
@@ -64,18 +63,24 @@ def _model_quality(search: Search) -> Conflict:
         f"reach is an observed risk of {best.risk:.2%} at {best.coverage:.1%} coverage (threshold {best.cutoff:.6g}).",
         f"The observed risk meets the target only up to {widest:.1%} coverage." if widest else "",
         "Check the confident mistakes in the report, since their labels may be what is wrong. Otherwise it takes a "
-        f"better model, or a max_risk of about {percent(best.risk if search.demands.empirical else provable)}.",
+        f"better model, or a max_risk of about {percent(best.risk if search.constraints.empirical else provable)}.",
     ]
     verdicts = judge_devices(search.cases, best.cutoff, limits.max_risk, limits.assurance)
     failed = tuple(name for name, judged in verdicts.items() if judged.verdict == "failed")
     if failed and (without := search.reviewing(failed)).finding.conflict in (None, "capacity"):
-        sentences.append(f"Or set aside {listed(failed)}: {_reviewing(without)['message']}")
-    figures = {"best_risk": best.risk, "best_coverage": best.coverage, "provable_risk": provable}
-    return {"message": " ".join(filter(None, sentences)), **figures}
+        sentences.append(f"Or set aside {listed(failed)}: {_remedy_text(_outcome(without))}")
+    message = " ".join(filter(None, sentences))
+    return {
+        "kind": "model_quality",
+        "message": message,
+        "best_risk": best.risk,
+        "best_coverage": best.coverage,
+        "provable_risk": provable,
+    }
 
 
 def _labels(search: Search, threshold_share: float) -> Conflict:
-    limits, cases = search.demands.settings.policy, search.cases
+    limits, cases = search.constraints.settings.policy, search.cases
     if cases.mix.unlabelled:
         devices = _few([f"{name} ({share:.1%})" for name, share in cases.mix.unlabelled.items()])
         cause = (
@@ -83,7 +88,7 @@ def _labels(search: Search, threshold_share: float) -> Conflict:
         )
     else:
         cause = (
-            f"The observed risk can meet {_target(limits)} ({_figures(_at_cutoff(search))}), but "
+            f"The observed risk can meet {_target(limits)} ({_figures(_outcome(search))}), but "
             f"{cases.receipts:,} labelled receipts cannot certify that with {limits.assurance * 100:g}% assurance."
         )
     other_ways = "put such devices under always_review" if cases.mix.unlabelled else "raise max_risk"
@@ -91,7 +96,7 @@ def _labels(search: Search, threshold_share: float) -> Conflict:
     needed = labels_needed(cases, limits.max_risk, limits.assurance, limits.min_coverage)
     if needed is None:
         remedy = "It is too near the target for any practical number of labels, and needs a better model."
-        return {"message": f"{cause} {remedy} {other_ways}", "receipts": None, "by_device": {}}
+        return {"kind": "labels", "message": f"{cause} {remedy} {other_ways}", "receipts": None, "by_device": {}}
     devices = _few([f"{count:,} of {name}" for name, count in needed.by_device.items()])
     remedy = (
         f"About {needed.receipts:,} more in the threshold population would do ({devices}): write threshold in their "
@@ -99,12 +104,13 @@ def _labels(search: Search, threshold_share: float) -> Conflict:
     )
     if threshold_share:
         remedy += f" Dealt among all the populations, it takes about {ceil(needed.receipts / threshold_share):,}."
-    return {"message": f"{cause} {remedy} {other_ways}", "receipts": needed.receipts, "by_device": needed.by_device}
+    message = f"{cause} {remedy} {other_ways}"
+    return {"kind": "labels", "message": message, "receipts": needed.receipts, "by_device": needed.by_device}
 
 
 def _capacity(search: Search) -> Conflict:
-    at, desk = _at_cutoff(search), search.demands.settings.desk
-    load = at["desk"]
+    at, settings = _outcome(search), search.constraints.settings
+    load, desk = at["desk"], settings.desk
     causes = []
     if (wait := load["longest_wait_hours"]) is None:
         causes.append("the backlog would grow without limit")
@@ -113,28 +119,26 @@ def _capacity(search: Search) -> Conflict:
     if load["overflow"]:
         causes.append(f"{ceil(load['overflow']):,} cases a week would overflow max_backlog = {desk.max_backlog}")
     message = (
-        f"A threshold of {at['cutoff']:.6g} meets {_target(search.demands.settings.policy)} (risk {_figures(at)}), but "
+        f"A threshold of {at['cutoff']:.6g} meets {_target(settings.policy)} (risk {_figures(at)}), but "
         f"the desk cannot bear it. It makes {_hours(load)}: {listed(causes)}. {_missing(load)}"
     )
-    return {"message": message, "missing_hours": load["missing_hours"], "missing": load["missing"]}
+    return {"kind": "capacity", "message": message, "missing_hours": load["missing_hours"], "missing": load["missing"]}
 
 
 def _device(search: Search) -> Conflict:
-    limits, at, failing = search.demands.settings.policy, _at_cutoff(search), search.finding.failing
-    verdicts = judge_devices(search.cases, at["cutoff"], limits.max_risk, limits.assurance)
-    risks = _few([f"{name} (risk {_figures(vars(verdicts[name].estimate))})" for name in failing])
-    without = _reviewing(search.reviewing(failing))
+    limits, at, failing = search.constraints.settings.policy, _outcome(search), search.finding.failing
+    estimates = {name: estimate_risk(search.cases.by_device[name], _cutoff(search)) for name in failing}
+    risks = _few([f"{name} (risk {_figures(estimate)})" for name, estimate in estimates.items()])
+    without = _outcome(search.reviewing(failing))
     message = (
         f"A threshold of {at['cutoff']:.6g} meets {_target(limits)} overall (risk {_figures(at)}), but fails it on "
-        f"{risks}. No stricter one that meets the other limits mends that. {without.pop('message')}"
+        f"{risks}. No stricter one that meets the other limits mends that. {_remedy_text(without)}"
     )
-    return {"message": message, "devices": list(failing), "remedy": without}
+    return {"kind": "device", "message": message, "devices": list(failing), "remedy": without}
 
 
-def _reviewing(search: Search) -> dict[str, Any]:
-    """What a build would come to with more devices under `always_review`."""
-    devices, conflict = list(search.demands.always_review), search.finding.conflict
-    at = _at_cutoff(search)
+def _remedy_text(at: Remedy) -> str:
+    devices, conflict = at["always_review"], at["conflict"]
     message = (
         f"With always_review = {json.dumps(devices, ensure_ascii=False)} under [policy], coverage would be "
         f"{at['coverage']:.1%}, with {_hours(at['desk'])}"
@@ -147,32 +151,41 @@ def _reviewing(search: Search) -> dict[str, Any]:
         message += ", but the other devices " + (
             "have too few labels to be certified." if conflict == "labels" else "cannot meet the limits alone."
         )
-    return {"message": message, "always_review": devices, "conflict": conflict, **at}
+    return message
 
 
-def _at_cutoff(search: Search) -> dict[str, Any]:
-    cutoff = search.finding.cutoff
-    accepting = -np.inf if cutoff is None else cutoff
-    estimate = estimate_risk(search.cases, accepting)
-    desk = search.load.at(accepting).describe()
-    return {"cutoff": cutoff, "coverage": estimate.coverage, "risk": estimate.risk, "desk": desk}
+def _outcome(search: Search) -> Remedy:
+    """A search's figures at the cutoff that it chose, or that came nearest."""
+    estimate = estimate_risk(search.cases, _cutoff(search))
+    return {
+        "always_review": list(search.constraints.always_review),
+        "conflict": search.finding.conflict,
+        "cutoff": search.finding.cutoff,
+        "coverage": estimate["coverage"],
+        "risk": estimate["risk"],
+        "desk": search.workload(_cutoff(search)).describe(),
+    }
+
+
+def _cutoff(search: Search) -> float:
+    return -np.inf if search.finding.cutoff is None else search.finding.cutoff
 
 
 def _target(limits: PolicySettings) -> str:
     return f"the {limits.max_risk * 100:g}% target"
 
 
-def _figures(found: dict[str, Any]) -> str:
+def _figures(found: RiskEstimate | Remedy) -> str:
     return f"{percent(found['risk'], 2)} at {percent(found['coverage'])} coverage"
 
 
-def _hours(load: dict[str, Any]) -> str:
+def _hours(load: DeskFigures) -> str:
     return f"{load['reviewer_hours']:,.1f} reviewer hours of work a week against {load['rostered_hours']:,.1f} rostered"
 
 
-def _missing(load: dict[str, Any]) -> str:
+def _missing(load: DeskFigures) -> str:
     def hours(amount: float) -> str:
         return f"{ceil(round(amount * 10, 6)) / 10:,.1f}"
 
-    when = [f"{hours(at['reviewer_hours'])} on {at['day']} {at['start']}-{at['end']}" for at in load["missing"]]
-    return f"Add {hours(load['missing_hours'])} reviewer hours a week: {_few(when)}."
+    when = [f"{hours(at['reviewer_hours'])} on {at['day']} {at['start']}-{at['end']}" for at in load["missing"] or []]
+    return f"Add {hours(load['missing_hours'] or 0)} reviewer hours a week: {_few(when)}."

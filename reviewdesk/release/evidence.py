@@ -1,41 +1,62 @@
-"""The figures that a release carries, as plain values."""
+"""The evidence that a release carries: its calibration, threshold selection and test figures."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reviewdesk.capacity.workload import weekly
+from reviewdesk.release.notes import notes
 from reviewdesk.release.population_scores import logits_and_labels
-from reviewdesk.release.search import Demands, Load, Search
+from reviewdesk.release.results import BuildTraffic, DeviceFigures, Evaluation, Evidence, HeldOut, Recall, Selection
+from reviewdesk.release.search import Constraints, Search
+from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.policy import Policy
+from reviewdesk.stats.arrays import Mask
 from reviewdesk.stats.calibration import TemperatureFit, calibration_figures
 from reviewdesk.stats.devices import judge_devices
 from reviewdesk.stats.estimation import RiskEstimate, estimate_risk
+from reviewdesk.stats.labelled_cases import labelled_cases
 
 CURVE_POINTS = 50
 MISTAKES = 20
 
-Figures = dict[str, Any]
 
-
-def counts(cases: pa.Table) -> Figures:
-    return {
-        "cases": len(cases),
-        "receipts": pc.count_distinct(cases["receipt_id"]).as_py(),
-        "unscored": pc.count(cases["fallback"]).as_py(),
+def assemble(
+    search: Search,
+    populations: dict[str, pa.Table],
+    calibration: dict[str, Any] | None,
+    test: HeldOut | None,
+    precision_tried: Manifest | None,
+) -> Evidence:
+    constraints, settings, cutoff = search.constraints, search.constraints.settings, search.finding.cutoff
+    selection: Selection = {"guarantee": search.certificate.guarantee, "cutoff": cutoff, "curve": [*_curve(search)]}
+    at_cutoff = None if cutoff is None else _evaluate(search.population, constraints, cutoff)
+    evidence: Evidence = {
+        "populations": {name: _counts(cases) for name, cases in populations.items()},
+        "calibration": calibration,
+        "test": test,
+        "limits": settings.policy.model_dump() | settings.desk.model_dump(include={"max_wait_hours", "max_backlog"}),
+        "traffic": _traffic(constraints),
+        "rostered_hours": weekly(constraints.roster.capacity) / settings.desk.cases_per_reviewer_hour,
+        "selection": cast(Selection, {**selection, **(at_cutoff or {})}),
+        "mistakes": _confident_mistakes(search.pilot, search.population),
     }
+    if precision_tried:
+        evidence |= {"precision": precision_tried.precision, "precision_trial": precision_tried.precision_trial}
+    return evidence | {"notes": list(notes(evidence, at_cutoff, search.cases.mix, populations, settings.classes))}
 
 
 def cases_by_device(cases: pa.Table) -> dict[str, int]:
     return {count["values"]: count["counts"] for count in cases["device"].value_counts().to_pylist()}
 
 
-def calibration(cases: pa.Table, classes: list[str], fit: TemperatureFit) -> Figures:
-    def before_and_after(own: pa.Table) -> Figures:
+def calibration(cases: pa.Table, classes: list[str], fit: TemperatureFit) -> dict[str, Any]:
+    def before_and_after(own: pa.Table) -> dict[str, Any]:
         scores = logits_and_labels(own, classes)
         temperatures = {"before": 1.0, "after": fit.temperature}
         return {when: asdict(calibration_figures(*scores, value)) for when, value in temperatures.items()}
@@ -43,71 +64,95 @@ def calibration(cases: pa.Table, classes: list[str], fit: TemperatureFit) -> Fig
     return asdict(fit) | {"devices": {device: before_and_after(own) for device, own in _by_device(cases)}}
 
 
-def selection(search: Search) -> Figures:
-    """The threshold population: at the cutoff that was chosen or came nearest, and along the grid."""
-    cutoff, certificate = search.finding.cutoff, search.certificate
-    found = {"guarantee": certificate.guarantee, "cutoff": cutoff, "curve": _curve(search)}
-    if cutoff is None:
-        return found
-    return found | _at(search.population, search.demands, cutoff)
-
-
-def test(cases: pa.Table, demands: Demands, policy: Policy) -> Figures:
-    """The test population at the frozen threshold. Recall is of the labelled cases as they are, unweighted."""
+def held_out(cases: pa.Table, constraints: Constraints, policy: Policy, earlier_looks: list[int]) -> HeldOut:
+    """The test population at the frozen threshold. `earlier_looks` has its size at each. Recall is unweighted."""
     decided = policy.decide(cases.select(["confidence", "fallback"]), cases["device"])
     cases = cases.append_column("accepted", pc.equal(decided["decision"], "accept"))
-    found = _at(cases, demands, policy.threshold)
+    found = _evaluate(cases, constraints, policy.threshold)
     for device, own in _by_device(cases):
-        found["devices"][device] |= _recall(own, policy.classes)
-    return {"threshold": policy.threshold, **found, **_recall(cases, policy.classes)}
+        found["devices"][device] = cast(DeviceFigures, {**found["devices"][device], **_recall(own, policy.classes)})
+    looks, unseen = len(earlier_looks) + 1, max(len(cases) - max(earlier_looks, default=0), 0)
+    return {
+        "threshold": policy.threshold,
+        **found,
+        **_recall(cases, policy.classes),
+        "looks": looks,
+        "unseen_cases": unseen,
+    }
 
 
-def mistakes(*populations: pa.Table) -> list[Figures]:
-    """The most confident errors."""
+def _counts(cases: pa.Table) -> dict[str, int]:
+    receipts, unscored = pc.count_distinct(cases["receipt_id"]).as_py(), pc.count(cases["fallback"]).as_py()
+    return {"cases": len(cases), "receipts": receipts, "unscored": unscored}
+
+
+def _traffic(constraints: Constraints) -> BuildTraffic:
+    """The traffic, and how much of its coverage comes from its own confidences rather than the labelled cases'."""
+    decided, device = constraints.redecided, constraints.redecided.traffic.device
+    own = np.isin(device, device[decided.cases["slot"]])
+    basis = decided.basis | {
+        "estimated": int(decided.undecided[own].sum()),
+        "labelled": int(decided.undecided[~own].sum()),
+    }
+    return {
+        **constraints.traffic.describe(),
+        "coverage_from": "labels" if not own.any() else "both" if basis["labelled"] else "traffic",
+        "basis": basis if constraints.recent else None,
+        "mix_from": "traffic" if constraints.recent else "labels",
+    }
+
+
+def _confident_mistakes(*populations: pa.Table) -> list[dict[str, Any]]:
     columns = ["case_id", "population", "device", "label", "predicted_class", "confidence", "image"]
     wrong = pa.concat_tables(cases.filter(cases["error"]).select(columns) for cases in populations)
     return wrong.sort_by([("confidence", "descending"), ("case_id", "ascending")]).slice(0, MISTAKES).to_pylist()
 
 
-def _at(cases: pa.Table, demands: Demands, cutoff: float) -> Figures:
-    """Coverage and risk overall and by device, and what they come to at the traffic's volume."""
-    limits, weighed = demands.settings.policy, demands.weigh(cases)
-    verdicts = judge_devices(weighed, cutoff, limits.max_risk, limits.assurance)
-    shares, devices = demands.traffic.mix, {}
-    labelled = cases_by_device(cases)
+def _evaluate(cases: pa.Table, constraints: Constraints, cutoff: float) -> Evaluation:
+    limits, weighted = constraints.settings.policy, constraints.weigh(cases)
+    verdicts = judge_devices(weighted, cutoff, limits.max_risk, limits.assurance)
+    shares, labelled, undefined = (
+        constraints.traffic.mix,
+        cases_by_device(cases),
+        estimate_risk(labelled_cases([], []), cutoff),
+    )
+    devices: dict[str, DeviceFigures] = {}
     for name in sorted({*shares, *labelled}, key=lambda name: (-shares.get(name, 0), name)):
         if judged := verdicts.get(name):
-            verdict, estimate = str(judged.verdict), judged.estimate
+            verdict, own = str(judged.verdict), judged.estimate
         else:
-            verdict, coverage = ("always_review", 0.0) if name in demands.always_review else ("unlabelled", None)
-            estimate = RiskEstimate(labelled.get(name, 0), 0, 0, 0, coverage, None, None, None, None, None, exact=True)
-        devices[name] = {"traffic_share": shares.get(name, 0.0), "verdict": verdict, **_estimate(estimate)}
+            verdict, coverage = ("always_review", 0.0) if name in constraints.always_review else ("unlabelled", None)
+            own = undefined | {"cases": labelled.get(name, 0), "coverage": coverage}
+        devices[name] = {
+            "traffic_share": shares.get(name, 0.0),
+            "verdict": verdict,
+            **own,
+            "reviews_per_100": _reviews(own),
+        }
 
-    load, overall = Load(weighed, demands), estimate_risk(weighed, cutoff, limits.assurance)
-    traffic = load.traffic(cutoff)
+    overall, traffic = estimate_risk(weighted, cutoff, limits.assurance), constraints.traffic_at(weighted, cutoff)
     accepted, received = (float(values.sum()) / traffic.days for values in (traffic.accepted, traffic.cases))
-    errors = {
-        name: risk and risk * accepted for name, risk in (("errors", overall.risk), ("errors_high", overall.risk_high))
-    }
+    risks = {"errors": overall["risk"], "errors_high": overall["risk_high"]}
+    errors = {name: risk and risk * accepted for name, risk in risks.items()}
     return {
-        **_estimate(overall),
+        **overall,
+        "reviews_per_100": _reviews(overall),
         "cases": len(cases),
         "devices": devices,
         "per_day": {"cases": received, "accepted": accepted, "referred": received - accepted, **errors},
-        "desk": load.at(cutoff).describe(),
+        "desk": constraints.workload_at(weighted, cutoff).describe(),
     }
 
 
-def _estimate(estimate: RiskEstimate) -> Figures:
-    referred = None if estimate.coverage is None else max(100 * (1 - estimate.coverage), 0)
-    return asdict(estimate) | {"reviews_per_100": referred}
+def _reviews(estimate: RiskEstimate) -> float | None:
+    return None if estimate["coverage"] is None else max(100 * (1 - estimate["coverage"]), 0)
 
 
-def _recall(cases: pa.Table, classes: tuple[str, ...]) -> Figures:
-    """The model's is among the cases that it could score. It is None for a class with no such case."""
+def _recall(cases: pa.Table, classes: tuple[str, ...]) -> Recall:
+    """Recall among the scored cases, and among the accepted ones. It is None for a class with no such case."""
     label, right = pc.index_in(cases["label"], pa.array(classes)).to_numpy(), ~cases["error"].to_numpy()
 
-    def among(chosen: Any) -> dict[str, float | None]:
+    def among(chosen: Mask) -> dict[str, float | None]:
         hits, total = (np.bincount(label[chosen & also], minlength=len(classes)).tolist() for also in (right, True))
         return {name: hit / count if count else None for name, hit, count in zip(classes, hits, total, strict=True)}
 
@@ -118,18 +163,16 @@ def _recall(cases: pa.Table, classes: tuple[str, ...]) -> Figures:
     }
 
 
-def _curve(search: Search) -> list[Figures]:
+def _curve(search: Search) -> Iterator[dict[str, float]]:
     grid = search.certificate.grid
     spaced = np.linspace(0, len(grid.cutoff) - 1, min(CURVE_POINTS, len(grid.cutoff))).astype(int)
-    points = []
     for index in np.union1d(spaced, np.flatnonzero(grid.cutoff == search.finding.cutoff)):
         point = {
             name: getattr(grid, name)[index].item() for name in ("cutoff", "coverage", "risk", "bound", "eligible")
         }
         if not math.isnan(point["risk"]):
-            load = search.load.at(point["cutoff"])
-            points.append(point | {"reviewer_hours": load.reviewer_hours, "copes": load.copes})
-    return points
+            load = search.workload(point["cutoff"])
+            yield point | {"reviewer_hours": load.reviewer_hours, "copes": load.copes}
 
 
 def _by_device(cases: pa.Table) -> Iterator[tuple[str, pa.Table]]:

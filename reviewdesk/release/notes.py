@@ -1,19 +1,27 @@
-"""What the reader of a build's figures should know of their limits."""
+"""Caveats on a build's figures, for its report and its output."""
 
 from collections.abc import Iterator
-from typing import Any
 
+import pyarrow as pa
+
+from reviewdesk.release.results import BuildTraffic, Evaluation, Evidence, HeldOut
 from reviewdesk.stats.mix import Mix
 from reviewdesk.wording import listed
 
-HARDER = 0.1  # less coverage than the labelled cases have, at which the traffic is plainly unlike them
+HARDER = 0.1  # traffic whose coverage is this far under the labelled cases' is clearly unlike them
 
 
-def notes(evidence: dict[str, Any], mix: Mix, absent_classes: dict[str, list[str]]) -> Iterator[str]:
-    for classes in filter(None, dict.fromkeys(map(tuple, absent_classes.values()))):
-        names = [name for name, absent in absent_classes.items() if tuple(absent) == classes]
+def notes(
+    evidence: Evidence, at_cutoff: Evaluation | None, mix: Mix, populations: dict[str, pa.Table], classes: list[str]
+) -> Iterator[str]:
+    lacking: dict[tuple[str, ...], list[str]] = {}
+    for name, cases in populations.items():
+        present = set(cases["label"].unique().to_pylist())
+        if absent := tuple(label for label in classes if label not in present):
+            lacking.setdefault(absent, []).append(name)
+    for absent, names in lacking.items():
         yield (
-            f"There is no case of {listed(classes, most=7)} in the {listed(names)} population{'s' * (len(names) > 1)}, "
+            f"There is no case of {listed(absent, most=7)} in the {listed(names)} population{'s' * (len(names) > 1)}, "
             "and so no evidence on such cases. If the traffic has them, add some with `reviewdesk split FILE`."
         )
     for name, counts in evidence["populations"].items():
@@ -33,10 +41,10 @@ def notes(evidence: dict[str, Any], mix: Mix, absent_classes: dict[str, list[str
             f"covered: {listed(outside, most=7)}."
         )
     for name in evidence["limits"]["always_review"]:
-        if name not in evidence["selection"].get("devices", [name]):
+        if at_cutoff and name not in at_cutoff["devices"]:
             yield f'always_review names "{name}", which is in neither the traffic nor the labels. Check its spelling.'
-    if evidence["selection"]["cutoff"] is not None:
-        yield _of_the_load(evidence["traffic"], evidence["selection"])
+    if at_cutoff:
+        yield _load_note(evidence["traffic"], at_cutoff)
     if trial := evidence.get("precision_trial"):
         yield (
             f"In {trial['precision']}, {trial['differ_at_first']:,} of {trial['cases']:,} decisions differed from "
@@ -44,11 +52,11 @@ def notes(evidence: dict[str, Any], mix: Mix, absent_classes: dict[str, list[str
             f"were scored again. The release scores in {evidence['precision']}."
         )
     if test := evidence["test"]:
-        yield from _of_the_test(test, evidence["limits"]["max_risk"])
+        yield from _test_notes(test, evidence["limits"]["max_risk"])
 
 
-def _of_the_load(traffic: dict[str, Any], selection: dict[str, Any]) -> str:
-    if traffic["coverage_from"] == "labels":
+def _load_note(traffic: BuildTraffic, selection: Evaluation) -> str:
+    if traffic["coverage_from"] == "labels" or traffic["basis"] is None:
         return (
             "The desk's load rests on the labelled cases' coverage, since no recent case has or can get this model's "
             "scores. Harder traffic would make more work."
@@ -60,17 +68,17 @@ def _of_the_load(traffic: dict[str, Any], selection: dict[str, Any]) -> str:
         "labelled": "at the labelled cases' coverage, as their devices have no such scores",
     }
     cases = listed(f"{count:,} {sources[source]}" for source, count in traffic["basis"].items() if count)
-    coverage = selection["per_day"]["accepted"] / selection["per_day"]["cases"]
+    coverage = (selection["per_day"]["accepted"] or 0) / (selection["per_day"]["cases"] or 1)
     unlike = " The risk holds only for traffic like the labelled cases, so label some of it."
     return (
         f"The desk's load rests on the recent traffic's own confidences. Its coverage is {coverage:.1%}, and the "
         f"labelled cases' {selection['coverage']:.1%}. Cases: {cases}."
-        f"{unlike * (selection['coverage'] - coverage > HARDER)}"
+        f"{unlike * ((selection['coverage'] or 0) - coverage > HARDER)}"
     )
 
 
-def _of_the_test(test: dict[str, Any], max_risk: float) -> Iterator[str]:
-    if test["risk"] is None:
+def _test_notes(test: HeldOut, max_risk: float) -> Iterator[str]:
+    if test["risk"] is None or test["at_least"] is None:
         yield "No case of the test population was accepted, so it says nothing of risk."
     elif test["at_least"] <= max_risk < test["risk"]:
         yield (

@@ -1,9 +1,10 @@
-"""The labelled populations' scores: from a model, on the path that will serve, or as they were stored."""
+"""The labelled populations' scores: as they were stored, or from a model by the same code that scores traffic."""
 
 import logging
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,6 +15,7 @@ from reviewdesk.progress import progress_bar
 from reviewdesk.project import SETTINGS_FILE, Project
 from reviewdesk.scoring.policy import Policy, as_matrix
 from reviewdesk.scoring.release import Release
+from reviewdesk.storage.s3 import S3Path
 
 USED = ("calibration", "threshold", "test")
 
@@ -22,15 +24,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class ScoreSource:
-    """Which of the frozen cases a build rests on."""
+    """Which of the frozen cases a build uses."""
 
-    files: list[str]  # of those that were split, the ones whose cases can be scored in this way
+    files: list[str]  # the split files that have what the build needs: images, or scores
     revision: str | None
     has_logits: bool
 
 
 def find_source(project: Project, with_model: bool, revision: str | None) -> ScoreSource:
-    """Check the populations without opening any."""
+    """Check the populations from their membership alone, without reading labels or scores."""
     lake = Lake(project.lake)
     if (last := lake.latest(SPLITS)) is None:
         raise UsageError("There are no labelled cases to build on. Run `reviewdesk split FILE` first.")
@@ -93,7 +95,7 @@ def read_scored(project: Project, name: str, source: ScoreSource, model: Release
     return pa.table(cases.columns + list(columns.values()), cases.column_names + list(columns))
 
 
-def image_paths(project: Project, cases: pa.Table) -> list[Any]:
+def image_paths(project: Project, cases: pa.Table) -> list[Path | S3Path]:
     return [frozen_image(project, row) for row in cases.select(["case_id", "image", "image_sha256"]).to_pylist()]
 
 
@@ -106,8 +108,8 @@ def predicted(cases: pa.Table, policy: Policy) -> pa.Table:
     return cases.append_column("error", error)
 
 
-def logits_and_labels(cases: pa.Table, classes: list[str]) -> tuple[Any, Any]:
-    """As the statistics take them: a case that could not be scored has NaN logits."""
+def logits_and_labels(cases: pa.Table, classes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The logit matrix and each label's class index. A case that could not be scored has NaN logits."""
     return as_matrix(cases["logits"], len(classes)), pc.index_in(cases["label"], pa.array(classes)).to_numpy()
 
 
@@ -126,7 +128,7 @@ def _one_revision(cases: pa.Table, asked: str | None) -> str | None:
 
 
 def _refuse_shared_receipts(cases: pa.Table) -> None:
-    """`split` never makes one, but the lake's files could have been put together from two backups."""
+    """`split` never puts a receipt in two populations, but a lake restored from two backups could."""
     receipts = cases.group_by("receipt_id").aggregate([("population", "min"), ("population", "max")])
     for row in receipts.filter(pc.field("population_min") != pc.field("population_max")).slice(0, 1).to_pylist():
         raise Refused(

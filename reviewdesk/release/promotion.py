@@ -1,24 +1,27 @@
-"""Verify a release, make it active, and go back. One appended record is the whole change, so each is atomic."""
+"""Verify, promote and roll back releases. Each change is one appended ledger record, and so is atomic."""
 
 import logging
 import subprocess
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 from reviewdesk.errors import Refused, ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.releases import ACTIVATIONS, active_release_id, check_classes
 from reviewdesk.project import SETTINGS_FILE, Project
-from reviewdesk.release.registry import activate, describe, find_release
+from reviewdesk.release.registry import ReleaseSummary, activate, describe, find_release
 from reviewdesk.scoring.release import Release
 
 log = logging.getLogger(__name__)
 
 
+class Activation(ReleaseSummary):
+    replaced: str | None
+
+
 def verify(project: Project, name: str) -> Release:
-    """The release, if its files are whole, its classes are the project's, and a new process repeats its fixed batch."""
+    """The release, if its hashes match, its classes are the project's, and a new process repeats its fixed batch."""
     try:
         release = find_release(project, name)
     except UsageError:
@@ -37,40 +40,38 @@ def verify(project: Project, name: str) -> Release:
     return release
 
 
-def promote(project: Project, name: str) -> dict[str, Any]:
+def promote(project: Project, name: str) -> Activation:
     release = verify(project, name)
     with project.lock():
         if (replaced := active_release_id(project)) != name:
             activate(project, release, "promote")
-    return _made_active(project, release, replaced)
+    return _report_activation(project, release, replaced)
 
 
-def rollback(project: Project) -> dict[str, Any]:
-    """Undo the latest promotion or adoption that still stands. The active release need not be in working order."""
+def rollback(project: Project) -> Activation:
+    """Undo the latest promotion or adoption that has not been undone, even if the active release is damaged."""
     with project.lock():
-        standing: list[str] = []
+        stack: list[str] = []
         for record in Lake(project.lake).records(ACTIVATIONS):
-            standing = standing[:-1] if record["action"] == "rollback" else [*standing, record["release"]]
-        if len(standing) < 2:
-            state = f"Release {standing[0]} has none before it" if standing else "No release is active"
+            stack = stack[:-1] if record["action"] == "rollback" else [*stack, record["release"]]
+        if len(stack) < 2:
+            state = f"Release {stack[0]} has none before it" if stack else "No release is active"
             raise Refused(f"{state}, so there is nothing to roll back to. `reviewdesk release promote ID` takes any.")
         try:
-            release = verify(project, standing[-2])
+            release = verify(project, stack[-2])
         except Refused as refusal:
-            raise Refused(
-                f"{refusal}\n{standing[-1]} stays active. `reviewdesk release promote ID` takes any."
-            ) from None
+            raise Refused(f"{refusal}\n{stack[-1]} stays active. `reviewdesk release promote ID` takes any.") from None
         activate(project, release, "rollback")
-    return _made_active(project, release, standing[-1])
+    return _report_activation(project, release, stack[-1])
 
 
-def _made_active(project: Project, release: Release, replaced: str | None) -> dict[str, Any]:
-    for caution in _cautions(project, release):
-        log.warning(caution)
-    return describe(release, active=True) | {"replaced": replaced}
+def _report_activation(project: Project, release: Release, replaced: str | None) -> Activation:
+    for warning in _warnings(project, release):
+        log.warning(warning)
+    return {**describe(release, active=True), "replaced": replaced}
 
 
-def _cautions(project: Project, release: Release) -> Iterator[str]:
+def _warnings(project: Project, release: Release) -> Iterator[str]:
     manifest = release.manifest
     recorded = manifest.limits | {"always_review": manifest.always_review}
     for key, value in project.settings.policy.model_dump().items():

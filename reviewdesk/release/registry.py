@@ -1,6 +1,6 @@
 """A project's releases, and the record of which was active when."""
 
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.lake.releases import ACTIVATIONS, active_release_id, check_classes, event
@@ -9,6 +9,28 @@ from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import RESTORE, Manifest
 from reviewdesk.scoring.release import Release, load_release
 from reviewdesk.warehouse.release_events import publish_releases
+
+
+class ReleaseSummary(TypedDict):
+    release: str
+    active: bool
+    created_at: str
+    certified: bool
+    threshold: float
+    temperature: float
+    selection_score: bool
+    always_review: list[str]
+    model_revision: str | None
+    has_model: bool
+    decoding: str
+    precision: str
+    folder: str
+
+
+class DamagedRelease(TypedDict):
+    release: str
+    active: bool
+    fault: str
 
 
 def declared(project: Project, **policy: Any) -> Manifest:
@@ -24,7 +46,7 @@ def declared(project: Project, **policy: Any) -> Manifest:
 
 
 def activate(project: Project, release: Release, action: str) -> None:
-    """Have `release` decide new cases from the next run on. Hold the project's lock."""
+    """Make `release` decide new cases from the next run on. The caller holds the project's lock."""
     check_classes(project, release)
     project.store_releases()
     Lake(project.lake).append(ACTIVATIONS, event(action, release))
@@ -32,7 +54,7 @@ def activate(project: Project, release: Release, action: str) -> None:
 
 
 def find_release(project: Project, name: str) -> Release:
-    """The release with this id, if every file is as it was written."""
+    """The release with this id, after checking the hash of every file."""
     if name not in _names(project):
         raise UsageError(f'There is no release "{name}". `reviewdesk release list` gives their ids.')
     if not (folder := project.releases / name).is_dir():
@@ -42,33 +64,29 @@ def find_release(project: Project, name: str) -> Release:
     return release
 
 
-def describe(release: Release, active: bool) -> dict[str, Any]:
-    keys = ("created_at", "certified", "threshold", "temperature", "selection_score", "always_review", "model_revision")
-    return {
-        "release": release.id,
-        "active": active,
-        **{key: getattr(release.manifest, key) for key in keys},
-        "has_model": release.has_model,
-        "decoding": release.manifest.decoding,
-        "precision": release.manifest.precision,
-        "folder": str(release.folder),
-    }
+def usable_release(project: Project, name: str) -> Release:
+    """The release with this id, if it also has the project's classes."""
+    check_classes(project, release := find_release(project, name))
+    return release
 
 
-def list_releases(project: Project) -> list[dict[str, Any]]:
-    """Every release, oldest first. One that cannot be loaded comes last, with a `fault` in place of its details."""
-    active = active_release_id(project)
-    rows = [_row(project, name, name == active) for name in _names(project)]
-    return sorted(rows, key=lambda row: ("fault" in row, row.get("created_at", ""), row["release"]))
+def describe(release: Release, active: bool) -> ReleaseSummary:
+    own = {"release": release.id, "active": active, "has_model": release.has_model, "folder": str(release.folder)}
+    fields = vars(release.manifest) | own
+    return cast(ReleaseSummary, {key: fields[key] for key in ReleaseSummary.__annotations__})
+
+
+def list_releases(project: Project) -> tuple[list[ReleaseSummary], list[DamagedRelease]]:
+    """The releases that load, oldest first, and those that do not."""
+    active, whole, damaged = active_release_id(project), [], []
+    for name in sorted(_names(project)):
+        try:
+            whole.append(describe(find_release(project, name), name == active))
+        except ReviewdeskError as error:
+            damaged.append(DamagedRelease(release=name, active=name == active, fault=str(error)))
+    return sorted(whole, key=lambda row: row["created_at"]), damaged
 
 
 def _names(project: Project) -> set[str]:
     activated = {record["release"] for record in Lake(project.lake).records(ACTIVATIONS)}
     return activated | {folder.name for folder in project.releases.glob("[!.]*") if folder.is_dir()}
-
-
-def _row(project: Project, name: str, active: bool) -> dict[str, Any]:
-    try:
-        return describe(find_release(project, name), active)
-    except ReviewdeskError as error:
-        return {"release": name, "active": active, "fault": str(error)}

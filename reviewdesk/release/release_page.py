@@ -1,9 +1,10 @@
 """The release report: one page for a build, whether it made a release or met a conflict."""
 
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from reviewdesk.project import Project
+from reviewdesk.release.results import BuildResult, Evaluation, Selection
 from reviewdesk.report import charts
 from reviewdesk.report.templating import embedded, write_page
 from reviewdesk.storage.s3 import S3Path
@@ -19,28 +20,31 @@ def report_path(project: Project, name: str) -> Path:
     return project.root / "reports" / f"{name}.html"
 
 
-def write_report(project: Project, name: str, result: dict[str, Any]) -> Path:
+def write_report(project: Project, result: BuildResult) -> None:
     selection, calibration = result["selection"], result["calibration"]
     mark = "nearest" if result["conflict"] and not result["test"] else "chosen"
-    marks = [charts.rule(f"{mark} cutoff", x=selection["coverage"])] if selection["cutoff"] is not None else []
-    return write_page(
-        report_path(project, name),
+    coverage = cast(Evaluation, selection).get("coverage")
+    marks = [] if coverage is None else [charts.rule(f"{mark} cutoff", x=coverage)]
+    write_page(
+        Path(result["report"]),
         "release.html",
         **result,
         guarantee=GUARANTEES[selection["guarantee"]],
-        risk_chart=_risk(selection, result["limits"], marks),
-        load_chart=_load(selection["curve"], result["rostered_hours"], marks),
-        reliability={when: _reliability(calibration[when]["bins"]) for when in ("before", "after") if calibration},
+        risk_chart=_risk_chart(selection, result["limits"]["max_risk"], marks),
+        load_chart=_load_chart(selection["curve"], result["rostered_hours"], marks),
+        reliability={
+            when: _reliability_chart(calibration[when]["bins"]) for when in ("before", "after") if calibration
+        },
         thumbnails=[case["image"] and _thumbnail(project.image(case["image"])) for case in result["mistakes"]],
     )
 
 
-def _columns(points: list[dict[str, Any]], x: str, y: str) -> tuple[list[Any], list[Any]]:
+def _columns(points: list[dict[str, float]], x: str, y: str) -> tuple[list[float], list[float]]:
     return [point[x] for point in points], [point[y] for point in points]
 
 
-def _risk(selection: dict[str, Any], limits: dict[str, Any], marks: list[charts.Spec]) -> charts.Spec:
-    curve, target = selection["curve"], limits["max_risk"]
+def _risk_chart(selection: Selection, target: float, marks: list[charts.Spec]) -> charts.Spec:
+    curve = selection["curve"]
     eligible = [point for point in curve if point["eligible"]]
     name = "meets the target" if selection["guarantee"] == "none" else "certified"
     traces = [
@@ -48,29 +52,29 @@ def _risk(selection: dict[str, Any], limits: dict[str, Any], marks: list[charts.
         charts.line("upper bound", *_columns(curve, "coverage", "bound"), style=1),
         charts.line(name, *_columns(eligible, "coverage", "risk"), style=2, mode="markers"),
     ]
-    # The bound of a cutoff that accepts few cases is near 100%, and would flatten all that matters.
+    # The bound of a cutoff that accepts few cases is near 100%, so the axis is scaled to the observed risk.
     top = max(2 * target, 1.3 * max((point["risk"] for point in curve), default=0))
     risk = charts.share_axis("Risk", range=[-0.03 * top, top])
-    return charts.figure(traces, _coverage(), risk, [charts.rule("target", y=target), *marks], hovermode="closest")
+    return charts.figure(traces, _coverage_axis(), risk, [charts.rule("target", y=target), *marks], hovermode="closest")
 
 
-def _load(curve: list[dict[str, Any]], rostered: float, marks: list[charts.Spec]) -> charts.Spec:
-    borne = [point for point in curve if point["copes"]]
+def _load_chart(curve: list[dict[str, float]], rostered: float, marks: list[charts.Spec]) -> charts.Spec:
+    feasible = [point for point in curve if point["copes"]]
     traces = [
         charts.line("work", *_columns(curve, "coverage", "reviewer_hours")),
-        charts.line("the desk copes", *_columns(borne, "coverage", "reviewer_hours"), style=2, mode="markers"),
+        charts.line("the desk copes", *_columns(feasible, "coverage", "reviewer_hours"), style=2, mode="markers"),
     ]
     top = 1.12 * max([rostered, *(point["reviewer_hours"] for point in curve)])
     hours = charts.axis("Reviewer hours a week", range=[0, top], hoverformat=",.1f")
     marks = [charts.rule("capacity", y=rostered), *marks]
-    return charts.figure(traces, _coverage(), hours, marks, hovermode="closest", showlegend=True)
+    return charts.figure(traces, _coverage_axis(), hours, marks, hovermode="closest", showlegend=True)
 
 
-def _coverage() -> charts.Spec:
+def _coverage_axis() -> charts.Spec:
     return charts.share_axis("Coverage", range=[0, 1.02])
 
 
-def _reliability(bins: list[dict[str, Any]]) -> charts.Spec:
+def _reliability_chart(bins: list[dict[str, float]]) -> charts.Spec:
     filled = [found for found in bins if found["cases"]]
     cases = [f"{found['cases']:,}" for found in filled]
     points = _columns(filled, "confidence", "accuracy")

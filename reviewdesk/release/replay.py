@@ -1,85 +1,65 @@
-"""What a release would have done on recent traffic: beside the active one, or for the desk's staffing."""
+"""`release replay`: a candidate beside the active release, on recent traffic."""
 
-import math
-from typing import Any
+from typing import TypedDict
 
-from reviewdesk.capacity.recent_traffic import Traffic, recent_traffic
-from reviewdesk.capacity.redeciding import redecide
-from reviewdesk.capacity.rescoring import SAMPLE
+from reviewdesk.capacity.recent_traffic import TrafficFigures, recent_traffic
+from reviewdesk.capacity.redeciding import SAMPLE, redecide
 from reviewdesk.capacity.roster import read_roster
-from reviewdesk.capacity.staffing import plan_staff
-from reviewdesk.capacity.workload import Workload, desk_arrivals
-from reviewdesk.database import Database, scratch
-from reviewdesk.errors import UsageError
-from reviewdesk.lake.releases import active_release, check_classes
+from reviewdesk.capacity.workload import DeskFigures, Workload, desk_arrivals
+from reviewdesk.database import scratch
+from reviewdesk.lake.releases import active_release
 from reviewdesk.project import Project
-from reviewdesk.release.registry import find_release
-from reviewdesk.scoring.release import Release
-
-FLIPS = ("newly_accepted", "newly_referred", "class_changed")
-MOST_VOLUME = 10_000
+from reviewdesk.release.registry import usable_release
 
 
-def replay(project: Project, name: str, sample: int = SAMPLE) -> dict[str, Any]:
-    """Flips, coverage and desk load under both. With no active release, the stored decisions stand for it."""
-    candidate, active = _usable(project, name), active_release(project)
+class Comparison(TypedDict):
+    cases: int
+    coverage: dict[str, float]  # under the `active` release and the `candidate`
+    newly_accepted: int
+    newly_referred: int
+    class_changed: int
+
+
+class Replay(Comparison):
+    release: str
+    active_release: str | None
+    traffic: TrafficFigures
+    basis: dict[str, int]
+    devices: dict[str, Comparison]
+    desk: dict[str, DeskFigures]
+
+
+def replay(project: Project, name: str, sample: int = SAMPLE) -> Replay:
+    """Changed decisions, coverage and desk load. With no active release, the stored decisions are the baseline."""
+    candidate, active = usable_release(project, name), active_release(project)
     with scratch(project.work) as db:
-        traffic = _traffic(db, project)
+        traffic = recent_traffic(db, project)
         decided = redecide(db, project, traffic, candidate, active, sample)
     roster, settings = read_roster(project), project.settings
+    capacity = roster.capacity if roster else None
 
-    def figures(counts: dict[str, float]) -> dict[str, Any]:
-        return {
-            "cases": round(counts["cases"]),
-            "coverage": {
-                "active": counts["baseline"] / counts["cases"],
-                "candidate": counts["candidate"] / counts["cases"],
-            },
-            **{flip: round(counts[flip]) for flip in FLIPS},
-        }
-
-    def desk(side: str) -> dict[str, Any]:
-        arrivals = desk_arrivals(decided.under(side), settings)
-        return Workload(arrivals, roster.capacity if roster else None, settings.desk).describe()
-
-    by_device = {count: traffic.by_device(values).tolist() for count, values in decided.counts.items()}
+    old, new = decided.cases["was_accepted"], decided.cases["accepted"]
+    flags = (old, new, new & ~old, old & ~new, decided.cases["class_changed"])
+    counts = [traffic.by_device(by_slot).tolist() for by_slot in (traffic.cases, *map(decided.estimate, flags))]
     return {
         "release": candidate.id,
         "active_release": active.id if active else None,
         "traffic": traffic.describe(),
         "basis": decided.basis,
-        **figures({count: sum(values) for count, values in by_device.items()}),
-        "devices": {
-            device: figures({count: values[place] for count, values in by_device.items()})
-            for place, device in enumerate(traffic.devices)
+        **_comparison(*map(sum, counts)),
+        "devices": {device: _comparison(*own) for device, *own in zip(traffic.devices, *counts, strict=True)},
+        "desk": {
+            side: Workload(desk_arrivals(decided.accepting(accepted), settings), capacity, settings.desk).describe()
+            for side, accepted in (("active", old), ("candidate", new))
         },
-        "desk": {"active": desk("baseline"), "candidate": desk("candidate")},
     }
 
 
-def staff(project: Project, volume: float = 1.0, release: str | None = None) -> dict[str, Any]:
-    """The reviewers needed for `volume` times the recent traffic, as it was decided or as `release` would."""
-    if not (math.isfinite(volume) and 0 < volume <= MOST_VOLUME):
-        raise UsageError(
-            f"--volume is {volume:g}. Give a factor over 0, up to {MOST_VOLUME:,}: 1.5 is half as much again."
-        )
-    candidate, basis = None if release is None else _usable(project, release), None
-    with scratch(project.work) as db:
-        traffic = _traffic(db, project)
-        if candidate:
-            decided = redecide(db, project, traffic, candidate, None)
-            traffic, basis = decided.under("candidate"), decided.basis
-    plan = plan_staff(project, traffic.times(volume))
-    return {"volume": volume, "release": candidate.id if candidate else None, "basis": basis, **plan}
-
-
-def _usable(project: Project, name: str) -> Release:
-    release = find_release(project, name)
-    check_classes(project, release)
-    return release
-
-
-def _traffic(db: Database, project: Project) -> Traffic:
-    if (traffic := recent_traffic(db, project)) is None:
-        raise UsageError("There is no traffic yet. Put cases in the inbox, and run `reviewdesk run`.")
-    return traffic
+def _comparison(cases: float, old: float, new: float, accepted: float, referred: float, changed: float) -> Comparison:
+    return {
+        "cases": round(cases),
+        "coverage": {"active": old / cases, "candidate": new / cases},
+        "newly_accepted": round(accepted),
+        "newly_referred": round(referred),
+        "class_changed": round(changed),
+    }

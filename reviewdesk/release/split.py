@@ -1,4 +1,4 @@
-"""Freeze labelled cases into populations, so that none has seen another's receipts."""
+"""Split labelled cases into frozen populations: stratified by class and device, and grouped by receipt."""
 
 import logging
 import math
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -20,23 +20,33 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import POPULATIONS, SCHEMA, SPLITS, freeze, read_frozen
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
-from reviewdesk.release.split_counts import count_populations, thin_slices
+from reviewdesk.release.split_counts import PopulationCounts, ThinSlice, count_populations, thin_slices
 from reviewdesk.stats.allocation import FREE, Codes, allocate, linked_groups
 
 DEFAULT_SHARES = (40, 15, 25, 20)
 
-# A case that comes again must agree on these. Its image counts by content, wherever the file now lies.
+# A repeated case must agree on these. Images are compared by hash, not by path.
 VALUES = [name for name in SCHEMA.names if name not in ("case_id", "population", "image", "file", "line")]
 
 log = logging.getLogger(__name__)
 
 
-def split(project: Project, path: Path, shares: Sequence[float] | None = None) -> dict[str, Any]:
-    """Add a file's cases to the populations, all of them or none, and count what each population then holds.
+class SplitResult(TypedDict):
+    file: str
+    rows_read: int
+    stored: int
+    duplicates: int
+    shares: dict[str, float]
+    populations: dict[str, PopulationCounts]
+    thin: list[ThinSlice]
+
+
+def split(project: Project, path: Path, shares: Sequence[float] | None = None) -> SplitResult:
+    """Add a file's cases to the populations, atomically, and count what each population then holds.
 
     `shares` are parts for all four populations, or for the three after `train`. They default to the last split's.
     """
-    asked = _four(shares) if shares is not None else None
+    asked = _check_shares(shares) if shares is not None else None
     name = project.relative(path.resolve())
     incoming = _read(project, path, name)
     with project.lock(), scratch(project.work) as db:
@@ -49,13 +59,13 @@ def split(project: Project, path: Path, shares: Sequence[float] | None = None) -
                 f"The populations hold scores for the classes {last['classes']}, in that order, and the settings "
                 "now name others. Put `classes` back, or start a new project."
             )
-        pictured = incoming["image"].null_count < len(incoming)
-        parts = np.array([asked[0] * pictured, *asked[1:]], float)
+        has_images = incoming["image"].null_count < len(incoming)
+        parts = np.array([asked[0] * has_images, *asked[1:]], float)
         rows = pa.concat_tables([frozen, incoming])
-        cases = _placed(rows, _first_mentions(db, rows), len(frozen), parts, pictured)
+        cases = _assign_populations(rows, _first_occurrences(db, rows), len(frozen), parts, has_images)
         added = cases.slice(len(frozen))
         populations = count_populations(cases, project.settings.classes)
-        summary = {
+        summary: SplitResult = {
             "file": name,
             "rows_read": len(incoming),
             "stored": len(added),
@@ -66,12 +76,12 @@ def split(project: Project, path: Path, shares: Sequence[float] | None = None) -
         }
         if len(added):
             context = {"split_at": datetime.now(UTC), "classes": project.settings.classes, "asked_shares": asked}
-            freeze(lake, added, context | summary)
+            freeze(lake, added, {**context, **summary})
             _warn_of_copies(cases)
     return summary
 
 
-def _four(shares: Sequence[float]) -> list[float]:
+def _check_shares(shares: Sequence[float]) -> list[float]:
     if len(shares) not in (3, 4) or not all(0 <= share < math.inf for share in shares) or not any(shares[-3:]):
         raise UsageError(
             "--shares needs parts for train, calibration, threshold and test, such as 40,15,25,20, or for the last "
@@ -81,7 +91,7 @@ def _four(shares: Sequence[float]) -> list[float]:
 
 
 def _read(project: Project, path: Path, name: str) -> pa.Table:
-    """The file's rows, in the lake's form."""
+    """The file's rows, checked and cast to the lake's schema."""
     rows = read_labelled(project, path)
     if not len(rows):
         raise Refused(f"{name} was refused: it has no rows. Give it one for each labelled case.")
@@ -127,18 +137,20 @@ def _hashes(project: Project, rows: pa.Table) -> pa.Array:
     return column
 
 
-def _placed(cases: pa.Table, first: np.ndarray, frozen: int, shares: np.ndarray, pictured: bool) -> pa.Table:
+def _assign_populations(
+    cases: pa.Table, first: np.ndarray, frozen: int, shares: np.ndarray, has_images: bool
+) -> pa.Table:
     """Every case once, with its population. The first `frozen` rows are the lake's, and stay as they are."""
     groups = linked_groups(_codes(cases["receipt_id"]), _codes(cases["image_sha256"]))
     parts = _fixed_parts(cases, groups, frozen)
-    # Images and scores keep their shares apart, or new images would all go to fill the `train` that scores left empty.
-    dealt = first & ((np.arange(len(cases)) >= frozen) | (cases["image"].is_valid().to_numpy() == pictured))
+    # Images and scores are balanced separately, or new images would all go to `train`, which scores leave empty.
+    balanced = first & ((np.arange(len(cases)) >= frozen) | (cases["image"].is_valid().to_numpy() == has_images))
     labels, devices = _codes(cases["label"]), _codes(cases["device"])
-    parts[dealt] = allocate(groups[dealt], labels[dealt], devices[dealt], parts[dealt], shares.tolist())
+    parts[balanced] = allocate(groups[balanced], labels[balanced], devices[balanced], parts[balanced], shares.tolist())
     return cases.filter(first).set_column(0, "population", pa.array(POPULATIONS).take(parts[first]))
 
 
-def _first_mentions(db: Database, cases: pa.Table) -> np.ndarray:
+def _first_occurrences(db: Database, cases: pa.Table) -> np.ndarray:
     """Whether each row is the first with its `case_id`. A later one may only repeat it."""
     ids = pc.index_in(cases["case_id"], cases["case_id"].unique()).to_numpy()
     original = np.unique(ids, return_index=True)[1][ids]
@@ -161,24 +173,24 @@ def _first_mentions(db: Database, cases: pa.Table) -> np.ndarray:
 def _fixed_parts(cases: pa.Table, groups: Codes, frozen: int) -> Codes:
     """The population that the lake or the file has given to each case's group, or `FREE`."""
     named = pc.index_in(cases["population"], pa.array(POPULATIONS)).fill_null(FREE).to_numpy()
-    namers = np.flatnonzero(named != FREE)
-    leader = np.full(groups.max() + 1, len(cases))  # each group's first row that names a population
-    np.minimum.at(leader, groups[namers], namers)
-    parts = np.append(named, FREE)[leader[groups]]
-    for rival in namers[named[namers] != parts[namers]][:1]:
-        members = np.flatnonzero(groups == groups[rival])
-        raise Refused(_clash(cases, leader[groups[rival]], rival, members[members >= frozen], frozen))
+    pinned = np.flatnonzero(named != FREE)
+    anchor = np.full(groups.max() + 1, len(cases))  # each group's first row that names a population
+    np.minimum.at(anchor, groups[pinned], pinned)
+    parts = np.append(named, FREE)[anchor[groups]]
+    for other in pinned[named[pinned] != parts[pinned]][:1]:
+        members = np.flatnonzero(groups == groups[other])
+        raise Refused(_clash_message(cases, anchor[groups[other]], other, members[members >= frozen], frozen))
     return parts
 
 
-def _clash(cases: pa.Table, leader: int, rival: int, newcomers: Codes, frozen: int) -> str:
+def _clash_message(cases: pa.Table, anchor: int, other: int, newcomers: Codes, frozen: int) -> str:
     def claim(index: int) -> str:
         row = _row(cases, index)
         verb = "is frozen in" if index < frozen else f"is put by line {row['line']} in"
         return f'receipt "{row["receipt_id"]}" {verb} {row["population"]}'
 
-    start = f"{cases['file'][-1]} was refused: {claim(leader)}, and {claim(rival)}."
-    if cases["receipt_id"][leader] == cases["receipt_id"][rival]:
+    start = f"{cases['file'][-1]} was refused: {claim(anchor)}, and {claim(other)}."
+    if cases["receipt_id"][anchor] == cases["receipt_id"][other]:
         return f"{start} A receipt has one population, and never moves. Mend that line's population, or empty it."
     lines = cases["line"].take(newcomers).to_pylist()
     listed = ", ".join(map(str, lines[:10])) + (", ..." if len(lines) > 10 else "")
@@ -200,7 +212,7 @@ def _warn_of_copies(cases: pa.Table) -> None:
 
 
 def _codes(column: pa.ChunkedArray) -> Codes:
-    """Each value's place among the sorted distinct ones, which no order of rows changes. NULL is -1."""
+    """Each value's index among the sorted distinct values, which does not depend on row order. NULL is -1."""
     return pc.index_in(column, column.unique().drop_null().sort()).fill_null(-1).to_numpy()
 
 

@@ -3,7 +3,8 @@
 import logging
 import math
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +27,17 @@ MAX_CASES, MAX_PIXEL_BYTES = 10_000, 2**30  # the images are held in memory, so 
 log = logging.getLogger(__name__)
 
 
-def train(project: Project, steps: int | None = None, seed: int = 0) -> dict[str, Any]:
-    """Write `model.pt2` in the project's folder, and say what it learnt from."""
+class TrainResult(TypedDict):
+    model: Path
+    cases: int
+    unreadable: int
+    steps: int
+    seed: int
+    train_accuracy: float
+
+
+def train(project: Project, steps: int | None = None, seed: int = 0) -> TrainResult:
+    """Write `model.pt2` in the project's folder, and summarise the training."""
     classes, preprocessing = project.settings.classes, Preprocessing(**project.settings.model.model_dump())
     most = min(MAX_CASES, MAX_PIXEL_BYTES // math.prod(preprocessing.shape))
     cases = _sample(_cases(Lake(project.lake), classes), most, seed)

@@ -1,4 +1,4 @@
-"""The kinds of array that the statistics take and give."""
+"""Array type aliases."""
 
 import numpy as np
 from numpy.typing import NDArray

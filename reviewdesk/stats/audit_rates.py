@@ -1,4 +1,4 @@
-"""How many accepted cases to draw for audit."""
+"""Sampling probabilities for audits, stratified by device."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 def audit_probabilities(
     accepted: ArrayLike, rate: float, minimum: float, had: Sequence[float] | None = None, spare: float = 0
 ) -> NDArray[np.float64]:
-    """The chance of audit for each device's `accepted` cases of one day.
+    """The inclusion probability for each device's `accepted` cases of one day.
 
-    Every device is drawn at `rate`. Those that would then expect under `minimum` audits are drawn at more, as long as
-    the day stays within twice `rate`; if it would not, they are all brought up to one lower number.
+    Every device is sampled at `rate`. Those that would expect under `minimum` audits are oversampled, within a budget
+    of twice `rate` for the day. If that is too small, they are all raised to one lower level (water-filling).
 
     For a day that comes in several batches, `had` is the audits that each device expects from the earlier ones, and
     `spare` is what those left unspent of twice `rate`.
@@ -24,8 +24,8 @@ def audit_probabilities(
     def extra(level: float) -> NDArray[np.float64]:
         return np.clip(level - floor, 0, (1 - rate) * counts)
 
-    # The extra audits grow in straight lines between the levels at which a device starts to gain, or is drawn whole.
-    levels = np.unique(np.clip([0, minimum, *floor, *(before + counts)], 0, minimum))
+    # The extra audits are piecewise linear in the level, with knots where a device starts to gain or is fully sampled.
+    levels = np.unique(np.clip(np.concatenate([[0, minimum], floor, before + counts]), 0, minimum))
     spent = [extra(level).sum() for level in levels]
     level = float(np.interp(rate * counts.sum() + spare, spent, levels))
     return np.minimum(rate + extra(level) / np.maximum(counts, 1e-12), 1) if rate else np.zeros_like(counts)

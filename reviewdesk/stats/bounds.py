@@ -1,7 +1,7 @@
-"""Bounds on risk, with receipts as the evidence and cases as the thing counted.
+"""Confidence bounds on risk per case, with receipts as the independent units (clusters).
 
-When every receipt weighs the same and its captures agree, these are the exact binomial (Clopper-Pearson) bounds on
-the receipts. Otherwise they are an approximation: the same beta distribution, at an effective number of receipts.
+When every receipt has the same weight and its captures agree, these are exact Clopper-Pearson bounds. Otherwise they
+are an approximation: the same beta quantiles, at an effective sample size.
 """
 
 from dataclasses import dataclass
@@ -14,20 +14,20 @@ from reviewdesk.stats.arrays import Floats
 
 
 def within(risk: ArrayLike, max_risk: float) -> NDArray[np.bool_]:
-    """Whether an observed risk meets a target. Equal meets it, however the weights were rounded."""
+    """Whether an observed risk meets a target. Equality does, allowing for floating-point error."""
     return np.asarray(risk) <= max_risk * (1 + 1e-9)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Sums over receipts, one entry a cutoff. A receipt adds the weight of its accepted cases, and of their errors."""
+    """For each cutoff, sums over receipts of accepted weight, error weight, and their products."""
 
     accepted: Floats
     errors: Floats
     accepted_squared: Floats
     errors_squared: Floats
     products: Floats  # accepted * errors
-    heaviest: float  # the most that one receipt could add
+    heaviest: float  # the largest total weight of one receipt
 
     @property
     def risk(self) -> Floats:
@@ -36,35 +36,35 @@ class Tally:
 
     def upper(self, assurance: float) -> Floats:
         """One-sided upper bound on risk, for a cutoff fixed beforehand; 1 where nothing is accepted."""
-        wrong, right = self._with_one_more(error=1)
+        wrong, right = self._beta_parameters(error=1)
         return np.where(right > 0, betaincinv(wrong, right, assurance), 1.0)
 
     def lower(self, assurance: float) -> Floats:
         """One-sided lower bound on risk, for a cutoff fixed beforehand; 0 where there is no error."""
-        wrong, right = self._with_one_more(error=0)
+        wrong, right = self._beta_parameters(error=0)
         return np.where(wrong > 0, betaincinv(wrong, right, 1 - assurance), 0.0)
 
     def p_value(self, max_risk: float) -> Floats:
-        """The chance of so few errors, were the risk as high as `max_risk`."""
-        wrong, right = self._with_one_more(error=1)
+        """One-sided p-value for the null hypothesis that risk is at least `max_risk`."""
+        wrong, right = self._beta_parameters(error=1)
         return np.where(right > 0, betaincc(wrong, right, max_risk), 1.0)
 
-    def _with_one_more(self, error: int) -> tuple[Floats, Floats]:
-        """Effective numbers of wrong and right receipts, after one more of the heaviest kind, all wrong or all right.
+    def _beta_parameters(self, error: int) -> tuple[Floats, Floats]:
+        """Effective numbers of wrong and right receipts, after adding a pseudo-receipt of the largest weight.
 
-        With equal receipts, the one more is what makes a beta quantile the exact binomial bound. With unequal ones it
-        also stands for the heavy error that the sample happened to miss.
+        It is wrong for an upper bound and right for a lower one. With equal weights, that makes the beta quantile the
+        Clopper-Pearson bound. With unequal ones, it also allows for a heavy error that the sample missed.
         """
         accepted = self.accepted + self.heaviest
         risk = np.minimum((self.errors + error * self.heaviest) / accepted, 1)
-        scatter = (
+        squared_residuals = (
             self.errors_squared
             - 2 * risk * self.products
             + risk**2 * self.accepted_squared
             + (self.heaviest * (error - risk)) ** 2
         )
-        # The smaller of Kish's size and the one that the variance implies, so never more than there are receipts.
+        # The smaller of Kish's effective sample size and the size implied by the cluster-robust variance.
         binomial = risk * (1 - risk)
-        implied = np.divide(scatter, binomial, out=np.zeros_like(risk), where=binomial > 1e-9)
+        implied = np.divide(squared_residuals, binomial, out=np.zeros_like(risk), where=binomial > 1e-9)
         size = accepted**2 / np.maximum(self.accepted_squared + self.heaviest**2, implied)
         return risk * size, (1 - risk) * size

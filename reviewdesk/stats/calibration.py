@@ -1,4 +1,4 @@
-"""Temperature scaling, and the figures that say whether confidence can be read as a probability."""
+"""Temperature scaling, and calibration metrics: log loss, reliability bins and expected calibration error."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 from reviewdesk.errors import UsageError
 from reviewdesk.stats.arrays import Floats
 
-COLDEST, HOTTEST = 0.01, 100.0
+MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100.0
 BINS = 10
 HIGH_CONFIDENCE = 0.9
 THIN = 100  # cases
 
 IMPOSSIBLE = -1e30  # stands for a gap of -inf, so that probability * gap is 0 and not NaN
 IMPOSSIBLE_LOSS = -np.log(np.finfo(np.float64).eps)
-WIDEST_GAP = 30  # a little further, and a confidence rounds to 1
+WIDEST_GAP = 30  # of scaled logits. Beyond about 36, a confidence rounds to 1
 BLOCK = 2**16  # logits at a time, which fit the processor's cache
-ROUGH_FIT = 20_000  # cases
+WARM_START = 20_000  # cases. A large set is first fitted on a subsample of about this size
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class CalibrationFigures:
     thin: bool  # too few cases to judge
     accuracy: float | None
     log_loss: float | None  # a true class of probability 0 counts as float64's epsilon
-    calibration_error: float | None  # mean over cases of their bin's |accuracy - confidence|
+    calibration_error: float | None  # ECE: the mean over cases of their bin's |accuracy - confidence|
     high_confidence_cases: int  # at `HIGH_CONFIDENCE` or above
     high_confidence_errors: int
     bins: tuple[ReliabilityBin, ...]
@@ -50,14 +50,14 @@ class CalibrationFigures:
 @dataclass(frozen=True)
 class TemperatureFit:
     temperature: float
-    at_limit: bool  # the labels do not pin it down: all right, all wrong, or a best fit outside the range
+    at_limit: bool  # no interior optimum: every case is right, or wrong, or the best fit is outside the range
     top_classes_unchanged: bool
     before: CalibrationFigures
     after: CalibrationFigures
 
 
 def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> TemperatureFit:
-    """The temperature, from 0.01 to 100, under which the labels are most likely.
+    """The maximum-likelihood temperature, from 0.01 to 100.
 
     `logits` is (cases, classes); logarithms of probabilities will do, -inf included. `labels` holds each true class's
     position. Cases that cannot be scored are left out, and counted. Assumption: the model was not trained on these
@@ -66,7 +66,7 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> TemperatureFit:
     scores = _read(logits, labels)
     if not len(scores.right):
         raise UsageError("No case has usable logits. Give at least one labelled case whose logits are finite.")
-    temperature, at_limit = _most_likely(scores)
+    temperature, at_limit = _maximum_likelihood(scores)
     return TemperatureFit(
         temperature=temperature,
         at_limit=at_limit or not scores.right.any(),
@@ -136,38 +136,43 @@ def _blocks(gaps: Floats) -> Iterator[Floats]:
     return (gaps[start : start + rows] for start in range(0, max(len(gaps), 1), rows))
 
 
-def _most_likely(scores: _Scores) -> tuple[float, bool]:
+def _maximum_likelihood(scores: _Scores) -> tuple[float, bool]:
     """The temperature, and whether it is at a limit."""
     gaps, label_gaps = scores.gaps, scores.label_gaps
-    possible = label_gaps > IMPOSSIBLE  # the others are equally unlikely at every temperature
+    possible = label_gaps > IMPOSSIBLE  # a label of probability 0 has it at every temperature
     if not possible.any():
-        return HOTTEST, True
+        return MAX_TEMPERATURE, True
     if not possible.all():
         gaps, label_gaps = gaps[possible], label_gaps[possible]
     if not label_gaps.any():
-        # With every case right, colder is always likelier. Stop before confidences round to 1 and lose their order.
+        # With every case right, lower is always more likely. Stop before confidences round to 1 and lose their order.
         widest = -gaps.min(initial=0, where=gaps > IMPOSSIBLE)
-        return float(np.clip(widest / WIDEST_GAP, COLDEST, 1)) if widest else 1.0, True
+        return float(np.clip(widest / WIDEST_GAP, MIN_TEMPERATURE, 1)) if widest else 1.0, True
 
     temperature = 1.0
-    if (stride := len(gaps) // ROUGH_FIT) > 1:
-        temperature = _solve(gaps[::stride], label_gaps[::stride], temperature)
-    temperature = _solve(gaps, label_gaps, temperature)
-    return temperature, temperature in (COLDEST, HOTTEST)
+    if (stride := len(gaps) // WARM_START) > 1:
+        temperature = _newton(gaps[::stride], label_gaps[::stride], temperature)
+    temperature = _newton(gaps, label_gaps, temperature)
+    return temperature, temperature in (MIN_TEMPERATURE, MAX_TEMPERATURE)
 
 
-def _solve(gaps: Floats, label_gaps: Floats, temperature: float) -> float:
-    """Newton's method on the log-temperature, kept inside a bracket. The log loss has one minimum."""
-    low, high = COLDEST / 2, HOTTEST * 2  # outside the range, so that a limit itself can be tried
+def _newton(gaps: Floats, label_gaps: Floats, temperature: float) -> float:
+    """Newton's method on the log-temperature, safeguarded by bisection. The log loss has one minimum.
+
+    scipy's `brentq` needs more passes over the logits, and takes up to three times as long.
+    """
+    low, high = MIN_TEMPERATURE / 2, MAX_TEMPERATURE * 2  # outside the range, so that a limit itself can be tried
     for _ in range(100):
         expected, variance = _gap_moments(gaps, temperature)
-        too_cold = expected - label_gaps.mean()
-        low, high = (temperature, high) if too_cold > 0 else (low, temperature)
-        step = np.clip(too_cold * temperature / max(variance, 1e-300), -2, 2)
-        proposal = float(np.clip(temperature * np.exp(step), COLDEST, HOTTEST))
+        score = expected - label_gaps.mean()
+        low, high = (temperature, high) if score > 0 else (low, temperature)
+        step = np.clip(score * temperature / max(variance, 1e-300), -2, 2)
+        proposal = float(np.clip(temperature * np.exp(step), MIN_TEMPERATURE, MAX_TEMPERATURE))
         if abs(proposal / temperature - 1) < 1e-6:
             return proposal
-        temperature = proposal if low < proposal < high else float(np.clip(np.sqrt(low * high), COLDEST, HOTTEST))
+        temperature = (
+            proposal if low < proposal < high else float(np.clip(np.sqrt(low * high), MIN_TEMPERATURE, MAX_TEMPERATURE))
+        )
     return temperature
 
 

@@ -1,8 +1,8 @@
 """The lowest threshold whose risk is within a target, with a finite-sample guarantee.
 
-Cutoffs are tested from strict to lax. Each start brings a part of the allowed chance of being wrong; a cutoff that
-passes hands what it holds to the next, and one that fails loses it. So the parts are spent once, and all the certified
-cutoffs hold together.
+Cutoffs are tested from strict to lax in a fixed-sequence test with several starting points (the fallback procedure).
+Alpha is split between the starting points. A cutoff that passes carries its alpha on to the next, and one that fails
+loses it. That controls the family-wise error rate, so all the certified cutoffs hold simultaneously.
 """
 
 from collections.abc import Collection, Mapping
@@ -19,12 +19,12 @@ from reviewdesk.stats.labelled_cases import LabelledCases, check_limits, labelle
 from reviewdesk.stats.remedies import best_within_reach
 
 SMALLEST_PILOT = 50  # scored cases; fewer would make too coarse a grid
-SMOOTHING = 0.075  # of the grid, on each side
-SECOND_START = 0.1
-BLIND_STARTS = 4
-BLIND_COVERAGE = (0.05, 0.8)
+SMOOTHING = 0.075  # half-width of the moving average of the pilot's log p-values, as a share of the grid
+SECOND_START = 0.1  # the share of alpha for the second starting point
+DEFAULT_STARTS = 4  # the most starting points when there is no pilot
+DEFAULT_COVERAGE = (0.05, 0.8)  # and the range that they span
 
-Starts = list[tuple[float, float]]  # coverage, and its part of the allowed chance
+Starts = list[tuple[float, float]]  # each starting point's coverage, and its share of alpha
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Grid:
     accepted: NDArray[np.intp]  # labelled cases
     coverage: Floats
     risk: Floats  # observed; NaN where nothing is accepted
-    bound: Floats  # for that cutoff alone. Picking a cutoff by its bound forfeits the guarantee
+    bound: Floats  # pointwise, not simultaneous: picking a cutoff by its bound forfeits the guarantee
     certified: NDArray[np.bool_]  # the guarantee holds for all of these at once, so any may be picked
     eligible: NDArray[np.bool_]  # certified (or, if empirical, observed to meet the target), with `min_coverage`
 
@@ -52,7 +52,7 @@ class Certificate:
     cases: int  # labelled, without those of always-reviewed devices
     receipts: int
     unlabelled: dict[str, float]  # devices whose lack of labels stops any certificate, with their shares of the traffic
-    stray: dict[str, float]  # rare devices that the guarantee does not reach, with their shares
+    stray: dict[str, float]  # rare devices that the guarantee does not cover, with their shares
     grid: Grid
 
 
@@ -77,8 +77,8 @@ def certify(
     `always_review` devices are no evidence, and count against coverage. `empirical` uses the observed risk in place of
     a test, and guarantees nothing.
 
-    `pilot` is `(confidence, errors)` of other receipts, optionally followed by their `groups` and `devices`. It says
-    where to look: a misleading pilot costs coverage, never the guarantee.
+    `pilot` is `(confidence, errors)` of other receipts, optionally followed by their `groups` and `devices`. It chooses
+    the grid and the starting points: a misleading pilot costs coverage, never the guarantee.
 
     Assumption: the receipts are independent, drawn like each device's traffic, and played no part in fitting the
     model or its temperature.
@@ -124,8 +124,8 @@ def certify_cases(
 
     certified = np.zeros(len(cutoffs), bool)
     if len(cutoffs) and not empirical and not cases.mix.unlabelled:
-        plan = _Plan(max_risk, 1 - assurance, min_coverage, float(cases.share(tally.heaviest)))
-        certified = _test_in_sequence(tally.p_value(max_risk), plan.chances(cutoffs, cases, pilot))
+        plan = _AlphaPlan(max_risk, 1 - assurance, min_coverage, float(cases.share(tally.heaviest)))
+        certified = _fixed_sequence_test(tally.p_value(max_risk), plan.alphas(cutoffs, cases, pilot))
 
     meets = within(tally.risk, max_risk) if empirical else certified
     grid = Grid(
@@ -155,49 +155,49 @@ def certify_cases(
     )
 
 
-def _test_in_sequence(p_values: Floats, chances: Floats) -> NDArray[np.bool_]:
+def _fixed_sequence_test(p_values: Floats, alphas: Floats) -> NDArray[np.bool_]:
     passed = np.zeros(len(p_values), bool)
-    held = 0.0
+    carried = 0.0
     for index in reversed(range(len(p_values))):
-        held += chances[index]
-        passed[index] = held > 0 and p_values[index] <= held
+        carried += alphas[index]
+        passed[index] = carried > 0 and p_values[index] <= carried
         if not passed[index]:
-            held = 0.0
+            carried = 0.0
     return passed
 
 
 @dataclass(frozen=True)
-class _Plan:
-    """Where the tests start. It never looks at the errors of the cases under test."""
+class _AlphaPlan:
+    """The starting points of the fixed-sequence test. They never depend on the errors of the cases under test."""
 
     max_risk: float
-    chance: float  # 1 - assurance
+    alpha: float  # 1 - assurance
     min_coverage: float
-    receipt_share: float  # the coverage that the heaviest receipt stands for
+    receipt_share: float  # the largest share of the traffic that one receipt represents
 
-    def chances(self, cutoffs: Floats, cases: LabelledCases, pilot: LabelledCases | None) -> Floats:
-        """The chance of being wrong that enters the sequence at each cutoff."""
+    def alphas(self, cutoffs: Floats, cases: LabelledCases, pilot: LabelledCases | None) -> Floats:
+        """The alpha that is added to the sequence at each cutoff."""
         guide = pilot or cases
         coverage = guide.share(guide.tally(cutoffs).accepted)
-        chances = np.zeros(len(cutoffs))
-        for start, part in self._blind_starts() if pilot is None else self._pilot_starts(pilot):
-            # The strictest cutoff with that coverage; but all of a pilot stands for all of the cases.
+        alphas = np.zeros(len(cutoffs))
+        for start, part in self._default_starts() if pilot is None else self._pilot_starts(pilot):
+            # The strictest cutoff with that coverage. The pilot's full coverage maps to the laxest cutoff.
             index = np.flatnonzero(coverage >= start - 1e-9)[-1] if start < coverage[0] - 1e-9 else 0
-            chances[index] += part * self.chance
-        return chances
+            alphas[index] += part * self.alpha
+        return alphas
 
     def _least_coverage(self, part: float) -> float:
-        """Under this coverage, even a cutoff with no errors could not pass on `part` of the chance."""
-        return float(np.log(part * self.chance) / np.log1p(-self.max_risk)) * self.receipt_share
+        """Under this coverage, even a cutoff with no errors could not pass with `part` of alpha."""
+        return float(np.log(part * self.alpha) / np.log1p(-self.max_risk)) * self.receipt_share
 
     def _pilot_starts(self, pilot: LabelledCases) -> Starts:
-        """Where the pilot's evidence is strongest, and at half that coverage in case it is wrong or a device fails."""
+        """Start at the pilot's smallest p-value, and at half that coverage in case it misleads or a device fails."""
         tally = pilot.tally(pilot.cutoffs())
         coverage = pilot.share(tally.accepted)
         usable = coverage >= max(self._least_coverage(1), self.min_coverage)
         if not usable.any():
             return [(1.0, 1.0)]
-        # The single best p-value sits just before a run of errors, which is luck that will not repeat.
+        # The raw minimum overfits: it lies just before a chance run of errors.
         side = int(SMOOTHING * len(coverage))
         log_p = np.pad(np.log(np.maximum(tally.p_value(self.max_risk), 1e-300)), side, mode="edge")
         smoothed = np.convolve(log_p, np.ones(2 * side + 1), mode="valid")
@@ -205,8 +205,8 @@ class _Plan:
         second = max(best / 2, self._least_coverage(SECOND_START), self.min_coverage)
         return [(best, 1 - SECOND_START), (min(second, best), SECOND_START)]
 
-    def _blind_starts(self) -> Starts:
-        """Equal parts at geometric steps of coverage: one start more for each doubling of the receipts to spare."""
-        count = 1 + sum(self._least_coverage(1) * 2**doublings <= 1 for doublings in range(1, BLIND_STARTS))
-        first = max(self._least_coverage(1 / count), self.min_coverage, BLIND_COVERAGE[0])
-        return [(float(start), 1 / count) for start in np.geomspace(first, max(first, BLIND_COVERAGE[1]), count)]
+    def _default_starts(self) -> Starts:
+        """Equal shares of alpha at geometric steps of coverage: one more for each doubling of the sample size."""
+        count = 1 + sum(self._least_coverage(1) * 2**doublings <= 1 for doublings in range(1, DEFAULT_STARTS))
+        first = max(self._least_coverage(1 / count), self.min_coverage, DEFAULT_COVERAGE[0])
+        return [(float(start), 1 / count) for start in np.geomspace(first, max(first, DEFAULT_COVERAGE[1]), count)]

@@ -1,4 +1,4 @@
-"""The device check: a threshold that meets the target overall must not plainly miss it on one device."""
+"""The device check: a threshold that meets the target overall must not significantly exceed it on one device."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from reviewdesk.stats.bounds import Tally, within
 from reviewdesk.stats.estimation import RiskEstimate, estimate_risk
-from reviewdesk.stats.labelled_cases import LabelledCases, check_limits
+from reviewdesk.stats.labelled_cases import LabelledCases
 
 Verdict = Literal["failed", "passed", "unproven"]
 
@@ -24,18 +24,17 @@ def judge_devices(
 ) -> dict[str, DeviceVerdict]:
     """A verdict on each labelled device that is not always reviewed, in order of name.
 
-    `failed`: a one-sided test puts its risk over the target. `passed`: its own upper bound is within the target.
-    Otherwise `unproven`. If every device meets the target at a given threshold, the chance that any fails is at most
-    1 - `assurance`. The test is exact where the device's `estimate.exact` is true.
+    `failed`: a one-sided test, Bonferroni-corrected for the number of devices, puts its risk over the target.
+    `passed`: its own upper bound is within the target. Otherwise `unproven`. The family-wise error rate at a given
+    threshold is at most 1 - `assurance`. The test is exact where the device's estimate is `exact`.
     """
-    check_limits(max_risk=max_risk, assurance=assurance)
     verdicts = {}
-    for name, own in cases.by_device().items():
+    for name, own in cases.by_device.items():
         estimate = estimate_risk(own, threshold, assurance)
         verdict: Verdict = "unproven"
         if _fails(own.tally([threshold]), max_risk, assurance, len(cases.devices))[0]:
             verdict = "failed"
-        elif estimate.at_most is not None and estimate.at_most <= max_risk:
+        elif estimate["at_most"] is not None and estimate["at_most"] <= max_risk:
             verdict = "passed"
         verdicts[name] = DeviceVerdict(verdict, estimate)
     return verdicts
@@ -46,18 +45,17 @@ def failing_devices(
 ) -> list[list[str]]:
     """The devices that rule out each of the candidate `cutoffs`. A cutoff with none may be the threshold.
 
-    A stricter cutoff accepts fewer cases, and can escape the test through that alone. So a device that fails at one
+    A stricter cutoff accepts fewer cases, and can escape the test by low power alone. So a device that fails at one
     candidate rules out the stricter ones too, except where its observed risk meets the target or none of its cases is
     accepted. Give only cutoffs that meet the other limits: at laxer ones, sound devices fail too.
     """
-    check_limits(max_risk=max_risk, assurance=assurance)
     candidates = np.asarray(cutoffs, np.float64)
     failing: list[list[str]] = [[] for _ in candidates]
-    for name, own in cases.by_device().items():
+    for name, own in cases.by_device.items():
         tally = own.tally(candidates)
         first_failure = candidates[_fails(tally, max_risk, assurance, len(cases.devices))].min(initial=np.inf)
-        mended = within(tally.risk, max_risk) | (tally.accepted == 0)
-        for index in np.flatnonzero((candidates >= first_failure) & ~mended):
+        cleared = within(tally.risk, max_risk) | (tally.accepted == 0)
+        for index in np.flatnonzero((candidates >= first_failure) & ~cleared):
             failing[index].append(name)
     return failing
 

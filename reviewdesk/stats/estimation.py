@@ -1,15 +1,13 @@
 """Coverage and risk at a threshold that was frozen before the cases were seen."""
 
-from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
-from reviewdesk.errors import UsageError
-from reviewdesk.stats.labelled_cases import LabelledCases, check_limits
+from reviewdesk.stats.labelled_cases import LabelledCases
 
 
-@dataclass(frozen=True)
-class RiskEstimate:
+class RiskEstimate(TypedDict):
     """Counts are of labelled cases; coverage and risk are for the traffic's mix. Risks are None if none is accepted."""
 
     cases: int
@@ -26,10 +24,7 @@ class RiskEstimate:
 
 
 def estimate_risk(cases: LabelledCases, threshold: float, assurance: float = 0.95) -> RiskEstimate:
-    """Risk per case with its interval and one-sided bounds, each holding with probability `assurance`."""
-    check_limits(assurance=assurance)
-    if np.isnan(threshold):
-        raise UsageError("threshold is NaN. Give the confidence at which a case is accepted.")
+    """Risk per case, with a Clopper-Pearson interval and one-sided bounds at confidence level `assurance`."""
     tally = cases.tally([threshold])
     accepted = int(cases.accepted(threshold))
     each_side = (1 + assurance) / 2

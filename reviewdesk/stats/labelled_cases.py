@@ -1,4 +1,4 @@
-"""Labelled cases, checked, weighed and ordered once, so that any cutoff can be tallied."""
+"""Labelled cases, validated, weighted and sorted once, so that any cutoff can be tallied."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from reviewdesk.stats.bounds import Tally
 from reviewdesk.stats.mix import Mix, weigh
 
 Codes = NDArray[np.intp]
-GRID = 200
+GRID = 200  # cutoffs
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class LabelledCases:
         )
 
     def cutoffs(self, most: int | None = GRID) -> Floats:
-        """Confidences at even steps of coverage, strictest first, repeated where cases tie. None gives every one."""
+        """Weighted quantiles of confidence, strictest first, repeated where cases tie. `None` gives them all."""
         usable = np.isfinite(self.confidence) & (self.weight > 0)
         values = self.confidence[usable]
         if most is None or len(values) <= most:
@@ -59,7 +59,7 @@ class LabelledCases:
         return values[np.searchsorted(mass, np.arange(1, most + 1) / most * mass[-1] * (1 - 1e-12))]
 
     def accepted(self, cutoffs: ArrayLike) -> Codes:
-        """How many cases each cutoff accepts. They are the first so many."""
+        """How many cases each cutoff accepts. They are a prefix of the cases."""
         return np.searchsorted(-self.confidence[: self.scored], -np.asarray(cutoffs, np.float64), side="right")
 
     def share(self, weight: ArrayLike) -> Floats:
@@ -72,12 +72,12 @@ class LabelledCases:
         return (coverage > 1e-12) & (coverage >= min_coverage - 1e-9)
 
     def tally(self, cutoffs: ArrayLike, growth: Floats | None = None) -> Tally:
-        """The sums at each cutoff. `growth` imagines each device with that many times its receipts, all like these."""
+        """The sums at each cutoff. `growth` projects them to that many times each device's receipts."""
         count = self.accepted(cutoffs)
-        spread = self.weight if growth is None else self.weight / np.sqrt(growth)[self.device]
+        scaled = self.weight if growth is None else self.weight / np.sqrt(growth)[self.device]
         single = self.weight if growth is None else self.weight / growth[self.device]
-        wrong = spread * self.errors
-        accepted_before, wrong_before = self._earlier_captures(spread), self._earlier_captures(wrong)
+        wrong = scaled * self.errors
+        accepted_before, wrong_before = self._earlier_captures(scaled), self._earlier_captures(wrong)
 
         def total(steps: Floats) -> Floats:
             return np.concatenate([[0.0], np.cumsum(steps)])[count]
@@ -86,14 +86,15 @@ class LabelledCases:
         return Tally(
             accepted=total(self.weight),
             errors=total(self.weight * self.errors),
-            accepted_squared=total(spread * (2 * accepted_before + spread)),
+            accepted_squared=total(scaled * (2 * accepted_before + scaled)),
             errors_squared=total(wrong * (2 * wrong_before + wrong)),
-            products=total(spread * (wrong_before + wrong) + wrong * accepted_before),
+            products=total(scaled * (wrong_before + wrong) + wrong * accepted_before),
             heaviest=float(np.bincount(self.receipt, single).max(initial=0)) or 1.0,
         )
 
+    @cached_property
     def by_device(self) -> dict[str, "LabelledCases"]:
-        """Each device's cases as a population of their own, unweighted."""
+        """Each device's cases as a separate, unweighted population."""
         order = np.argsort(self.device, kind="stable")
         parts = np.split(order, np.cumsum(np.bincount(self.device))[:-1])
         return {
@@ -140,11 +141,11 @@ def labelled_cases(
     mix: Mapping[str, float] | None = None,
     always_review: Collection[str] = (),
 ) -> LabelledCases:
-    """Check one population and weigh it to the traffic.
+    """Validate one population, and post-stratify it to the traffic's device mix.
 
     `confidence` is on any scale; NaN counts as referred. `errors` is 1 where the predicted class is wrong. `groups`
     holds receipt ids. `mix` gives each device's cases in the traffic, or its share; without it the labelled cases' own
-    mix stands. Cases of `always_review` devices are no evidence on risk, and count against coverage.
+    mix is used. Cases of `always_review` devices are no evidence on risk, and count against coverage.
     """
     scores, wrong = _numbers("confidence", confidence), _numbers("errors", errors)
     count = len(scores)
@@ -166,9 +167,9 @@ def labelled_cases(
     distinct = pairs[np.diff(pairs, prepend=-1) > 0]
     receipts = dict(zip(names, np.bincount(distinct // max(count, 1)).tolist(), strict=False))
     mix = None if mix is None else {str(name): share for name, share in mix.items()}
-    weighed = weigh(cases, receipts, mix, [str(name) for name in always_review]) if count else Mix({}, 0.0, {}, {})
+    weighted = weigh(cases, receipts, mix, [str(name) for name in always_review]) if count else Mix({}, 0.0, {}, {})
 
-    kept = {name: code for code, name in enumerate(sorted(weighed.weights))}
+    kept = {name: code for code, name in enumerate(sorted(weighted.weights))}
     device = np.array([kept.get(name, -1) for name in names], np.intp)[device]
     rows = np.flatnonzero(device >= 0)
     rows = rows[np.argsort(-scores[rows])]
@@ -177,9 +178,9 @@ def labelled_cases(
         errors=wrong[rows] == 1,
         receipt=receipt[rows],
         device=device[rows],
-        weight=np.array([weighed.weights[name] for name in kept])[device[rows]],
+        weight=np.array([weighted.weights[name] for name in kept])[device[rows]],
         devices={name: receipts[name] for name in kept},
-        mix=weighed,
+        mix=weighted,
     )
 
 
@@ -206,7 +207,7 @@ def _check_length(name: str, values: NDArray[Any], count: int) -> None:
 
 
 def _encode(name: str, ids: ArrayLike, count: int) -> tuple[list[Any], Codes]:
-    """The distinct ids, and each case's place among them."""
+    """The distinct ids, and each case's index among them."""
     values = ids if isinstance(ids, np.ndarray) else np.asarray(ids, object)
     _check_length(name, values, count)
     if values.dtype.kind in "iu":

@@ -1,4 +1,4 @@
-"""Weights that give a labelled set the device mix of the traffic."""
+"""Post-stratification weights, which give a labelled set the device mix of the traffic."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ STRAY_TRAFFIC = 0.02
 
 @dataclass(frozen=True)
 class Mix:
-    """How the labelled cases stand for the traffic. Shares are of all traffic."""
+    """How the labelled cases represent the traffic. Shares are of all traffic."""
 
     weights: dict[str, float]  # of one case of each labelled device that is not always reviewed
     reviewed: float  # the share that is always reviewed
@@ -27,7 +27,7 @@ def weigh(
     traffic: Mapping[str, float] | None,
     always_review: Collection[str],
 ) -> Mix:
-    """Weigh each device by its share of the traffic over its share of the labelled cases.
+    """Weight each device by its share of the traffic over its share of the labelled cases.
 
     Real traffic has a tail of rare devices that no labelled set covers. Those with under `FEW_RECEIPTS` receipts are
     left unweighted, as long as together they are at most `STRAY_TRAFFIC` of the traffic.
@@ -42,10 +42,11 @@ def weigh(
     weights = {
         device: scale * share / labelled[device] if device in labelled else np.inf for device, share in shares.items()
     }
-    stray: dict[str, float] = {}
+    stray, room = {}, STRAY_TRAFFIC + 1e-12
     for device in sorted(shares, key=lambda device: (-weights[device], shares[device], device)):
         thin = receipts.get(device, 0) < FEW_RECEIPTS and weights[device] > 1
-        if thin and sum(stray.values()) + shares[device] <= STRAY_TRAFFIC + 1e-12:
+        if thin and shares[device] <= room:
+            room -= shares[device]
             stray[device], weights[device] = shares[device], 1.0
 
     unlabelled = {device: shares[device] for device in sorted(shares) if np.isinf(weights[device])}

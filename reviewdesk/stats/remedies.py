@@ -1,4 +1,4 @@
-"""What a conflict says in numbers: the best risk within reach, and the labels that a certificate lacks."""
+"""The figures behind a conflict: the lowest achievable risk, and the sample size that a certificate needs."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ import numpy as np
 
 from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.bounds import within
-from reviewdesk.stats.labelled_cases import LabelledCases, check_limits
+from reviewdesk.stats.labelled_cases import LabelledCases
 from reviewdesk.stats.mix import FEW_RECEIPTS
 
-MOST_RECEIPTS = 10_000_000
-LEAST_GROWTH = 1.25
+MAX_RECEIPTS = 10_000_000
+MIN_GROWTH = 1.25  # of the receipts, when the projection says that there are enough already
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,14 @@ class Reach:
 
 @dataclass(frozen=True)
 class LabelsNeeded:
-    """About how many more labelled receipts this population needs, and of which devices, the most wanted first."""
+    """About how many more labelled receipts this population needs, and of which devices, largest first."""
 
     receipts: int
     by_device: dict[str, int]
 
 
 def best_within_reach(cases: LabelledCases, min_coverage: float = 0.0) -> Reach | None:
-    """The lowest observed risk of any cutoff with `min_coverage`, at its widest; None when no cutoff covers so much."""
-    check_limits(min_coverage=min_coverage)
+    """The lowest observed risk of any cutoff with `min_coverage`, taking the laxest on a tie. None if there is none."""
     cutoffs = cases.cutoffs(None)[::-1]
     tally = cases.tally(cutoffs)
     risk = np.where(cases.covers(tally, min_coverage), tally.risk, np.inf)
@@ -50,18 +49,17 @@ def labels_needed(
 ) -> LabelsNeeded | None:
     """For cases that certified nothing: how many more receipts would, if they were like these. An estimate.
 
-    New labels go first to the devices that are scarcest beside their traffic. None when labels are not the remedy:
+    New labels go first to the devices that are most under-represented. None when labels are not the remedy:
     the observed risk misses the target at `min_coverage`, or is too close to it for any practical number.
     """
-    check_limits(max_risk=max_risk, assurance=assurance)
     best = best_within_reach(cases, min_coverage)
     if best is None:
         return None
     cutoffs = np.append(cases.cutoffs(), best.cutoff)
     have = np.array(list(cases.devices.values()))
     shares = np.bincount(cases.device, cases.weight) / cases.weight.sum()
-    # Aim well past a bare pass: the best cutoff is picked in hindsight, and new labels will be less lucky there.
-    aim = (1 - assurance) ** (2 if cases.errors.any() else 1)
+    # Aim at alpha squared: the best cutoff is picked in hindsight, so its risk is optimistic (winner's curse).
+    alpha = (1 - assurance) ** (2 if cases.errors.any() else 1)
 
     def wanted(size: float) -> Floats:
         """Each device's receipts, once it has at least its share of `size`."""
@@ -69,13 +67,13 @@ def labels_needed(
 
     def enough(size: int) -> bool:
         tally = cases.tally(cutoffs, growth=wanted(size) / have)
-        return bool(np.any((tally.p_value(max_risk) <= aim) & cases.covers(tally, min_coverage)))
+        return bool(np.any((tally.p_value(max_risk) <= alpha) & cases.covers(tally, min_coverage)))
 
-    if not enough(MOST_RECEIPTS):
+    if not enough(MAX_RECEIPTS):
         return None
-    size = bisect_left(range(MOST_RECEIPTS), True, key=enough)
+    size = bisect_left(range(MAX_RECEIPTS), True, key=enough)
     if size == 0 and not cases.mix.unlabelled:  # some cutoff would have passed alone, and the search missed it
-        size = ceil(LEAST_GROWTH * have.sum())
+        size = ceil(MIN_GROWTH * have.sum())
 
     more = dict(zip(cases.devices, np.ceil(wanted(size) - have - 1e-6).astype(int).tolist(), strict=True))
     for device, share in cases.mix.unlabelled.items():

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 from cronsim import CronSim
 
+from reviewdesk import sql
 from reviewdesk.database import Database, create, open_files, parquet
 from reviewdesk.lake import Lake, explanations
 from reviewdesk.lake.batches import Batch
@@ -130,7 +131,8 @@ def add_desk(db: Database, lake: Lake, settings: Settings, batches: list[Batch])
 
 
 def add_schedule(db: Database, settings: Settings, days: list[date]) -> None:
-    """Create `scheduled_runs`: for each day, its scheduled run times and the first one after it."""
+    """Create the macro `arrival_time`, and `scheduled_runs`: each day's run times and the first one after it."""
+    db.execute(sql.text("macros/arrival"))
     zone = ZoneInfo(settings.timezone)
     times: list[list[datetime]] = []
     for day in days:

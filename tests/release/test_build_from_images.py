@@ -115,6 +115,17 @@ def test_the_same_model_is_replayed_from_its_logits_and_another_from_a_bounded_s
     assert "cannot be scored again" in box.json("release", "replay", other, exits=3)["message"]
 
 
+def test_a_sample_smaller_than_the_fleet_still_replays_another_model(box):
+    box.configure(LAX)
+    other = box.adopt(0.9, "--model", models.export(box.root / "other.pt2", Darkness(), shape=(1, 16, 16)))
+    box.adopt(0.5, "--model", models.export(box.root / "model.pt2", shape=(1, 16, 16)))
+    row = {"received_at": "2026-03-02 10:00", "image": grey(box, "dark", 60)}
+    box.write("receipts/a.csv", [row | {"case_id": n, "device": f"serial{n}"} for n in range(150)])
+    box.run("--as-of", "2026-03-03")
+    result = box.json("release", "replay", other, "--sample", 100)
+    assert (result["basis"], result["class_changed"]) == ({"stored": 0, "scored_again": 100, "estimated": 50}, 150)
+
+
 def test_a_release_built_on_real_receipts_reloads_in_a_clean_process_with_the_same_decisions(box, shared):
     """The labels are generated: every image is called readable."""
     with (shared / "data/receipts/index.csv").open() as file:

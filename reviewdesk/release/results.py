@@ -1,0 +1,100 @@
+"""The shapes of a build's result. They are its JSON, and all but the outcome is stored in `release.json`."""
+
+from typing import Any, NotRequired, TypedDict
+
+from reviewdesk.capacity.recent_traffic import TrafficFigures
+from reviewdesk.capacity.workload import DeskFigures, Shortage
+from reviewdesk.scoring.manifest import PrecisionTrial
+from reviewdesk.stats.estimation import RiskEstimate
+
+
+class DeviceFigures(RiskEstimate):
+    traffic_share: float
+    verdict: str
+    reviews_per_100: float | None
+
+
+class Evaluation(RiskEstimate):
+    """One population at one cutoff: overall, by device, and scaled to the traffic's volume."""
+
+    reviews_per_100: float | None
+    devices: dict[str, DeviceFigures]
+    per_day: dict[str, float | None]
+    desk: DeskFigures
+
+
+class Recall(TypedDict):
+    class_cases: dict[str, int]
+    class_recall: dict[str, float | None]
+    class_recall_accepted: dict[str, float | None]
+
+
+class HeldOut(Evaluation, Recall):
+    """The test population at the frozen threshold. Each labelled device has a `Recall` too."""
+
+    threshold: float
+    looks: int
+    unseen_cases: int
+
+
+class Selection(TypedDict):
+    """The threshold population along the grid. If `cutoff` is not None, its `Evaluation` is merged in."""
+
+    guarantee: str
+    cutoff: float | None
+    curve: list[dict[str, float]]
+
+
+class BuildTraffic(TrafficFigures):
+    coverage_from: str
+    basis: dict[str, int] | None
+    mix_from: str
+
+
+class Evidence(TypedDict):
+    populations: dict[str, dict[str, int]]
+    calibration: dict[str, Any] | None  # the fields of `TemperatureFit`, and `devices`
+    test: HeldOut | None
+    limits: dict[str, Any]  # settings
+    traffic: BuildTraffic
+    rostered_hours: float
+    selection: Selection
+    mistakes: list[dict[str, Any]]  # rows of the populations
+    precision: NotRequired[str]
+    precision_trial: NotRequired[PrecisionTrial | None]
+    notes: NotRequired[list[str]]
+
+
+class Remedy(TypedDict):
+    """What a build would give with more devices under `always_review`."""
+
+    always_review: list[str]
+    conflict: str | None
+    cutoff: float | None
+    coverage: float | None
+    risk: float | None
+    desk: DeskFigures
+
+
+class Conflict(TypedDict):
+    kind: str
+    message: str
+    best_risk: NotRequired[float | None]  # model_quality
+    best_coverage: NotRequired[float]
+    provable_risk: NotRequired[float]
+    receipts: NotRequired[int | None]  # labels
+    by_device: NotRequired[dict[str, int]]
+    missing_hours: NotRequired[float | None]  # capacity
+    missing: NotRequired[list[Shortage] | None]
+    devices: NotRequired[list[str]]  # device
+    remedy: NotRequired[Remedy]
+
+
+class BuildResult(Evidence):
+    status: str
+    release: str | None
+    certified: bool
+    temperature: float
+    threshold: float | None
+    conflict: Conflict | None
+    report: str

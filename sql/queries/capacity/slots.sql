@@ -1,0 +1,8 @@
+-- One row per day of receipt, hour of arrival, device group and urgency.
+select
+    row_number() over (order by day, hour, device_group, urgent) - 1 as slot,
+    day, hour, device_group, urgent,
+    count(*)::double as cases,
+    count(*) filter (decision = 'accept')::double as accepted
+from traffic
+group by day, hour, device_group, urgent

@@ -1,0 +1,15 @@
+-- One row per recent case. `hour` is its arrival at the desk, in local hours from its own day's midnight.
+with cases as (
+    select *, list_contains(getvariable('image_batches'), batch) as from_image from received
+),
+
+largest as (
+    select device from received group by device order by count(*) desc, device limit getvariable('max_devices')
+)
+
+select
+    cases.*,
+    if(device in (from largest union select unnest(getvariable('unpooled'))), device, getvariable('pool')) as device_group,
+    date_diff('hour', day::timestamp, arrival_time(getvariable('arrival'), received_at, from_image, times)::timestamp) as hour
+from cases
+join scheduled_runs using (day)
