@@ -1,7 +1,7 @@
 import duckdb
 import numpy as np
 import pytest
-from scipy.stats import beta
+from scipy.stats import beta, gamma
 
 from reviewdesk import sql
 from reviewdesk.stats.audit_rates import audit_probabilities
@@ -42,20 +42,14 @@ def test_the_interval_in_sql_is_close_to_the_exact_one(db, size):
         assert (share["low"], share["high"]) == pytest.approx((low, high), abs=0.02 * (high - low))
 
 
-@pytest.mark.parametrize(
-    ("wrong_weight", "right_weight"),
-    [(1, 1), (50, 1), (1, 50)],
-    ids=["equal weights", "errors weigh more: the variance decides", "errors weigh less: Kish's size decides"],
-)
-def test_a_weighted_sample_is_worth_the_smaller_of_its_two_effective_sizes(db, wrong_weight, right_weight):
-    weights = np.array([wrong_weight] * 40 + [right_weight] * 400 + [50] * 400)
-    wrong = np.arange(len(weights)) < 40
-    risk = weights[wrong].sum() / weights.sum()
-    variance = (weights**2 * (wrong - risk) ** 2).sum() / weights.sum() ** 2
-    size = min(weights.sum() ** 2 / (weights**2).sum(), risk * (1 - risk) / variance)
+@pytest.mark.parametrize(("wrong_weight", "right_weight"), [(1, 1), (50, 1), (1, 50)])
+def test_a_small_weighted_share_has_the_gamma_interval_of_fay_and_feuer(db, wrong_weight, right_weight):
+    weights = np.array([wrong_weight] * 20 + [right_weight] * 4000 + [50] * 4000)
+    wrong = np.arange(len(weights)) < 20
+    errors, variance, step = weights[wrong].sum(), (weights[wrong] ** 2).sum(), (weights**2).sum() / weights.sum()
+    low = gamma.ppf(0.025, errors**2 / variance, scale=variance / errors)
+    high = gamma.ppf(0.975, (errors + step) ** 2 / (variance + step**2), scale=(variance + step**2) / (errors + step))
 
     query = "select error_share(evidence(w, e, false)) from (select unnest(?)::double as w, unnest(?) as e)"
     share = db.execute(query, [weights.tolist(), wrong.tolist()]).fetchone()[0]
-    low, high = exact(risk * size, size)
-    assert share["value"] == pytest.approx(risk)
-    assert (share["low"], share["high"]) == pytest.approx((low, high), abs=0.02 * (high - low))
+    assert list(share.values()) == pytest.approx(np.array([errors, low, high]) / weights.sum(), rel=0.02)
