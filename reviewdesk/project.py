@@ -86,6 +86,7 @@ class Project:
             for folder in (self.lake if isinstance(self.lake, Path) else self.lake.root, self.index):
                 remove_drafts(folder)
             vars(self).pop("releases", None)  # the last writer may have added one
+            self.store_releases()  # any that a failed command left
             yield
             self.store_releases()
 

@@ -102,7 +102,7 @@ def decode_image(content: bytes, preprocessing: Preprocessing, scaled: bool) -> 
 def read_image(path: ImagePath) -> bytes:
     """Reading apart from decoding tells a fault of the disk from a fault of the image."""
     if isinstance(path, str) and path.startswith(SCHEME):
-        path = S3Path(path, os.environ.get("AWS_ENDPOINT_URL"))
+        path = S3Path(path)
     if isinstance(path, S3Path):
         if (content := path.read(MAX_BYTES + 1)) is None or len(content) > MAX_BYTES:
             raise BadImage("missing_image" if content is None else "unreadable_image")

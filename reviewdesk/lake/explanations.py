@@ -1,11 +1,11 @@
-"""Occlusion audits. Each record in the `explanations` ledger commits one Parquet file of measurements."""
+"""Occlusion tests. Each record in the `explanations` ledger commits one Parquet file of measurements."""
 
 from pathlib import Path
 
 import pyarrow as pa
 
 from reviewdesk.lake.datasets import FLAG, NUMBER, TEXT
-from reviewdesk.lake.store import Lake, Record
+from reviewdesk.lake.store import Lake, Record, unique_name
 
 LEDGER = DATASET = "explanations"
 BOX = pa.list_(pa.int32())
@@ -36,8 +36,9 @@ def next_number(lake: Lake) -> int:
 def store_explanation(lake: Lake, record: Record, rows: list[Record]) -> None:
     """Hold the project's lock, from `next_number` on."""
     table = pa.Table.from_pylist([row | {"explanation": record["explanation"]} for row in rows], SCHEMA)
-    lake.write(DATASET, _name(record), SCHEMA, [table])
-    lake.append(LEDGER, record | {"rows": len(rows)})
+    name = unique_name(record["explanation"])
+    lake.write(DATASET, name, SCHEMA, [table])
+    lake.append(LEDGER, record | {"rows": len(rows), "file": name})
 
 
 def files(lake: Lake, records: list[Record]) -> list[Path]:
@@ -45,11 +46,11 @@ def files(lake: Lake, records: list[Record]) -> list[Path]:
 
 
 def latest_verdict(lake: Lake, release: str) -> Record | None:
-    """What the latest audit of a release found, if it has had one."""
+    """What the latest occlusion test of a release found, if it has had one."""
     records = [record for record in lake.records(LEDGER) if record["release"] == release]
     keys = ("explanation", "created_at", "verdict", "reason", "report")
     return {key: records[-1][key] for key in keys} if records else None
 
 
 def _name(record: Record) -> str:
-    return f"{record['explanation']:08d}"
+    return record.get("file", f"{record['explanation']:08d}")  # format 1 has no "file"

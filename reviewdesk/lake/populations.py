@@ -9,7 +9,7 @@ import pyarrow.dataset as ds
 
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.files import sha256
-from reviewdesk.lake.store import Lake
+from reviewdesk.lake.store import Lake, unique_name
 from reviewdesk.project import Project
 from reviewdesk.storage.s3 import S3Path
 
@@ -53,8 +53,9 @@ def check_labels(name: str, cases: pa.Table, classes: Sequence[str]) -> None:
 
 
 def read_ids(lake: Lake, name: str) -> pa.Table:
-    """A population's `case_id` and `receipt_id` alone, for keeping clear of it without opening it."""
-    return _committed(lake).to_table(["case_id", "receipt_id"], filter=ds.field("population") == name)
+    """A population's ids and image hashes, for excluding its cases without reading its labels or scores."""
+    columns = ["case_id", "receipt_id", "image_sha256"]
+    return _committed(lake).to_table(columns, filter=ds.field("population") == name)
 
 
 def read_membership(lake: Lake) -> pa.Table:
@@ -83,7 +84,7 @@ def read_frozen(lake: Lake) -> pa.Table:
 
 def freeze(lake: Lake, cases: pa.Table, record: dict[str, Any]) -> None:
     """Add cases to their populations, with a row group for each, so that a reader of one skips the others."""
-    name = f"{len(lake.records(SPLITS)) + 1:08d}"
+    name = unique_name(len(lake.records(SPLITS)) + 1)
     parts = (cases.filter(ds.field("population") == population) for population in POPULATIONS)
     lake.write(DATASET, name, SCHEMA, parts)
     lake.append(SPLITS, {"split": name, **record})

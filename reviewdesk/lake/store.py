@@ -9,6 +9,7 @@ neither a reader nor a crash can meet a ledger that is half compacted.
 
 import json
 import secrets
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -156,6 +157,11 @@ class Lake:
     def _damaged(self, name: str) -> ReviewdeskError:
         way_out = "Delete it: it will be made again." if name.startswith("packs/") else RESTORE
         return ReviewdeskError(f"{self.folder}/{name} is damaged. {way_out}")
+
+
+def unique_name(number: int) -> str:
+    """A name for the file of a ledger's nth record. Two writers that race for that record never share it."""
+    return f"{number:08d}-{uuid.uuid4().hex[:8]}"
 
 
 def _name(number: int) -> str:

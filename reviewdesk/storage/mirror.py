@@ -22,6 +22,7 @@ class Mirror(Folder):
         self.remote, self.work = remote, work
         self._lease: Lease | None = None
         self._listings: dict[str, dict[str, Stamp]] = {}
+        self._on_server: set[str] = set()  # subfolders that `push` need not look for
 
     def __str__(self) -> str:
         return str(self.remote)
@@ -29,8 +30,8 @@ class Mirror(Folder):
     @contextmanager
     def held(self) -> Iterator[None]:
         """Be the only writer, on any machine. Meanwhile each folder need be listed only once."""
-        lease = Lease(self.remote)
-        with lease.held(self.work / "claim.json"):
+        lease = Lease(self.remote, self.work)
+        with lease.held():
             self._lease, self._listings = lease, {}
             try:
                 yield
@@ -59,14 +60,11 @@ class Mirror(Folder):
         folder, _, file = name.rpartition("/")
         with replacing(self.root / name) as draft:
             yield draft
+            # The ETag is read before the lease is confirmed, so it is never that of a file which a later holder wrote.
+            etag = (self.remote / name).etag() if overwrite and file in self.names(folder) else None
             self.confirm()
-            if not overwrite and (self.remote / name).stamp():
-                raise StorageError(
-                    f"{self.remote / name} was written by another command meanwhile. This one stopped, and nothing is "
-                    "lost. Run it again."
-                )
             listing = self._listings.pop(folder, None)  # a write that fails may still have reached the server
-            stamp = self._upload(draft, name)
+            stamp = self._upload(draft, name, etag)
             if listing is not None:
                 self._listings[folder] = listing | {file: stamp}
 
@@ -78,7 +76,8 @@ class Mirror(Folder):
         """Fetch each subfolder that is whole, which it is once it has a file named `last`."""
         listing = self.remote.listing(recursive=True)
         marks = {name: stamp for name, stamp in listing.items() if name.partition("/")[2] == last}
-        safe = {name: stamp for name, stamp in listing.items() if ".." not in name.split("/")}
+        safe = {name: stamp for name, stamp in listing.items() if not {"", ".."} & set(name.split("/"))}
+        self._on_server |= {name.partition("/")[0] for name in marks}
         self._download(
             {name: safe[name] for name in safe.keys() - marks if f"{name.partition('/')[0]}/{last}" in marks}
         )
@@ -86,18 +85,20 @@ class Mirror(Folder):
 
     def push(self, last: str) -> None:
         """Store each subfolder that is whole here and not on S3."""
-        marks = sorted(self.root.glob(f"[!.]*/{last}"))
+        marks = [mark for mark in sorted(self.root.glob(f"[!.]*/{last}")) if mark.parent.name not in self._on_server]
         listing = self.remote.listing(recursive=True) if marks else {}
         for mark in marks:
             if f"{mark.parent.name}/{last}" not in listing:
                 for path in [*(path for path in mark.parent.rglob("*") if path.is_file() and path != mark), mark]:
-                    self._upload(path, path.relative_to(self.root).as_posix())
+                    name = path.relative_to(self.root).as_posix()
+                    self._upload(path, name, (self.remote / name).etag() if name in listing else None)
+            self._on_server.add(mark.parent.name)
 
-    def _upload(self, path: Path, name: str) -> Stamp:
-        (target := self.remote / name).upload(path)
+    def _upload(self, path: Path, name: str, etag: str | None) -> Stamp:
+        (target := self.remote / name).upload(path, etag)
         stamp = target.stamp()
         if stamp is None or stamp.size != path.stat().st_size:
-            raise StorageError(f"{target} is not on the server as it was sent. Nothing is lost. Try again.")
+            raise StorageError(f"{target} is not on the server as it was sent. Try again.")
         os.utime(path, (stamp.written, stamp.written))
         return stamp
 

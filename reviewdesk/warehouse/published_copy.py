@@ -16,12 +16,13 @@ from typing import Self
 
 from reviewdesk import sql
 from reviewdesk.database import literal, scratch
-from reviewdesk.errors import ReviewdeskError
+from reviewdesk.errors import ReviewdeskError, StorageError
 from reviewdesk.files import read_cache, temporary_folder, write_cache
 from reviewdesk.project import Project
 from reviewdesk.storage.s3 import S3Path, at_once
 from reviewdesk.warehouse.versions import LINK, Version
 
+SENT = "sent.json"
 OURS = re.compile(r"cases/[\d-]+-[0-9a-f]{16}\.parquet")
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ def sharing_failure(project: Project) -> Iterator[None]:
     """After a failure within the block, send the page that tells of it, so that no reader has the old verdict."""
     try:
         yield
-    except Exception:
+    except BaseException:
         if project.publish:
             try:
                 with _Copy(project, project.publish) as copy:
@@ -59,11 +60,30 @@ def sharing_failure(project: Project) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def stating_what_was_published(project: Project) -> Iterator[None]:
+    """Add to a storage failure within the block whether the warehouse was updated, here and under `publish`."""
+    before = Version.published(project.root)
+    try:
+        yield
+    except StorageError as error:
+        version = Version.published(project.root)
+        outcome = f"The project's {LINK} was {'not ' if version == before else ''}updated."
+        if project.publish and version:
+            sent = read_cache(project.work / SENT).get(str(project.publish), {}).get(LINK, [None])[0]
+            is_sent = version.twin.exists() and sent == _version_of(version.twin)
+            outcome += f" The copy at {project.publish / LINK} {'matches it' if is_sent else 'may be older'}."
+            outcome += " The next run sends whatever is missing there, reports included."
+        if not str(error).endswith(outcome):  # an inner block has added it
+            error.args = (f"{error} {outcome}",)
+        raise
+
+
 class _Copy:
     """What `publish` holds, and a note of what this project folder has sent there. Hold the project's lock."""
 
     def __init__(self, project: Project, place: S3Path) -> None:
-        self.project, self.place, self.note = project, place, project.work / "sent.json"
+        self.project, self.place, self.note = project, place, project.work / SENT
         self.sent, self.there = read_cache(self.note).get(str(place), {}), place.listing(recursive=True)
 
     def __enter__(self) -> Self:
@@ -94,8 +114,10 @@ class _Copy:
         return self.is_as_sent(name) and self.sent[name][0] == _version_of(made_from)
 
     def _send(self, name: str, path: Path, made_from: Path) -> None:
+        self.sent.pop(name, None)
+        etag = (self.place / name).etag() if name in self.there else None
         self.project.confirm_lock()
-        (self.place / name).upload(path)
+        (self.place / name).upload(path, etag)
         self.sent[name] = [_version_of(made_from), *((self.place / name).stamp() or [])]
 
 

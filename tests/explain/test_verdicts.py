@@ -35,7 +35,8 @@ def sound(project):
 
 
 def stored(project, result):
-    return pq.read_table(project.root / f"lake/explanations/{result['explanation']:08d}.parquet").to_pylist()
+    (path,) = project.root.glob(f"lake/explanations/{result['explanation']:08d}-*.parquet")
+    return pq.read_table(path).to_pylist()
 
 
 def effects(result, right=True):

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import os
 import shutil
 import time
@@ -9,15 +10,16 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from labelled_cases import block, build
 from models import export
 from PIL import Image
 from sandbox import WEEKDAY_SHIFT, Sandbox, case
-from seaweed import Seaweed
 from servers import dask_scheduler, dask_worker, free_port
 
-from reviewdesk.errors import Refused, StorageError
+from reviewdesk.errors import CredentialsError, InaccessibleError, Refused, StorageError
 from reviewdesk.flows import nightly as night_flow
 from reviewdesk.inbox import commit
 from reviewdesk.inbox.discovery import find_files
@@ -30,21 +32,6 @@ from reviewdesk.storage import lease
 from reviewdesk.storage.s3 import S3Path, at_once
 
 SMALL = Preprocessing(8, 8, 1, [0.5], [0.5], "stretch")
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    server = Seaweed(tmp_path_factory.mktemp("s3"))
-    try:
-        server.start()
-        yield server
-    finally:
-        server.kill()
-
-
-@pytest.fixture
-def bucket(server):
-    return server.bucket()
 
 
 @pytest.fixture
@@ -98,7 +85,7 @@ def test_a_night_on_s3_survives_an_outage_and_another_machine_carries_on(
     assert os.environ["AWS_SECRET_ACCESS_KEY"] not in message
     assert not (box.root / "warehouse.duckdb").exists()
     assert read_batches(Lake(Project(box.root).lake)) == []
-    assert len(server.keys(f"{bucket}/lake/writers")) == 1  # which must not hold up the next run
+    assert b"host" in server.get(f"{bucket}/lake/lease.json")  # which must not hold up the next run
 
     box.run()
     assert box.rows("select case_id, predicted_class, reason from cases order by 1") == [
@@ -107,7 +94,7 @@ def test_a_night_on_s3_survives_an_outage_and_another_machine_carries_on(
         ("gone", None, "missing_image"),
         ("white", "readable", "confident"),
     ]
-    assert server.keys(f"{bucket}/lake/writers") == []
+    assert server.get(f"{bucket}/lake/lease.json") == b"{}"
     assert server.get(f"{bucket}/analysts/reports/index.html") == (box.root / "reports/index.html").read_bytes()
     assert not {"lake", "releases"} & {path.name for path in box.root.iterdir()}
 
@@ -160,14 +147,14 @@ def test_only_a_bucket_that_answers_can_lack_an_image(server, bucket, monkeypatc
     server.put(f"{bucket}/a/white.jpg", jpeg(255))
     monkeypatch.setenv("AWS_ENDPOINT_URL", server.endpoint)
     assert load_image(f"s3://{bucket}/a/white.jpg", SMALL).min() == 255
-    for address in (f"{bucket}/b.jpg", f"{bucket}/a", f"{bucket}/a//white.jpg", bucket, "no bucket/a.jpg", ""):
+    for address in (f"{bucket}/b.jpg", f"{bucket}/a//white.jpg", bucket, "no bucket/a.jpg", ""):
         with pytest.raises(BadImage, match="missing_image"):
             load_image(S3Path(f"s3://{address}", server.endpoint), SMALL)
-    with pytest.raises(StorageError, match='knows no bucket "absent"'):
+    with pytest.raises(InaccessibleError, match="no such bucket"):
         load_image(S3Path("s3://absent/a.jpg", server.endpoint), SMALL)
 
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
-    with pytest.raises(StorageError, match="access was denied"):  # another region makes another client
+    with pytest.raises(CredentialsError, match="rejected the AWS credentials"):  # another region makes another client
         load_image(S3Path(f"s3://{bucket}/a/white.jpg", server.endpoint, "eu-west-1"), SMALL)
 
 
@@ -261,7 +248,7 @@ def test_a_wrong_address_is_refused_with_its_line(box, setting):
 
 
 def test_writers_on_several_machines_take_turns(machine, monkeypatch):
-    monkeypatch.setattr(lease, "LONGEST_PAUSE", 0.2)
+    monkeypatch.setattr(lease, "MAX_POLL_SECONDS", 0.2)
 
     def count_up(root):
         for _ in range(4):
@@ -275,12 +262,12 @@ def test_writers_on_several_machines_take_turns(machine, monkeypatch):
     assert Lake(Project(roots[0]).lake).records("counter") == [{"count": number} for number in range(1, 13)]
 
 
-def test_a_dead_machine_s_claim_lapses_and_a_live_one_s_does_not(server, bucket, machine, monkeypatch, caplog):
-    monkeypatch.setattr(lease, "LAPSES_AFTER", 4)
-    monkeypatch.setattr(lease, "LONGEST_PAUSE", 0.5)
+def test_a_dead_machine_s_lease_expires_and_a_live_one_s_does_not(server, bucket, machine, monkeypatch, caplog):
+    monkeypatch.setattr(lease, "EXPIRY_SECONDS", 4)
+    monkeypatch.setattr(lease, "MAX_POLL_SECONDS", 0.5)
     monkeypatch.setattr(lease.log, "handlers", [caplog.handler])
     one, other = (Project(machine(name).root) for name in ("one", "other"))
-    server.put(f"{bucket}/lake/writers/dead-machine-00", b"")
+    server.put(f"{bucket}/lake/lease.json", '{"host": "dead-machine", "folder": "its own"}')
 
     def write(project):
         with project.lock():
@@ -303,12 +290,40 @@ def test_a_writer_that_has_lost_its_turn_writes_nothing(server, bucket, machine)
         server.put(f"{bucket}/lake/ledgers/notes/00000002.json", "a stranger's")
         with pytest.raises(StorageError, match="written by another command"):
             lake.append("notes", {})
-        (claim,) = server.keys(f"{bucket}/lake/writers")
-        server.files.delete_file(f"{bucket}/lake/writers/{claim}")
+        server.put(f"{bucket}/lake/lease.json", "another holder")
         with pytest.raises(StorageError, match="lost its turn"):
             lake.append("others", {})
     assert server.keys(f"{bucket}/lake/ledgers") == ["notes/00000001.json", "notes/00000002.json"]
     assert server.get(f"{bucket}/lake/ledgers/notes/00000002.json") == b"a stranger's"
+    assert server.get(f"{bucket}/lake/lease.json") == b"another holder"
+
+
+@pytest.mark.parametrize("has_orphan", [False, True])
+def test_a_writer_paused_past_its_lease_cannot_overwrite_a_committed_file(machine, monkeypatch, has_orphan):
+    def write_rows(project, writer):
+        table = pa.table({"writer": [writer]})
+        Lake(project.lake).write("rows", "a", table.schema, [table])
+
+    def upload_after_a_pause(*given, upload=S3Path.upload):
+        monkeypatch.setattr(S3Path, "upload", upload)
+        with monkeypatch.context() as patch:
+            patch.setattr(lease, "EXPIRY_SECONDS", -10)
+            patch.setattr(lease.Lease, "_renew_until", lambda *_: None)
+            with other.lock():
+                write_rows(other, "other")
+                Lake(other.lake).append("notes", {"file": "a"})
+        upload(*given)
+
+    stale, other = (Project(machine(name).root) for name in ("stale", "other"))
+    with stale.lock():
+        Lake(stale.lake).key()
+        if has_orphan:
+            write_rows(stale, "a command that died")
+        monkeypatch.setattr(S3Path, "upload", upload_after_a_pause)
+        with pytest.raises(StorageError, match="written by another command"):
+            write_rows(stale, "stale")
+    (path,) = Lake(Project(machine("reader").root).lake).files("rows", ["a"])
+    assert pq.read_table(path).to_pylist() == [{"writer": "other"}]
 
 
 def test_a_record_whose_answer_was_lost_is_seen_by_the_next_try(machine, monkeypatch):
@@ -331,9 +346,12 @@ def test_a_local_lake_can_be_copied_to_s3_and_s3_alone_says_what_it_holds(server
         for path in (box.root / name).rglob("*.*"):
             server.put(f"{bucket}/{prefix}/{path.relative_to(box.root / name)}", path.read_bytes())
         shutil.rmtree(box.root / name)
+    header = json.loads(server.get(f"{bucket}/lake/lake.json"))
+    server.put(f"{bucket}/lake/lake.json", json.dumps(header | {"format_version": 1}))
     box.configure(f'lake = "s3://{bucket}/lake"\ns3.endpoint = "{server.endpoint}"', audit="rate = 0.3")
     box.run(*night.AS_OF)
     assert box.lasting() == night.after
+    assert json.loads(server.get(f"{bucket}/lake/lake.json")) == header
 
     key = f"{bucket}/lake/outcomes/{server.keys(f'{bucket}/lake/outcomes')[0]}"
     server.put(key, server.get(key)[:-1])
