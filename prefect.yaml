@@ -6,6 +6,7 @@ pull:
   - prefect.deployments.steps.set_working_directory:
       directory: "{{ $REVIEWDESK_PROJECT }}"
 
+# No `concurrency_limit`: Prefect cancels a run whose lease it cannot renew. Writers queue on the project's lock.
 deployments:
   # The SQL runs on an ordinary worker. To score on GPU workers, set `scheduler` and `gpu` under [scoring].
   - name: nightly
@@ -16,7 +17,6 @@ deployments:
       # Keep these the same as `schedule` and `timezone` in reviewdesk.toml.
       - cron: "0 2 * * *"
         timezone: UTC
-    concurrency_limit: 1
     work_pool:
       name: reviewdesk
 
@@ -25,7 +25,6 @@ deployments:
     entrypoint: reviewdesk.flows.build:build
     parameters:
       project: "{{ $REVIEWDESK_PROJECT }}"
-    concurrency_limit: 1
     work_pool:
       name: reviewdesk-gpu
 
@@ -33,6 +32,5 @@ deployments:
     entrypoint: reviewdesk.flows.explain:explain
     parameters:
       project: "{{ $REVIEWDESK_PROJECT }}"
-    concurrency_limit: 1
     work_pool:
       name: reviewdesk-gpu

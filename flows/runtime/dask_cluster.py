@@ -5,7 +5,7 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from itertools import compress, islice
+from itertools import compress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -26,7 +26,7 @@ from reviewdesk.scoring.release import Release
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 PARTS_AHEAD = 256
-SECONDS_BETWEEN_LOOKS = 10.0
+POLL_SECONDS = 10.0
 SECONDS_WITHOUT_WORKERS = 600.0
 KEPT = "The parts that were finished are kept."
 
@@ -93,10 +93,13 @@ class Cluster(ExitStack):
         try:
             while not _is_done(future):
                 workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
-                if any(self._resources.keys() <= worker["resources"].keys() for worker in workers):
+                running = [worker for worker in workers if worker["status"] == "running"]  # not paused for memory
+                if any(self._resources.keys() <= worker["resources"].keys() for worker in running):
                     seen = time.monotonic()
                 elif time.monotonic() > seen + SECONDS_WITHOUT_WORKERS:
-                    raise ClusterError(f"{self._address} has no worker. Start one: {self._start_one}. {KEPT}")
+                    raise ClusterError(
+                        f"{self._address} has no worker, or only paused ones. Start one: {self._start_one}. {KEPT}"
+                    )
                 else:
                     log.warning("Waiting for a worker, such as: %s", self._start_one)
             return future.result()
@@ -108,7 +111,8 @@ class Cluster(ExitStack):
 
     @property
     def _start_one(self) -> str:
-        return f"dask worker {self._address}" + " --resources GPU=1" * bool(self._resources)
+        resources = " --resources GPU=1" if self._resources else ""
+        return f"dask worker {self._address} --nthreads 2 --memory-limit 0.9{resources}"
 
 
 def _withdraw(client: PrefectDaskClient, delivery: str) -> None:
@@ -118,13 +122,13 @@ def _withdraw(client: PrefectDaskClient, delivery: str) -> None:
 
 def _is_done(future: Future) -> bool:
     with suppress(TimeoutError):
-        future.exception(SECONDS_BETWEEN_LOOKS)
+        future.exception(POLL_SECONDS)
     return future.done()
 
 
 def _check_unread(paths: list[ImagePath], scores: pa.Table) -> None:
     """One worker without the images' mount, or the right to read them, must not send its share to the desk for good."""
-    for path in islice(filter(None, compress(paths, scores["unread"].to_pylist())), 20):
+    for path in filter(None, compress(paths, scores["unread"].to_pylist())):
         if can_read(path):
             raise ClusterError(
                 f"A Dask worker cannot read {path}. Mount the images at that path on every worker, and let its user "

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import secrets
 import signal
 import socket
 import threading
@@ -66,10 +67,17 @@ def _listening(port: int) -> socket.socket:
 
 
 def _settings(home: Path, url: str) -> dict[str, str]:
-    """For the server, the runner and each run. Pages of other sites in the user's browser cannot call the server."""
+    """For the server, the runner and each run. Neither other users nor other sites' pages can call the server."""
+    home.mkdir(exist_ok=True)
+    home.chmod(0o700)
+    if not (file := home / "login").exists():
+        file.write_text(f"admin:{secrets.token_urlsafe()}")
+    login = file.read_text().strip()
     return {
         "PREFECT_HOME": str(home),
         "PREFECT_API_URL": f"{url}/api",
+        "PREFECT_API_AUTH_STRING": login,
+        "PREFECT_SERVER_API_AUTH_STRING": login,
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": url,
         "PREFECT_SERVER_CSRF_PROTECTION_ENABLED": "true",
         "PREFECT_SERVER_UI_API_URL": "/api",

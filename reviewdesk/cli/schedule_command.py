@@ -35,7 +35,7 @@ def schedule(port: int, root: Path) -> None:
         settings = project.settings
         due = next(CronSim(settings.schedule, datetime.now(ZoneInfo(settings.timezone))))
         click.echo(f"The next run is at {due:%Y-%m-%d %H:%M} {settings.timezone}. Runs are shown at {url}")
-        click.echo("Stop with Ctrl-C.")
+        click.echo(f"Its password is the text of {project.work / 'prefect/login'}. Stop with Ctrl-C.")
 
     with suppress(KeyboardInterrupt):
         keep_schedule(project, port, ready)

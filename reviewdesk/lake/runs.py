@@ -1,7 +1,7 @@
 """The ledger of runs."""
 
-from dataclasses import dataclass, field
-from datetime import date, datetime
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
 from typing import TypedDict, cast
 
 from reviewdesk.lake.store import Lake, Record
@@ -61,10 +61,42 @@ class Run:
         return cast(RunFields, {name: getattr(self, name) for name in RunFields.__annotations__})
 
 
-def read_runs(lake: Lake) -> list[Run]:
-    return [Run(**record) for record in lake.records("runs")]
+def read_runs(lake: Lake, current: Run | None = None) -> list[Run]:
+    """All runs in order, ending with `current` if one is under way.
+
+    A run that did not start between its two neighbours had a wrong clock. It is given the next run's times, so that
+    its batches, refusals and failures count for that night.
+    """
+    runs = [Run(**record) for record in lake.records("runs")] + ([current] if current else [])
+    starts = ["", *(run.started_at for run in runs)]  # ISO 8601 in UTC, which sorts as text
+    for index, (before, run, after) in enumerate(zip(starts, runs, runs[1:], strict=False)):
+        if before <= after.started_at and not before <= run.started_at <= after.started_at:
+            runs[index] = replace(run, started_at=after.started_at, as_of=after.as_of, timezone=after.timezone)
+    return runs
+
+
+def is_backdated(runs: list[Run]) -> bool:
+    """Whether the last of these runs is for an earlier day than one before it, by `--as-of` or by a slow clock.
+
+    Runs that started later than it by the clock are ignored, except the latest, so a fast clock has no lasting effect.
+    """
+    *earlier, last = runs
+    compared = [run for run in earlier if run.started_at <= last.started_at] + earlier[-1:]
+    return any(last.day < run.day for run in compared if run.status != "failed")
+
+
+def failure_message(error: BaseException) -> str:
+    if not isinstance(error, Exception):  # Ctrl-C, or Prefect's signal
+        return "The run was cancelled. Nothing is lost, and the next run takes up its work."
+    return str(error) or type(error).__name__
 
 
 def last_run(lake: Lake) -> Run | None:
     record = lake.latest("runs")
     return Run(**record) if record else None
+
+
+def latest_time(lake: Lake) -> datetime:
+    """Now, or the last run's start if that is later, so that a slow clock does not put good rows in the future."""
+    now, run = datetime.now(UTC), last_run(lake)
+    return max(now, datetime.fromisoformat(run.started_at)) if run else now

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TypedDict
@@ -13,7 +13,7 @@ from reviewdesk.alerts.sending import destinations
 from reviewdesk.database import one, records
 from reviewdesk.errors import Refused, ReviewdeskError, UsageError
 from reviewdesk.lake.acceptances import ACCEPTANCES, Acceptance, read_acceptances
-from reviewdesk.lake.runs import read_runs
+from reviewdesk.lake.runs import failure_message, is_backdated, read_runs
 from reviewdesk.lake.store import Lake, Record
 from reviewdesk.project import Project
 from reviewdesk.warehouse.access import connect
@@ -57,27 +57,37 @@ def alert_status(project: Project) -> AlertStatus:
 
 
 def notify(project: Project) -> None:
-    if project.settings.alerts.notify:
-        with _harmlessly():
-            deliver(project, read_alerts(project))
+    """Send what each destination has not been told. An error here is logged, and does not fail the run."""
+    if not project.settings.alerts.notify:
+        return
+    try:
+        deliver(project, _failures(project), only="run_failed")  # first, since it needs no warehouse
+        if (project.root / LINK).exists():
+            with connect(project.root) as db:
+                runs = read_runs(Lake(project.lake))[: one(db, "select max(run) from runs")]
+            if runs and not is_backdated(runs):
+                deliver(project, read_alerts(project))
+    except (ReviewdeskError, OSError) as error:
+        log.warning(f"Alerts could not be sent, or not recorded: {error}")
 
 
 @contextmanager
 def notifying_failure(project: Project) -> Iterator[None]:
-    """Send word of a failure within the block, even if it is the lake that has failed."""
+    """Notify of a failure or cancellation within the block, even if it is the lake that has failed."""
     try:
         yield
-    except Exception as error:
+    except KeyboardInterrupt:  # someone is at the terminal
+        raise
+    except BaseException as error:
+        notify(project)
         recorded = False
-        with _harmlessly():
-            alerts = _failures(project)
-            recorded = bool(alerts) and alerts[-1]["resolved_on"] is None
-            deliver(project, alerts, only="run_failed")
+        with suppress(ReviewdeskError, OSError):
+            recorded = any(alert["resolved_on"] is None for alert in _failures(project))
             for failed in undelivered(project, read_alerts(project)):
                 log.warning(failed["message"])
         if not recorded and not isinstance(error, UsageError):
             for destination in destinations(project.settings):
-                destination.send(title(project, "run_failed"), f"A run failed: {error}", "failure")
+                destination.send(title(project, "run_failed"), f"A run failed: {failure_message(error)}", "failure")
         raise
 
 
@@ -104,7 +114,7 @@ def accept(project: Project, alert_id: str, note: str | None) -> Acceptance:
         if way_out := WAYS_OUT.get(alert["kind"]):
             raise Refused(f"Alert {wanted} is {alert['kind']}, which cannot become normal. {way_out}")
         with connect(project.root) as db:
-            day = one(db, "select arg_max(as_of, run)::date - 1 from runs")
+            day = one(db, "select least(arg_max(as_of, run), now())::date - 1 from runs")  # in case of a fast clock
         acceptance = Acceptance(wanted, alert["kind"], alert["device"], str(day), datetime.now(UTC).isoformat(), note)
         lake.append(ACCEPTANCES, asdict(acceptance))
         return acceptance
@@ -112,11 +122,3 @@ def accept(project: Project, alert_id: str, note: str | None) -> Acceptance:
 
 def _failures(project: Project) -> list[Record]:
     return [incident.row() for incident in failures(read_runs(Lake(project.lake)))]
-
-
-@contextmanager
-def _harmlessly() -> Iterator[None]:
-    try:
-        yield
-    except (ReviewdeskError, OSError) as error:
-        log.warning(f"Alerts could not be sent, or not recorded: {error}")

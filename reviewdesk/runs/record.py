@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
-from reviewdesk.lake.runs import Run, last_run
+from reviewdesk.lake.runs import Run, failure_message, last_run
 from reviewdesk.project import Project
 from reviewdesk.storage.faults import naming_disk_faults
 from reviewdesk.warehouse.versions import LINK, Version
@@ -36,7 +36,7 @@ def recorded_run(project: Project, as_of: str | None) -> Iterator[Run]:
         with naming_disk_faults(project.root):
             yield run
     except BaseException as error:
-        run.status, run.message, run.figures = "failed", str(error) or type(error).__name__, []
+        run.status, run.message, run.figures = "failed", failure_message(error), []
         with suppress(OSError):  # what stopped the run may stop its record too, and is the fault to show
             record()
         raise
@@ -59,7 +59,7 @@ def _local_time(text: str | None, zone: ZoneInfo) -> datetime:
         moment = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
     except (ValueError, OverflowError):
         raise UsageError(f'--as-of "{text}" is not a time. Write 2026-03-04, or 2026-03-04T02:00.') from None
-    latest = datetime.now(zone).year + 10
-    if not 1970 <= moment.year <= latest:
-        raise UsageError(f'--as-of "{text}" is out of range. Give a year from 1970 to {latest}.')
+    tomorrow = datetime.now(zone).date() + timedelta(days=1)
+    if moment.year < 1970 or moment.date() > tomorrow:
+        raise UsageError(f'--as-of "{text}" is out of range. Give a day from 1970-01-01 to tomorrow, {tomorrow}.')
     return moment

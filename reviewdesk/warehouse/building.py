@@ -66,7 +66,7 @@ class Draft:
         self.db, self.project, self.run, self.version = db, project, run, version
         self.contracts = {table: contract_of(table, project.settings.slices) for table in sql.names()}
         self.checker = Checker(db, self.contracts, run.run, len(project.settings.classes))
-        self.earlier_runs = read_runs(Lake(project.lake))
+        self.runs = read_runs(Lake(project.lake), run)
 
     def build(self, plan: Plan) -> Self:
         """Run the SQL."""
@@ -82,7 +82,7 @@ class Draft:
             self.run.status, self.run.days_rebuilt = "published", len(days)
             inputs.add_schedule(db, settings, days)
             inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
-            inputs.add_ledgers(db, plan, runs := [*self.earlier_runs, self.run])
+            inputs.add_ledgers(db, plan, runs := self.runs)
             alerts.add_inputs(db, settings, runs)
             inputs.add_explanations(db, lake)
             add_releases(db, lake)
@@ -102,7 +102,7 @@ class Draft:
         """Hold every table to its contract and its suite, and then build and check the table of those results."""
         with _naming("its suites"):
             self.checker.check([table for table in self.contracts if table != "checks"])
-        results = [check for run in self.earlier_runs for check in run.failed_checks]
+        results = [check for run in self.runs for check in run.failed_checks]
         results += map(asdict, self.checker.checks)
         create(self.db, "check_results", pa.Table.from_pylist(results, CHECK_RESULTS))
         with _naming("sql/checks.sql"):

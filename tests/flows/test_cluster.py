@@ -1,6 +1,8 @@
 """Scoring on a real Dask scheduler with two worker processes, on loopback."""
 
+import logging
 import os
+import re
 import signal
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,9 +10,11 @@ from pathlib import Path
 import dask
 import pytest
 from distributed import Client
+from distributed.system import MEMORY_LIMIT
+from distributed.worker_memory import parse_memory_limit
 from models import export
 from sandbox import Sandbox, case
-from servers import dask_scheduler, dask_worker, free_port
+from servers import dask_scheduler, dask_worker, eventually, free_port
 from shaded_photos import assert_scored, write_night
 
 from reviewdesk.flows.runtime import dask_cluster
@@ -101,6 +105,27 @@ def test_a_worker_without_the_images_fails_the_run_and_gpu_work_goes_only_to_gpu
     assert read()["gpu"]
 
 
+def test_the_manuals_worker_gets_most_of_the_memory_of_a_host_with_16_cores():
+    page = (Path(__file__).parents[2] / "docs/deployment.md").read_text()
+    threads, limit = re.search(r"^dask worker .*?--nthreads (\d+) --memory-limit (\S+)", page, re.M | re.S).groups()
+    assert parse_memory_limit(limit, int(threads), 16, logger=logging.getLogger()) > 0.8 * MEMORY_LIMIT
+
+
+def test_workers_that_are_paused_for_memory_count_as_absent(box, model, client, monkeypatch):
+    def limit_memory(size, status):
+        client.run(lambda dask_worker: setattr(dask_worker.memory_manager, "memory_limit", size))
+        eventually(lambda: {worker["status"] for worker in client.scheduler_info()["workers"].values()} == {status})
+
+    monkeypatch.setattr(dask_cluster, "POLL_SECONDS", 0.1)
+    monkeypatch.setattr(dask_cluster, "SECONDS_WITHOUT_WORKERS", 0.2)
+    write_night(on_cluster(box, model, client.scheduler.address), 1)
+    limit_memory(1, "paused")
+    try:
+        assert "only paused ones" in box.run(exits=1)["message"]
+    finally:
+        limit_memory(MEMORY_LIMIT, "running")
+
+
 def test_a_killed_workers_share_is_done_again_and_a_cluster_without_workers_is_named(box, model, client, monkeypatch):
     read = watch(client, dying="gpu")
     write_night(on_cluster(box, model, client.scheduler.address), 200)
@@ -108,7 +133,7 @@ def test_a_killed_workers_share_is_done_again_and_a_cluster_without_workers_is_n
     assert list(read()) == ["plain"]
     assert_scored(box, 200)
 
-    monkeypatch.setattr(dask_cluster, "SECONDS_BETWEEN_LOOKS", 0.1)
+    monkeypatch.setattr(dask_cluster, "POLL_SECONDS", 0.1)
     monkeypatch.setattr(dask_cluster, "SECONDS_WITHOUT_WORKERS", 0.2)
     write_night(box.configure(f'[scoring]\nscheduler = "{client.scheduler.address}"\ngpu = true'), 201)
     assert "--resources GPU=1" in box.run(exits=1)["message"]

@@ -34,7 +34,8 @@ class Server:
         self.env = os.environ | nowhere | {"PREFECT_HOME": str(folder / "prefect"), "PREFECT_API_URL": self.api}
 
     def post(self, path, **body):
-        with httpx.Client(base_url=self.api, trust_env=False, timeout=60) as client:
+        login = tuple(self.env["PREFECT_API_AUTH_STRING"].split(":"))
+        with httpx.Client(base_url=self.api, auth=login, trust_env=False, timeout=60) as client:
             token = client.get("/csrf-token", params={"client": "tests"}).json()["token"]
             answer = client.post(path, json=body, headers={"Prefect-Csrf-Client": "tests", "Prefect-Csrf-Token": token})
         return answer.raise_for_status().json() if answer.content else None
@@ -78,6 +79,7 @@ def server(tmp_path_factory):
     env = guard.env | {"PREFECT_RUNNER_POLL_FREQUENCY": "2"}
     with running(*words, env=env, stdout=subprocess.PIPE, text=True) as process:
         assert f"http://127.0.0.1:{server.port}" in process.stdout.readline()
+        server.env["PREFECT_API_AUTH_STRING"] = (server.box.root / ".reviewdesk/prefect/login").read_text()
         eventually(lambda: any(run["state_type"] != "SCHEDULED" for run in server.runs(server.box)))
         (server.deployment,) = server.post("/deployments/filter")
         server.post(f"/deployments/{server.deployment['id']}/pause_deployment")
@@ -102,10 +104,13 @@ def test_a_tick_of_the_schedule_fires_a_run_that_shows_its_steps_logs_and_summar
     assert server.summary(run)["status"] == "published"
 
 
-def test_the_server_listens_on_loopback_alone_and_refuses_other_sites_pages(server):
+def test_the_server_listens_on_loopback_alone_and_refuses_other_users_and_other_sites_pages(server):
     listening = [found.laddr.ip for found in server.process.net_connections() if found.status == "LISTEN"]
     assert set(listening) == {"127.0.0.1"}
-    with httpx.Client(trust_env=False, headers={"Origin": "http://127.0.0.1:1"}) as page:
+    assert httpx.get(f"{server.api}/csrf-token?client=other", trust_env=False).status_code == 401
+    assert (server.box.root / ".reviewdesk/prefect").stat().st_mode & 0o777 == 0o700
+    login = tuple(server.env["PREFECT_API_AUTH_STRING"].split(":"))
+    with httpx.Client(trust_env=False, auth=login, headers={"Origin": "http://127.0.0.1:1"}) as page:
         assert page.post(f"{server.api}/flows/", json={"name": "other"}).status_code == 403
         assert "access-control-allow-origin" not in page.get(f"{server.api}/csrf-token?client=page").headers
 
@@ -145,7 +150,7 @@ def test_workers_run_the_three_deployments(box, server, tmp_path):
         [],
     ]
     for name, given in parameters.items():
-        assert deployed[name]["global_concurrency_limit"]["limit"] == 1
+        assert deployed[name]["global_concurrency_limit"] is None  # whose lease could lapse, and cancel the run
         server.post(
             f"/deployments/{deployed[name]['id']}/create_flow_run", parameters=given, state={"type": "SCHEDULED"}
         )
@@ -207,3 +212,11 @@ def test_an_api_that_fails_during_the_night_costs_only_the_tracking(box, server)
     done = server.python("-c", code, box.root, PREFECT_CLIENT_MAX_RETRIES="0")
     assert [json.loads(done.stdout)[name] for name in ("run", "status")] == [1, "published"]
     assert "this run is not tracked" in done.stderr
+
+
+def test_a_run_that_prefect_cancels_is_recorded_reported_and_notified_as_cancelled(box, server, hook):
+    code = INTERRUPTED.format("os.kill(os.getpid(), signal.SIGTERM)")  # which is how Prefect cancels
+    server.python("-c", code, box.root, exits=-signal.SIGTERM, REVIEWDESK_ALERTS__NOTIFY=hook.url)
+    assert hook.subjects() == ["run_failed opened"]
+    page, record = (box.root / "reports/index.html").read_text(), box.json("status")["last_run"]
+    assert all("The run was cancelled." in text for text in (hook.messages[0]["message"], record["message"], page))

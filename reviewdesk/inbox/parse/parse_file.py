@@ -12,6 +12,8 @@ from reviewdesk.errors import Refused
 from reviewdesk.inbox.parse.layouts import Context
 from reviewdesk.inbox.parse.parser import Parser
 from reviewdesk.inbox.readers.formats import open_source
+from reviewdesk.lake import Lake
+from reviewdesk.lake.runs import latest_time
 from reviewdesk.names import fold
 from reviewdesk.settings import Input
 
@@ -23,7 +25,7 @@ def read_file(db: Database, context: Context, layout: Callable[[Parser, Context]
     theirs = {fold(ours): name for ours, name in options.columns.items()}.get(fold(key), key)
     try:
         source = open_source(db, context.path, {fold(key), fold(theirs)})
-        parser = Parser(db, source, context.project.settings, options, kind)
+        parser = Parser(db, source, context.project.settings, options, kind, latest_time(Lake(context.project.lake)))
         layout(parser, context)
         parser.finish()
     except (duckdb.OutOfMemoryException, duckdb.InterruptException):

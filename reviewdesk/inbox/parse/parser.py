@@ -7,7 +7,7 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import pyarrow as pa
 
@@ -25,9 +25,12 @@ LOOKS_LIKE_DATA = re.compile(r"\b\d{4}|\d[-/.:]\d\d|@")  # a time, a long number
 
 
 class Parser:
-    def __init__(self, db: Database, source: Source, settings: Settings, options: Input, section: str | None) -> None:
+    def __init__(
+        self, db: Database, source: Source, settings: Settings, options: Input, section: str | None, now: datetime
+    ) -> None:
         """`section` names the `[inputs.*]` that `options` came from, for messages."""
         self.db, self.source, self.settings, self.options, self.section = db, source, settings, options, section
+        self.now = now
         self.values: dict[str, str] = {}  # SQL on `source`, by name; those that start with _ are for checks alone
         self.outputs: dict[str, str] = {}  # SQL on the values, where a column is not its value as it stands
         self._faults: list[tuple[str, str, str]] = [("malformed", "malformed_row", "")]
@@ -134,7 +137,7 @@ class Parser:
             if required:
                 self.fault(f"{name} is null", "unreadable_time", column.name)
             self.fault(f"{name} < timestamptz '1970-01-02 00:00:00+00'", "zero_time", column.name)
-            limit = datetime.now(UTC) + timedelta(days=3650 if future else 1)
+            limit = self.now + timedelta(days=3650 if future else 1)
             self.fault(f"{name} > timestamptz '{limit}'", "future_time", column.name)
 
     def finish(self) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from reviewdesk.errors import UsageError
 from reviewdesk.files import replacing
 from reviewdesk.lake import Lake
-from reviewdesk.lake.runs import Run, last_run
+from reviewdesk.lake.runs import Run, failure_message, is_backdated, last_run, read_runs
 from reviewdesk.project import Project
 
 if TYPE_CHECKING:
@@ -37,7 +37,11 @@ def update_report(project: Project, run: Run) -> Path | None:
         index = latest_page(project)  # that of a failure has no dated name
         if run.status != "published" and index and any(map(index.samefile, project.root.glob(DATED))):
             return index
-        _write(project, run)
+        latest = _write(project, run)["report"]
+        later = [page for page in project.root.glob(DATED) if page.name > latest.name]
+        if later and not is_backdated(read_runs(Lake(project.lake), run)):  # so a fast clock wrote them
+            for page in later:
+                page.unlink()
         if keep := project.settings.report.keep:
             for page in sorted(project.root.glob(DATED), key=lambda page: page.stat().st_mtime_ns)[:-keep]:
                 page.unlink()
@@ -52,7 +56,7 @@ def reporting_failure(project: Project) -> Iterator[None]:
     except BaseException as error:
         with _harmlessly(project):
             if not isinstance(error, UsageError) or _has_failed(last_run(Lake(project.lake))):  # else no run began
-                _write_failure(project, str(error) or type(error).__name__)
+                _write_failure(project, failure_message(error))
         raise
 
 
