@@ -74,7 +74,7 @@ def stating_what_was_published(project: Project) -> Iterator[None]:
             is_sent = version.twin.exists() and sent == _version_of(version.twin)
             outcome += f" The copy at {project.publish / LINK} {'matches it' if is_sent else 'may be older'}."
             outcome += " The next run sends whatever is missing there, reports included."
-        if not str(error).endswith(outcome):  # an inner block has added it
+        if f"The project's {LINK} was" not in str(error):  # else an inner block has said it
             error.args = (f"{error} {outcome}",)
         raise
 

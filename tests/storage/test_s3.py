@@ -158,6 +158,18 @@ def test_only_a_bucket_that_answers_can_lack_an_image(server, bucket, monkeypatc
         load_image(S3Path(f"s3://{bucket}/a/white.jpg", server.endpoint, "eu-west-1"), SMALL)
 
 
+def test_a_row_that_names_an_unknown_bucket_stops_only_its_file(server, bucket, machine, tmp_path):
+    box = machine("project")
+    box.adopt(0.9, "--model", export(tmp_path / "model.pt2"))
+    server.put(f"{bucket}/inbox/receipts/white.jpg", jpeg(255))
+    server.put(f"{bucket}/inbox/receipts/a.csv", receipts({"mistyped": "s3://absent/white.jpg"}))
+    server.put(f"{bucket}/inbox/receipts/b.csv", receipts({"white": "white.jpg"}))
+    (refused,) = box.run(exits=3)["refused"]
+    assert refused["file"] == f"s3://{bucket}/inbox/receipts/a.csv"
+    assert "s3://absent/white.jpg cannot be used: the server has no such bucket" in refused["message"]
+    assert box.rows("select case_id, reason from cases") == [("white", "confident")]
+
+
 def test_labelled_images_on_s3_are_frozen_by_their_content(server, bucket, machine):
     box, images = machine("project"), {f"s3://{bucket}/{shade}.jpg": jpeg(shade) for shade in range(0, 200, 10)}
     rows = [{"case_id": url, "receipt_id": url, "device": "phone", "label": "readable", "image": url} for url in images]
