@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from itertools import chain, pairwise
 from math import ceil
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -134,12 +134,8 @@ def recent_traffic(db: Database, project: Project, unpooled: Collection[str] = (
     add_settings(db, project.settings)
     add_schedule(db, project.settings, days)
     images = [batch.batch for batch in read_batches(Lake(project.lake)) if batch.kind == "receipts"]
-    for name, value in {
-        "image_batches": images,
-        "unpooled": [*unpooled],
-        "max_devices": MAX_DEVICES,
-        "pool": POOL,
-    }.items():
+    variables = {"image_batches": images, "unpooled": [*unpooled], "max_devices": MAX_DEVICES, "pool": POOL}
+    for name, value in variables.items():
         db.execute(f"set variable {name} = ?", [value])
     db.execute(f"""
         create view received as from {parquet(chain(*files.values()))};
@@ -150,20 +146,8 @@ def recent_traffic(db: Database, project: Project, unpooled: Collection[str] = (
     slots = db.sql("from slots order by slot").fetchnumpy()
     devices, device = np.unique(slots["device_group"], return_inverse=True)
     day = np.searchsorted(np.array(days, "datetime64[D]"), slots["day"])
-    hour, urgent, cases, accepted = (np.asarray(slots[name]) for name in ("hour", "urgent", "cases", "accepted"))
-    return Traffic(
-        days[0],
-        days[-1],
-        len(days),
-        devices.tolist(),
-        ceil(pooled / len(days)),
-        day,
-        hour,
-        device,
-        urgent,
-        cases,
-        accepted,
-    )
+    columns: tuple[Any, ...] = (day, slots["hour"], device, slots["urgent"], slots["cases"], slots["accepted"])
+    return Traffic(days[0], days[-1], len(days), devices.tolist(), ceil(pooled / len(days)), *columns)
 
 
 def even_traffic(cases_per_day: float, mix: Mapping[str, float], pooled: int = 0) -> Traffic:

@@ -4,18 +4,19 @@ Stored scores are reused where they are the release's own. A sample of the other
 remaining cases are extrapolated from their device's.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from reviewdesk.capacity.recent_traffic import Traffic
+from reviewdesk.capacity.recent_traffic import Traffic, recent_traffic
 from reviewdesk.capacity.rescoring import add_stored_scores, rescoring_sample, stored_parts
-from reviewdesk.database import Database
+from reviewdesk.database import scratch
 from reviewdesk.errors import Refused
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
@@ -30,7 +31,10 @@ FLAGS = ("sampled", "accepted", "was_accepted", "class_changed")
 # A case that was decided again. `confidence` is the candidate's, and NaN where it could not score the case.
 CASE = np.dtype([("slot", np.int32), ("confidence", float), *((flag, bool) for flag in FLAGS)])
 
-Decider = tuple[Manifest, Release | None]  # a policy, and the release that holds its model if it has one
+
+class Decider(NamedTuple):
+    manifest: Manifest
+    model: Release | None  # scores images, if there is a model. In a build it is a draft, with no temperature yet
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,25 +82,13 @@ class Redecided:
     def _count(self, flags: Mask) -> Floats:
         """The flagged cases by slot, in two rows: those with stored scores, and those of the sample."""
         slots = len(self.traffic.cases)
-        return (
-            np.bincount(self.cases["slot"] + slots * self.cases["sampled"], flags, 2 * slots)
-            .reshape(2, slots)
-            .astype(float)
-        )
+        counts = np.bincount(self.cases["slot"] + slots * self.cases["sampled"], flags, 2 * slots)
+        return counts.reshape(2, slots).astype(float)
 
 
-def redecide(
-    db: Database,
-    project: Project,
-    traffic: Traffic,
-    candidate: Release,
-    baseline: Release | None = None,
-    sample: int = SAMPLE,
-) -> Redecided:
-    """`decide_traffic` for packaged releases, which have no labelled cases to fall back on."""
-    decided = decide_traffic(
-        db, project, traffic, _decider(candidate), _decider(baseline) if baseline else None, sample
-    )
+def redecide_release(project: Project, candidate: Release, baseline: Release | None, sample: int = SAMPLE) -> Redecided:
+    """`redecide` for packaged releases, which have no labelled cases to fall back on."""
+    decided = redecide(project, _decider(candidate), _decider(baseline) if baseline else None, sample)
     if decided.undecided.any() and not len(decided.cases):
         raise Refused(
             f"None of the recent cases can be decided again by release {candidate.id}: their scores are another "
@@ -106,16 +98,15 @@ def redecide(
     return decided
 
 
-def decide_traffic(
-    db: Database,
+def redecide(
     project: Project,
-    traffic: Traffic,
     candidate: Decider,
     baseline: Decider | None = None,
     sample: int = SAMPLE,
     reuse_unnamed: bool = True,
+    unpooled: Collection[str] = (),
 ) -> Redecided:
-    """Decide the `recent_traffic` in `db` by both policies. With no `baseline`, the stored decisions are used."""
+    """Decide the recent traffic by both policies. With no `baseline`, the stored decisions are used for it."""
 
     def compare(cases: pa.Table, sampled: bool) -> Iterator[NDArray[np.void]]:
         # `_decide` takes cases whose scores all have one form and one source.
@@ -124,31 +115,35 @@ def decide_traffic(
         for part in (cases.filter(group == value) for value in np.unique(group)):
             new = _decide(project, part, candidate, part["candidate_can_reuse"][0].as_py())
             old = _decide(project, part, baseline, part["baseline_can_reuse"][0].as_py()) if baseline else part
-            accepted = [pc.equal(decided["decision"], "accept") for decided in (new, old)]
             changed = pc.not_equal(new["predicted_class"], old["predicted_class"]).fill_null(False)
-            yield np.rec.fromarrays(
-                [part["slot"], new["confidence"], np.full(len(part), sampled), *accepted, changed], CASE
-            )
+            flags = [
+                np.full(len(part), sampled),
+                *(pc.equal(side["decision"], "accept") for side in (new, old)),
+                changed,
+            ]
+            yield np.rec.fromarrays([part["slot"], new["confidence"], *flags], CASE)
 
-    add_stored_scores(db, project, candidate[0], baseline[0] if baseline else None, reuse_unnamed)
-    parts, unscorable = [np.empty(0, CASE)], np.zeros(len(traffic.cases))
-    for part in stored_parts(db, len(candidate[0].classes)):
-        np.add.at(unscorable, part["slot"].filter(part["unscorable"]).to_numpy(), 1)
-        parts += compare(part.filter(~pc.field("unscorable")), sampled=False)
-    if candidate[1] and (baseline is None or baseline[1]):
-        parts += compare(rescoring_sample(db, project, sample), sampled=True)
+    with scratch(project.work) as db:
+        traffic = recent_traffic(db, project, unpooled)
+        add_stored_scores(db, project, candidate.manifest, baseline.manifest if baseline else None, reuse_unnamed)
+        parts, unscorable = [np.empty(0, CASE)], np.zeros(len(traffic.cases))
+        for part in stored_parts(db, len(candidate.manifest.classes)):
+            np.add.at(unscorable, part["slot"].filter(part["unscorable"]).to_numpy(), 1)
+            parts += compare(part.filter(~pc.field("unscorable")), sampled=False)
+        if candidate.model and (baseline is None or baseline.model):
+            parts += compare(rescoring_sample(db, project, sample), sampled=True)
     return Redecided(traffic, unscorable, np.concatenate(parts))
 
 
 def _decider(release: Release) -> Decider:
-    return release.manifest, release if release.has_model else None
+    return Decider(release.manifest, release if release.has_model else None)
 
 
 def _decide(project: Project, cases: pa.Table, decider: Decider, reuse: bool) -> pa.Table:
-    policy, model = decider[0].policy, decider[1]
-    if reuse or model is None:
+    policy = decider.manifest.policy
+    if reuse or decider.model is None:
         return policy.decide(policy.predict_stored(cases), cases["device"])
     with progress_bar("Scoring recent traffic", len(cases)) as bar:
-        scores = model.predict([project.image(image) for image in cases["image"].to_pylist()], bar.update)
+        scores = decider.model.predict([project.image(image) for image in cases["image"].to_pylist()], bar.update)
     predictions = policy.predict(as_matrix(scores["logits"], len(policy.classes)), scores["fallback"].combine_chunks())
     return policy.decide(predictions, cases["device"])

@@ -7,7 +7,7 @@ import numpy as np
 
 from reviewdesk import sql
 from reviewdesk.capacity.recent_traffic import TrafficFigures, recent_traffic
-from reviewdesk.capacity.redeciding import redecide
+from reviewdesk.capacity.redeciding import redecide_release
 from reviewdesk.capacity.roster import read_roster
 from reviewdesk.capacity.workload import WEEK, Arrivals, Workload, desk_arrivals
 from reviewdesk.database import scratch
@@ -58,11 +58,12 @@ def staff(project: Project, volume: float = 1.0, release: Release | None = None)
         raise UsageError(
             f"--volume is {volume:g}. Give a factor over 0, up to {MAX_VOLUME:,}: 1.5 is half as much again."
         )
-    with scratch(project.work) as db:
-        traffic, basis = recent_traffic(db, project), None
-        if release:
-            decided = redecide(db, project, traffic, release)
-            traffic, basis = decided.accepting(decided.cases["accepted"]), decided.basis
+    if release:
+        decided = redecide_release(project, release, None)
+        traffic = decided.accepting(decided.cases["accepted"])
+    else:
+        with scratch(project.work) as db:
+            traffic = recent_traffic(db, project)
     traffic = traffic.times(volume)
 
     desk, roster = project.settings.desk, read_roster(project)
@@ -78,7 +79,7 @@ def staff(project: Project, volume: float = 1.0, release: Release | None = None)
     return {
         "volume": volume,
         "release": release.id if release else None,
-        "basis": basis,
+        "basis": decided.basis if release else None,
         "traffic": traffic.describe(),
         "max_wait_hours": desk.max_wait_hours,
         "cases_per_reviewer_hour": desk.cases_per_reviewer_hour,

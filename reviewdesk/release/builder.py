@@ -9,10 +9,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reviewdesk.capacity.recent_traffic import even_traffic, recent_files, recent_traffic
-from reviewdesk.capacity.redeciding import Redecided, decide_traffic
+from reviewdesk.capacity.recent_traffic import even_traffic, recent_files
+from reviewdesk.capacity.redeciding import Decider, Redecided, redecide
 from reviewdesk.capacity.roster import SUPPLY_A_ROSTER, Roster, read_roster
-from reviewdesk.database import scratch
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.inbox.parse.score_columns import ROUNDING
 from reviewdesk.lake import Lake, populations
@@ -21,6 +20,7 @@ from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.release import evidence
 from reviewdesk.release.conflicts import explain_conflict, failed_test
+from reviewdesk.release.evidence import Candidate
 from reviewdesk.release.population_scores import (
     ScoreSource,
     find_source,
@@ -31,7 +31,7 @@ from reviewdesk.release.population_scores import (
 )
 from reviewdesk.release.registry import declared
 from reviewdesk.release.release_page import report_path, write_report
-from reviewdesk.release.results import BuildResult, Conflict, HeldOut
+from reviewdesk.release.results import BuildResult
 from reviewdesk.release.search import Constraints, Search
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
 from reviewdesk.scoring.release import Release, write_release
@@ -60,17 +60,6 @@ class Calibrated:
     manifest: Manifest
     cases: pa.Table
     figures: dict[str, Any] | None
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    manifest: Manifest
-    model: Release | None
-    populations: dict[str, pa.Table]  # those read so far
-    calibration: dict[str, Any] | None
-    search: Search
-    conflict: Conflict | None = None
-    test: HeldOut | None = None
 
 
 def check_inputs(
@@ -129,10 +118,9 @@ def choose_threshold(inputs: BuildInputs, calibrated: Calibrated) -> Candidate:
     cases = predicted(_read(inputs, "threshold", inputs.model), manifest.policy)
     labelled = evidence.cases_by_device(cases)
     recent, stated = _recent_traffic(inputs, manifest, labelled), None
-    mix = recent.traffic.mix if recent else None
     if inputs.cases_per_day is not None:
-        pooled = recent.traffic.pooled if recent else 0
-        stated = even_traffic(inputs.cases_per_day, mix or labelled, pooled)
+        mix, pooled = (recent.traffic.mix, recent.traffic.pooled) if recent else (labelled, 0)
+        stated = even_traffic(inputs.cases_per_day, mix, pooled)
     constraints = Constraints(
         project.settings, recent, stated, inputs.roster, manifest.policy.always_review, inputs.empirical
     )
@@ -176,16 +164,8 @@ def evaluate_on_test(inputs: BuildInputs, candidate: Candidate) -> Candidate:
 
 def package(inputs: BuildInputs, candidate: Candidate) -> BuildResult:
     """Write the release unless there is a conflict, and in either case the ledger record and the report."""
-    project, lake, manifest, conflict = (
-        inputs.project,
-        Lake(inputs.project.lake),
-        candidate.manifest,
-        candidate.conflict,
-    )
-    precision_tried = manifest if candidate.model and candidate.test else None
-    figures = evidence.assemble(
-        candidate.search, candidate.populations, candidate.calibration, candidate.test, precision_tried
-    )
+    project, manifest, conflict = inputs.project, candidate.manifest, candidate.conflict
+    lake, figures = Lake(project.lake), evidence.assemble(candidate)
     with project.lock():
         release = None
         if conflict is None:
@@ -219,11 +199,10 @@ def _recent_traffic(inputs: BuildInputs, manifest: Manifest, labelled_devices: I
     if not recent_files(project):
         return None
     # `files` identifies the model, and any `evidence` marks the temperature as fitted.
-    candidate = replace(manifest, files=model.manifest.files if model else {}, evidence={})
-    with scratch(project.work) as db:
-        traffic = recent_traffic(db, project, unpooled=[*labelled_devices, *manifest.always_review])
-        decided = decide_traffic(db, project, traffic, (candidate, model), reuse_unnamed=inputs.reuse_unnamed)
-    return decided if len(decided.cases) >= MIN_TRAFFIC else Redecided(traffic, decided.unscorable)
+    candidate = Decider(replace(manifest, files=model.manifest.files if model else {}, evidence={}), model)
+    unpooled = [*labelled_devices, *manifest.always_review]
+    decided = redecide(project, candidate, reuse_unnamed=inputs.reuse_unnamed, unpooled=unpooled)
+    return decided if len(decided.cases) >= MIN_TRAFFIC else Redecided(decided.traffic, decided.unscorable)
 
 
 def _read(inputs: BuildInputs, name: str, model: Release | None) -> pa.Table:

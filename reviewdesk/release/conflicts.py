@@ -6,6 +6,7 @@ from math import ceil
 
 import numpy as np
 
+from reviewdesk.capacity.recent_traffic import POOL
 from reviewdesk.capacity.workload import DeskFigures
 from reviewdesk.release.results import Conflict, HeldOut, Remedy
 from reviewdesk.release.search import Search
@@ -91,6 +92,9 @@ def _labels(search: Search, threshold_share: float) -> Conflict:
             f"The observed risk can meet {_target(limits)} ({_figures(_outcome(search))}), but "
             f"{cases.receipts:,} labelled receipts cannot certify that with {limits.assurance * 100:g}% assurance."
         )
+    if POOL in cases.mix.unlabelled:
+        remedy = "There are too many to label each. If `device` holds serial numbers, give the device's model instead."
+        return {"kind": "labels", "message": f"{cause} {remedy}", "receipts": None, "by_device": {}}
     other_ways = "put such devices under always_review" if cases.mix.unlabelled else "raise max_risk"
     other_ways = f"Or {other_ways}, or build with --empirical, which guarantees nothing."
     needed = labels_needed(cases, limits.max_risk, limits.assurance, limits.min_coverage)

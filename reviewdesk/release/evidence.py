@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -12,42 +12,60 @@ import pyarrow.compute as pc
 from reviewdesk.capacity.workload import weekly
 from reviewdesk.release.notes import notes
 from reviewdesk.release.population_scores import logits_and_labels
-from reviewdesk.release.results import BuildTraffic, DeviceFigures, Evaluation, Evidence, HeldOut, Recall, Selection
+from reviewdesk.release.results import (
+    BuildTraffic,
+    Conflict,
+    DeviceFigures,
+    Evaluation,
+    Evidence,
+    HeldOut,
+    Recall,
+    Selection,
+)
 from reviewdesk.release.search import Constraints, Search
 from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.policy import Policy
+from reviewdesk.scoring.release import Release
 from reviewdesk.stats.arrays import Mask
 from reviewdesk.stats.calibration import TemperatureFit, calibration_figures
 from reviewdesk.stats.devices import judge_devices
-from reviewdesk.stats.estimation import RiskEstimate, estimate_risk
+from reviewdesk.stats.estimation import estimate_risk
 from reviewdesk.stats.labelled_cases import labelled_cases
 
 CURVE_POINTS = 50
 MISTAKES = 20
 
 
-def assemble(
-    search: Search,
-    populations: dict[str, pa.Table],
-    calibration: dict[str, Any] | None,
-    test: HeldOut | None,
-    precision_tried: Manifest | None,
-) -> Evidence:
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """What a build has found once it has searched for a threshold."""
+
+    manifest: Manifest
+    model: Release | None
+    populations: dict[str, pa.Table]  # those read so far
+    calibration: dict[str, Any] | None
+    search: Search
+    conflict: Conflict | None = None
+    test: HeldOut | None = None
+
+
+def assemble(candidate: Candidate) -> Evidence:
+    search, populations, manifest = candidate.search, candidate.populations, candidate.manifest
     constraints, settings, cutoff = search.constraints, search.constraints.settings, search.finding.cutoff
     selection: Selection = {"guarantee": search.certificate.guarantee, "cutoff": cutoff, "curve": [*_curve(search)]}
     at_cutoff = None if cutoff is None else _evaluate(search.population, constraints, cutoff)
     evidence: Evidence = {
         "populations": {name: _counts(cases) for name, cases in populations.items()},
-        "calibration": calibration,
-        "test": test,
+        "calibration": candidate.calibration,
+        "test": candidate.test,
         "limits": settings.policy.model_dump() | settings.desk.model_dump(include={"max_wait_hours", "max_backlog"}),
         "traffic": _traffic(constraints),
         "rostered_hours": weekly(constraints.roster.capacity) / settings.desk.cases_per_reviewer_hour,
         "selection": cast(Selection, {**selection, **(at_cutoff or {})}),
         "mistakes": _confident_mistakes(search.pilot, search.population),
     }
-    if precision_tried:
-        evidence |= {"precision": precision_tried.precision, "precision_trial": precision_tried.precision_trial}
+    if candidate.model and candidate.test:
+        evidence |= {"precision": manifest.precision, "precision_trial": manifest.precision_trial}
     return evidence | {"notes": list(notes(evidence, at_cutoff, search.cases.mix, populations, settings.classes))}
 
 
@@ -72,13 +90,8 @@ def held_out(cases: pa.Table, constraints: Constraints, policy: Policy, earlier_
     for device, own in _by_device(cases):
         found["devices"][device] = cast(DeviceFigures, {**found["devices"][device], **_recall(own, policy.classes)})
     looks, unseen = len(earlier_looks) + 1, max(len(cases) - max(earlier_looks, default=0), 0)
-    return {
-        "threshold": policy.threshold,
-        **found,
-        **_recall(cases, policy.classes),
-        "looks": looks,
-        "unseen_cases": unseen,
-    }
+    recall = _recall(cases, policy.classes)
+    return {"threshold": policy.threshold, **found, **recall, "looks": looks, "unseen_cases": unseen}
 
 
 def _counts(cases: pa.Table) -> dict[str, int]:
@@ -90,14 +103,11 @@ def _traffic(constraints: Constraints) -> BuildTraffic:
     """The traffic, and how much of its coverage comes from its own confidences rather than the labelled cases'."""
     decided, device = constraints.redecided, constraints.redecided.traffic.device
     own = np.isin(device, device[decided.cases["slot"]])
-    basis = decided.basis | {
-        "estimated": int(decided.undecided[own].sum()),
-        "labelled": int(decided.undecided[~own].sum()),
-    }
+    estimated, labelled = (int(decided.undecided[slots].sum()) for slots in (own, ~own))
     return {
         **constraints.traffic.describe(),
-        "coverage_from": "labels" if not own.any() else "both" if basis["labelled"] else "traffic",
-        "basis": basis if constraints.recent else None,
+        "coverage_from": "labels" if not own.any() else "both" if labelled else "traffic",
+        "basis": decided.basis | {"estimated": estimated, "labelled": labelled} if constraints.recent else None,
         "mix_from": "traffic" if constraints.recent else "labels",
     }
 
@@ -111,24 +121,16 @@ def _confident_mistakes(*populations: pa.Table) -> list[dict[str, Any]]:
 def _evaluate(cases: pa.Table, constraints: Constraints, cutoff: float) -> Evaluation:
     limits, weighted = constraints.settings.policy, constraints.weigh(cases)
     verdicts = judge_devices(weighted, cutoff, limits.max_risk, limits.assurance)
-    shares, labelled, undefined = (
-        constraints.traffic.mix,
-        cases_by_device(cases),
-        estimate_risk(labelled_cases([], []), cutoff),
-    )
+    shares, labelled = constraints.traffic.mix, cases_by_device(cases)
+    undefined = estimate_risk(labelled_cases([], []), cutoff)
     devices: dict[str, DeviceFigures] = {}
     for name in sorted({*shares, *labelled}, key=lambda name: (-shares.get(name, 0), name)):
+        verdict, own = "unlabelled", undefined | {"cases": labelled.get(name, 0)}
         if judged := verdicts.get(name):
-            verdict, own = str(judged.verdict), judged.estimate
-        else:
-            verdict, coverage = ("always_review", 0.0) if name in constraints.always_review else ("unlabelled", None)
-            own = undefined | {"cases": labelled.get(name, 0), "coverage": coverage}
-        devices[name] = {
-            "traffic_share": shares.get(name, 0.0),
-            "verdict": verdict,
-            **own,
-            "reviews_per_100": _reviews(own),
-        }
+            verdict, own = judged.verdict, judged.estimate
+        elif name in constraints.always_review:
+            verdict, own = "always_review", own | {"coverage": 0.0, "reviews_per_100": 100.0}
+        devices[name] = {"traffic_share": shares.get(name, 0.0), "verdict": verdict, **own}
 
     overall, traffic = estimate_risk(weighted, cutoff, limits.assurance), constraints.traffic_at(weighted, cutoff)
     accepted, received = (float(values.sum()) / traffic.days for values in (traffic.accepted, traffic.cases))
@@ -136,16 +138,11 @@ def _evaluate(cases: pa.Table, constraints: Constraints, cutoff: float) -> Evalu
     errors = {name: risk and risk * accepted for name, risk in risks.items()}
     return {
         **overall,
-        "reviews_per_100": _reviews(overall),
         "cases": len(cases),
         "devices": devices,
         "per_day": {"cases": received, "accepted": accepted, "referred": received - accepted, **errors},
         "desk": constraints.workload_at(weighted, cutoff).describe(),
     }
-
-
-def _reviews(estimate: RiskEstimate) -> float | None:
-    return None if estimate["coverage"] is None else max(100 * (1 - estimate["coverage"]), 0)
 
 
 def _recall(cases: pa.Table, classes: tuple[str, ...]) -> Recall:

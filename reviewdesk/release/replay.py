@@ -2,11 +2,10 @@
 
 from typing import TypedDict
 
-from reviewdesk.capacity.recent_traffic import TrafficFigures, recent_traffic
-from reviewdesk.capacity.redeciding import SAMPLE, redecide
+from reviewdesk.capacity.recent_traffic import TrafficFigures
+from reviewdesk.capacity.redeciding import SAMPLE, redecide_release
 from reviewdesk.capacity.roster import read_roster
 from reviewdesk.capacity.workload import DeskFigures, Workload, desk_arrivals
-from reviewdesk.database import scratch
 from reviewdesk.lake.releases import active_release
 from reviewdesk.project import Project
 from reviewdesk.release.registry import usable_release
@@ -32,10 +31,8 @@ class Replay(Comparison):
 def replay(project: Project, name: str, sample: int = SAMPLE) -> Replay:
     """Changed decisions, coverage and desk load. With no active release, the stored decisions are the baseline."""
     candidate, active = usable_release(project, name), active_release(project)
-    with scratch(project.work) as db:
-        traffic = recent_traffic(db, project)
-        decided = redecide(db, project, traffic, candidate, active, sample)
-    roster, settings = read_roster(project), project.settings
+    decided = redecide_release(project, candidate, active, sample)
+    traffic, roster, settings = decided.traffic, read_roster(project), project.settings
     capacity = roster.capacity if roster else None
 
     old, new = decided.cases["was_accepted"], decided.cases["accepted"]

@@ -11,13 +11,11 @@ from reviewdesk.stats.estimation import RiskEstimate
 class DeviceFigures(RiskEstimate):
     traffic_share: float
     verdict: str
-    reviews_per_100: float | None
 
 
 class Evaluation(RiskEstimate):
     """One population at one cutoff: overall, by device, and scaled to the traffic's volume."""
 
-    reviews_per_100: float | None
     devices: dict[str, DeviceFigures]
     per_day: dict[str, float | None]
     desk: DeskFigures

@@ -21,12 +21,14 @@ class RiskEstimate(TypedDict):
     at_least: float | None  # one-sided
     at_most: float | None
     exact: bool
+    reviews_per_100: float | None
 
 
 def estimate_risk(cases: LabelledCases, threshold: float, assurance: float = 0.95) -> RiskEstimate:
     """Risk per case, with a Clopper-Pearson interval and one-sided bounds at confidence level `assurance`."""
     tally = cases.tally([threshold])
     accepted = int(cases.accepted(threshold))
+    coverage = float(cases.share(tally.accepted[0])) if cases.devices or cases.mix.reviewed else None
     each_side = (1 + assurance) / 2
 
     def defined(values: np.ndarray) -> float | None:
@@ -37,11 +39,12 @@ def estimate_risk(cases: LabelledCases, threshold: float, assurance: float = 0.9
         accepted=accepted,
         accepted_receipts=int(np.count_nonzero(np.bincount(cases.receipt[:accepted]))),
         errors=int(cases.errors[:accepted].sum()),
-        coverage=float(cases.share(tally.accepted[0])) if cases.devices or cases.mix.reviewed else None,
+        coverage=coverage,
         risk=defined(tally.risk),
         risk_low=defined(tally.lower(each_side)),
         risk_high=defined(tally.upper(each_side)),
         at_least=defined(tally.lower(assurance)),
         at_most=defined(tally.upper(assurance)),
         exact=cases.exact,
+        reviews_per_100=None if coverage is None else max(100 * (1 - coverage), 0),
     )

@@ -60,6 +60,7 @@ def test_a_build_pools_no_labelled_device_and_certifies_nothing_for_the_pool(ser
     result = build(serials[0], exits=3, cases_per_day=None)
     assert result["traffic"]["mix"]["phone"] == 2 / 600
     assert (len(result["traffic"]["mix"]), result["conflict"]["kind"]) == (5, "labels")
+    assert "serial numbers" in result["conflict"]["message"]
 
 
 def test_a_roster_row_from_another_century_leaves_the_weekly_shifts(box):
