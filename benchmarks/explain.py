@@ -1,4 +1,4 @@
-"""Time occlusion maps beside Captum's `Occlusion` on the same model and patches, and then a whole default audit."""
+"""Time occlusion maps beside Captum's `Occlusion` on the same model and patches, then all of `reviewdesk explain`."""
 
 import argparse
 import json
@@ -104,15 +104,15 @@ def main() -> None:
     parser.add_argument("--maps", type=int, default=8)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--resnet", action="store_true", help="time one map of ResNet-18 too: about two minutes more")
-    parser.add_argument("--no-audit", action="store_true", help="leave out the whole audit")
+    parser.add_argument("--maps-only", action="store_true", help="leave out the whole occlusion test")
     arguments = parser.parse_args()
     project = reference_project()
     paths = sorted(PROJECT.glob("images/*.jpg"))[: arguments.maps]
 
-    if not arguments.no_audit:
+    if not arguments.maps_only:
         cost = python("-m", "reviewdesk", "explain", "--project", PROJECT)
         result = Lake(project.lake).latest("explanations")
-        print(f"The default audit: {cost.seconds:.1f} s and {cost.gigabytes:.2f} GB for the whole process.")
+        print(f"The default occlusion test: {cost.seconds:.1f} s and {cost.gigabytes:.2f} GB for the whole process.")
         print(json.dumps({key: result[key] for key in ("verdict", "forward_passes", "sample")}), end="\n\n")
 
     # Captum gets the plain module, as its users would give it.

@@ -1,14 +1,14 @@
 from reviewdesk.contracts.columns import DEVICE, Contract, amount, count, flag, number, text, time
 
 CONTRACT = Contract(
-    "One row per occlusion audit (`reviewdesk explain`), case and baseline. The cases are no random sample.",
+    "One row per occlusion test (`reviewdesk explain`), case and baseline. The cases are no random sample.",
     key=["explanation", "case_id", "baseline"],
     columns={
-        "explanation": count("The audit's number, from 1."),
-        "release": text("The release whose model was audited."),
-        "created_at": time("When the audit ended."),
+        "explanation": count("The test's number, from 1."),
+        "release": text("The release whose model was tested."),
+        "created_at": time("When the test ended."),
         "verdict": text(
-            "The whole audit's: `supported`, `not_supported` or `inconclusive`.",
+            "The whole test's verdict: `supported`, `not_supported` or `inconclusive`.",
             one_of=("supported", "not_supported", "inconclusive"),
         ),
         "patch": count("The side of the sliding patch, in pixels of the model's input."),
@@ -32,7 +32,7 @@ CONTRACT = Contract(
         "ink": amount("Grey levels by which the defect region is darker than the paper, on average."),
         "background_ink": amount("The same for its background regions."),
         "pixel_change": amount("Grey levels by which the baseline changes the defect region, on average."),
-        "alters": flag("Whether that change is large enough to ask the model anything.", nullable=True),
+        "alters": flag("Whether that change is large enough to test the model.", nullable=True),
         "defect_effect": number("How far the target logit falls when the defect region is hidden."),
         "background_effect": number("The mean of the same for its background regions."),
         "excess": number("`defect_effect` less `background_effect`, scaled to the same ink if that gives less."),

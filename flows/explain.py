@@ -1,22 +1,23 @@
 """The occlusion test of `reviewdesk explain`."""
 
-from typing import Any
+from dataclasses import asdict
 
-from reviewdesk.explain.experiment import OcclusionAudit
+from reviewdesk.explain import experiment
+from reviewdesk.explain.findings import Explanation
 from reviewdesk.explain.protocol import Protocol
 from reviewdesk.flows.runtime.launch import Flow
 from reviewdesk.flows.runtime.tasks import task
 from reviewdesk.project import Project
 
 
-def _explain(project: str = ".", release: str | None = None, protocol: Protocol | None = None) -> dict[str, Any]:
+def _explain(project: str = ".", release: str | None = None, protocol: Protocol | None = None) -> Explanation:
     """Test whether a release's model looks at the defect. The run completes whatever the verdict is."""
-    audit = task("plan", OcclusionAudit)(Project(project), release, protocol or Protocol())
-    task("sample cases", OcclusionAudit.draw, retry=True)(audit)
-    task("test regions", OcclusionAudit.test_regions)(audit)
-    task("make maps", OcclusionAudit.make_maps)(audit)
-    return task("report and store", OcclusionAudit.store, retry=True)(audit)
+    plan = task("plan", experiment.plan)(Project(project), release, protocol or Protocol())
+    sample = task("sample cases", experiment.draw_sample, retry=True)(plan)
+    regions = task("test regions", experiment.test_regions)(plan, sample)
+    maps = task("make maps", experiment.make_maps)(plan, sample)
+    return task("report and store", experiment.store, retry=True)(plan, sample, regions, maps)
 
 
-run_explain = Flow("explain", _explain, dict)
+run_explain = Flow("explain", _explain, asdict)
 __getattr__ = run_explain.entry_point

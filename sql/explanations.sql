@@ -1,13 +1,13 @@
--- One row per occlusion audit, case and baseline. The maps and the boxes stay in the lake.
+-- One row per occlusion test, case and baseline. The maps and the boxes stay in the lake.
 select
     explanation,
-    audits.release,
-    audits.created_at::timestamptz as created_at,
-    audits.verdict,
-    audits.patch,
-    audits.stride,
-    audits.target,
-    audits.seed,
+    tests.release,
+    tests.created_at::timestamptz as created_at,
+    tests.verdict,
+    tests.patch,
+    tests.stride,
+    tests.target,
+    tests.seed,
     measured.case_id,
     measured.baseline,
     measured.population,
@@ -26,4 +26,4 @@ select
     measured.rank_correlation,
     measured.peak_in_box
 from lake_explanations as measured
-join ledger_explanations as audits using (explanation)
+join ledger_explanations as tests using (explanation)

@@ -38,7 +38,7 @@ def shown(result: ReleaseDetails) -> str:
         f"Classes: {listed(result['classes'], most=10)}",
         f"Decides: {'images, and ' if result['has_model'] else ''}scored logs{revision}",
         *([f"Always reviewed: {listed(result['always_review'])}"] if result["always_review"] else []),
-        *([f"Occlusion audit: {_explanation(result['explanation'])}"] if result["has_model"] else []),
+        *([f"Occlusion test: {_explanation(result['explanation'])}"] if result["has_model"] else []),
         "History (UTC): "
         + "; ".join(
             f"{event['action']} {event['at'][:16].replace('T', ' ')}"

@@ -1,1 +1,1 @@
-"""The occlusion audit: does the model of a release look at the defect?"""
+"""The occlusion test: does the model of a release look at the defect?"""

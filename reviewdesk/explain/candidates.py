@@ -1,4 +1,4 @@
-"""The labelled images that an audit may look at, in the order in which it does. None is of the test population."""
+"""Find and order the labelled images that an occlusion test may use. The test population is excluded."""
 
 import itertools
 from collections import defaultdict
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from reviewdesk.database import literal, records
 from reviewdesk.errors import UsageError
+from reviewdesk.explain.protocol import SOURCES, Protocol
 from reviewdesk.inbox.labelled_file import BOX
 from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import read_ids, read_population
@@ -32,26 +33,23 @@ class Candidate:
     label: str
     image: str
     image_sha256: str | None = None
-    sides: Sequence[float | None] = ()  # of its defect box
-    mistaken: bool = False  # it was accepted in production, and is wrong
+    sides: Sequence[float | None] = ()  # of the defect box: left, top, right and bottom
+    mistaken: bool = False  # accepted in production with the wrong class
 
     @property
     def fault(self) -> str | None:
         return box_fault(self.sides)
 
-    def repeats(self, other: "Candidate") -> bool:
-        return self.receipt_id == other.receipt_id or bool(
-            self.image_sha256 and self.image_sha256 == other.image_sha256
-        )
+    def duplicates(self, other: "Candidate") -> bool:
+        """For candidates whose images have been read, and so hashed."""
+        return self.receipt_id == other.receipt_id or self.image_sha256 == other.image_sha256
 
 
-def find_candidates(
-    project: Project, classes: Sequence[str], source: str | None, most: int, seed: int
-) -> tuple[str, list[Candidate]]:
-    """The source that was used, and its candidates. With no `source`, it is the first that has any."""
-    frozen = _frozen(Lake(project.lake))
-    for name in [source] if source else ["populations", "production"]:
-        found = frozen if name == "populations" else _production(project, frozen, most, seed)
+def find_candidates(project: Project, classes: Sequence[str], protocol: Protocol) -> tuple[str, list[Candidate]]:
+    """The source that was used, and its candidates. The default source is the first that has any."""
+    source, seed, frozen = protocol.source, protocol.seed, _from_populations(Lake(project.lake))
+    for name in [source] if source else SOURCES:
+        found = frozen if name == "populations" else _from_production(project, frozen, protocol.screen, seed)
         if known := [candidate for candidate in found if candidate.label in classes]:
             return name, _ordered(known, seed)
     places = {
@@ -64,7 +62,7 @@ def find_candidates(
     )
 
 
-def in_turn(items: Iterable[T], group: Callable[[T], Hashable]) -> list[T]:
+def round_robin(items: Iterable[T], group: Callable[[T], Hashable]) -> list[T]:
     """The first of each group, then the second of each, and so on."""
     groups = defaultdict(list)
     for item in items:
@@ -73,23 +71,23 @@ def in_turn(items: Iterable[T], group: Callable[[T], Hashable]) -> list[T]:
 
 
 def _ordered(candidates: list[Candidate], seed: int) -> list[Candidate]:
-    """Classes take turns, and devices within a class. Boxes that can be tested come first, and then unseen images."""
+    """Round robin by class, then by device. Cases with a usable box come first, and training cases come last."""
     Random(seed).shuffle(candidates)
     candidates.sort(key=lambda case: case.population == "train")
-    candidates = in_turn(candidates, lambda case: (case.label, case.device, case.mistaken, case.fault is None))
+    candidates = round_robin(candidates, lambda case: (case.label, case.device, case.mistaken, case.fault is None))
     candidates.sort(key=lambda case: case.fault is not None)
-    return in_turn(candidates, lambda case: case.label)
+    return round_robin(candidates, lambda case: case.label)
 
 
-def _frozen(lake: Lake) -> list[Candidate]:
+def _from_populations(lake: Lake) -> list[Candidate]:
     cases = pa.concat_tables(read_population(lake, name) for name in ("train", "calibration", "threshold"))
     names = ["case_id", "receipt_id", "population", "device", "label", "image", "image_sha256"]
     rows = cases.filter(pc.field("image").is_valid()).select([*names, *BOX]).to_pylist()
     return [Candidate(sides=[row.pop(side) for side in BOX], **row) for row in rows]
 
 
-def _production(project: Project, frozen: list[Candidate], most: int, seed: int) -> list[Candidate]:
-    """A production case has a box only if it was also given to `split`. It is then taken as it was frozen."""
+def _from_production(project: Project, frozen: list[Candidate], most: int, seed: int) -> list[Candidate]:
+    """A production case has a box only if it was also given to `split`, and then the frozen row is used."""
     if Version.published(project.root) is None:
         return []
     query = f"""

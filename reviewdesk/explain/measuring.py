@@ -1,133 +1,131 @@
-"""Hide each case's defect, its background regions and every patch in turn, and measure the target logit."""
+"""Occlude each case's defect, its background regions and every patch, and measure the fall in the target logit."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import TypedDict
 
 import numpy as np
 
-from reviewdesk.explain.protocol import Protocol
 from reviewdesk.explain.sampling import Case
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.images import Box
-from reviewdesk.scoring.manifest import MODEL_FILE
 from reviewdesk.scoring.model import Model
-from reviewdesk.scoring.occlusion import NOTHING, Pixels, Probes, make_baseline, occlude, paper_colour
-from reviewdesk.scoring.randomising import randomised
-from reviewdesk.scoring.release import Release
+from reviewdesk.scoring.occlusion import NOTHING, Probes, occlude
 from reviewdesk.stats import occlusion_effects as stats
 from reviewdesk.stats.arrays import Floats
-from reviewdesk.stats.regions import Regions, choose_regions, place
+
+Key = tuple[str, str]  # case id and baseline
+Effects = dict[Key, Floats]  # one effect per occluded box. Leaves out any case and baseline with a non-finite logit.
 
 
-@dataclass
-class Measurement:
-    """What one baseline shows of one case. The names are columns of the lake's `explanations`."""
+class Measurement(TypedDict, total=False):
+    """A row of the lake's `explanations`, for one case and baseline. What was not measured is left out."""
 
-    pixel_change: float | None = None
-    alters: bool | None = None
-    defect_effect: float | None = None
-    background_effect: float | None = None
-    excess: float | None = None
-    map: Floats | None = None
-    randomised_map: Floats | None = None
-    rank_correlation: float | None = None
-    peak_in_box: bool | None = None
-
-
-@dataclass
-class Measured:
-    case: Case
+    case_id: str
+    baseline: str
+    population: str
+    device: str
+    true_class: str
+    predicted_class: str
+    confidence: float
     untested: str | None  # a key of FAULTS
-    regions: Regions | None
-    baselines: dict[str, Pixels]
-    readings: dict[str, Measurement]
-
-    @property
-    def boxes(self) -> list[Box]:
-        """The regions to hide, the defect first."""
-        return [self.regions.defect, *self.regions.backgrounds] if self.regions and not self.untested else []
-
-    @property
-    def has_maps(self) -> bool:
-        return all(each.map is not None and each.randomised_map is not None for each in self.readings.values())
-
-
-def prepare(case: Case, protocol: Protocol) -> Measured:
-    """A case's baselines and regions, from its pixels and its box alone."""
-    fault, regions = case.candidate.fault, None
-    if fault in (None, "too_large"):
-        defect = place(cast(Sequence[float], case.candidate.sides), case.frame)
-        paper = paper_colour(case.pixels, case.frame).mean()
-        regions = choose_regions(case.pixels.mean(axis=2), paper, case.frame, defect, protocol.backgrounds)
-        fault = None if regions.backgrounds else fault or "no_like_ink"
-    radius = cast(float, protocol.blur_radius)
-    baselines = {name: make_baseline(name, case.pixels, case.frame, radius) for name in protocol.baselines}
-    return Measured(case, fault, regions, baselines, {name: Measurement() for name in baselines})
+    defect_box: Box
+    background_boxes: list[Box]
+    ink: float
+    background_ink: float
+    pixel_change: float
+    alters: bool
+    defect_effect: float
+    background_effect: float
+    excess: float
+    peak_in_box: bool
+    map: Floats
+    randomised_map: Floats
+    rank_correlation: float | None
 
 
 @dataclass(frozen=True)
 class Prober:
-    release: Release
-    protocol: Protocol
-    patches: list[Box]
+    classes: Sequence[str]
+    target: str
     progress: Progress
 
-    def test_regions(self, cases: Sequence[Measured]) -> None:
-        results = occlude(self.release.model, self._jobs(cases, lambda case: case.boxes), self.progress)
-        for case, logits in zip(cases, _in_pairs(results), strict=True):
-            falls = [self._effects(case, case.case.logits, after) for after in logits]
-            if case.regions is None or not np.isfinite(falls).all():
-                case.untested = "nonfinite"
-                continue
-            (left, top, right, bottom), _, ink, background_ink = case.regions
-            differences = (np.abs(baseline.astype(int) - case.case.pixels) for baseline in case.baselines.values())
-            changes = [float(difference[top:bottom, left:right].mean()) for difference in differences]
-            for name, fall, change, alters in zip(case.baselines, falls, changes, stats.altering(changes), strict=True):
-                defect, background = float(fall[0]), float(fall[1:].mean())
-                excess = stats.excess(defect, background, ink, background_ink)
-                case.readings[name] = Measurement(change, alters, defect, background, excess)
-
-    def map(self, cases: Sequence[Measured]) -> None:
-        results = occlude(self.release.model, self._jobs(cases, lambda _: self.patches), self.progress)
-        for case, logits in zip(cases, _in_pairs(results), strict=True):
-            for reading, after in zip(case.readings.values(), logits, strict=True):
-                reading.map = _finite(self._effects(case, case.case.logits, after))
-                if reading.map is not None and case.regions and not case.untested:
-                    peak = self.patches[reading.map.argmax()]
-                    reading.peak_in_box = bool(reading.map.max() > 0) and _overlap(peak, case.regions.defect)
-
-    def map_randomised(self, cases: Sequence[Measured]) -> None:
-        """The cases share out several draws of the weights, so that one draw's luck does not settle the check."""
-        draws = min(self.protocol.draws, len(cases))
-        models = randomised(self.release.folder / MODEL_FILE, self.release.model, self.protocol.seed)
-        for draw in range(draws):
-            self._compare(next(models), cases[draw * len(cases) // draws : (draw + 1) * len(cases) // draws])
-
-    def _compare(self, model: Model, cases: Sequence[Measured]) -> None:
-        whole = list(occlude(model, (Probes(c.case.pixels, c.case.pixels, [NOTHING]) for c in cases), self.progress))
-        results = occlude(model, self._jobs(cases, lambda _: self.patches), self.progress)
-        for case, before, logits in zip(cases, whole, _in_pairs(results), strict=True):
-            for reading, after in zip(case.readings.values(), logits, strict=True):
-                reading.randomised_map = _finite(self._effects(case, before, after))
-                if reading.map is not None and reading.randomised_map is not None:
-                    reading.rank_correlation = stats.rank_correlation(reading.map, reading.randomised_map)
-
-    def _jobs(self, cases: Sequence[Measured], boxes: Callable[[Measured], Sequence[Box]]) -> Iterator[Probes]:
-        return (Probes(case.case.pixels, pixels, boxes(case)) for case in cases for pixels in case.baselines.values())
-
-    def _effects(self, case: Measured, before: np.ndarray, after: np.ndarray) -> Floats:
-        name = case.case.candidate.label if self.protocol.target == "label" else case.case.predicted_class
-        return stats.effects(before, after, self.release.policy.classes.index(name), self.protocol.target == "margin")
+    def effects(
+        self, model: Model, cases: Sequence[Case], boxes: Callable[[Case], Sequence[Box]], rescore: bool = False
+    ) -> Effects:
+        """The effect of occluding each of a case's `boxes`. `rescore` if `model` did not give the cases' logits."""
+        before = [case.logits for case in cases]
+        if rescore:
+            before = list(
+                occlude(model, (Probes(case.pixels, case.pixels, [NOTHING]) for case in cases), self.progress)
+            )
+        jobs = [(case, logits, name) for case, logits in zip(cases, before, strict=True) for name in case.baselines]
+        probes = (Probes(case.pixels, case.baselines[name], boxes(case)) for case, _, name in jobs)
+        found = {}
+        for (case, logits, name), after in zip(jobs, occlude(model, probes, self.progress), strict=True):
+            target = self.classes.index(case.candidate.label if self.target == "label" else case.predicted_class)
+            found[case.candidate.case_id, name] = stats.effects(logits, after, target, self.target == "margin")
+        return {key: effects for key, effects in found.items() if np.isfinite(effects).all()}
 
 
-def _in_pairs(results: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """A case's results under its two baselines."""
-    return zip(items := iter(results), items, strict=True)
+@dataclass(frozen=True)
+class Maps:
+    trained: Effects
+    randomised: Effects
 
 
-def _finite(values: Floats) -> Floats | None:
-    return values if np.isfinite(values).all() else None
+def measurements(case: Case, regions: Effects, maps: Maps, patches: Sequence[Box]) -> Iterator[Measurement]:
+    """A case's row for each baseline."""
+    candidate, tests = case.candidate, _region_tests(case, regions)
+    for name in case.baselines:
+        row: Measurement = {
+            "case_id": candidate.case_id,
+            "baseline": name,
+            "population": candidate.population,
+            "device": candidate.device,
+            "true_class": candidate.label,
+            "predicted_class": case.predicted_class,
+            "confidence": case.confidence,
+            "untested": None if tests else case.untested or "nonfinite",
+            **tests.get(name, Measurement()),
+        }
+        trained, randomised = (each.get((candidate.case_id, name)) for each in (maps.trained, maps.randomised))
+        if case.regions:
+            row["defect_box"] = case.regions.defect
+        if trained is not None:
+            row["map"] = trained
+            if tests:
+                row["peak_in_box"] = bool(trained.max() > 0) and _overlap(
+                    patches[int(trained.argmax())], row["defect_box"]
+                )
+        if randomised is not None:
+            row["randomised_map"] = randomised
+            row["rank_correlation"] = None if trained is None else stats.rank_correlation(trained, randomised)
+        yield row
+
+
+def _region_tests(case: Case, regions: Effects) -> dict[str, Measurement]:
+    """By baseline. Empty unless the case's regions were measured under both."""
+    if case.regions is None or any((case.candidate.case_id, name) not in regions for name in case.baselines):
+        return {}
+    (left, top, right, bottom), backgrounds, ink, background_ink = case.regions
+    differences = (np.abs(baseline.astype(int) - case.pixels) for baseline in case.baselines.values())
+    changes = [float(difference[top:bottom, left:right].mean()) for difference in differences]
+    tests = {}
+    for name, change, alters in zip(case.baselines, changes, stats.altering(changes), strict=True):
+        effects = regions[case.candidate.case_id, name]
+        defect, background = float(effects[0]), float(effects[1:].mean())
+        tests[name] = Measurement(
+            background_boxes=backgrounds,
+            ink=ink,
+            background_ink=background_ink,
+            pixel_change=change,
+            alters=alters,
+            defect_effect=defect,
+            background_effect=background,
+            excess=stats.excess(defect, background, ink, background_ink),
+        )
+    return tests
 
 
 def _overlap(first: Box, second: Box) -> bool:

@@ -1,4 +1,4 @@
-"""What an audit does, and what that costs. It is recorded with the result."""
+"""The options of an occlusion test, which are recorded with its result, and their cost in forward passes."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,15 +8,11 @@ from reviewdesk.errors import UsageError
 SOURCES = ("populations", "production")
 TARGETS = ("predicted", "label", "margin")
 BASELINES = ("paper", "blur", "white", "grey", "black")
-LEAST = dict.fromkeys(["right", "screen", "backgrounds", "draws", "budget", "patch", "stride"], 1) | {
-    "wrong": 0,
-    "seed": 0,
-}
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """The options of `reviewdesk explain`. What is None is settled from the project and the model."""
+    """The options of `reviewdesk explain`. None means a default that depends on the project or the model."""
 
     source: str | None = None
     right: int = 20
@@ -33,7 +29,7 @@ class Protocol:
     budget: int = 60_000
 
     def fitted(self, height: int, width: int) -> "Protocol":
-        """This protocol, checked, and with its sizes settled for a model's input."""
+        """Validate the options, and fill in the default sizes for a model's input."""
         self._check()
         patch = self.patch or min(max(2, round(math.sqrt(height * width / 40))), height, width)
         stride = self.stride or math.ceil(patch / 2)
@@ -45,7 +41,8 @@ class Protocol:
         return replace(self, patch=patch, stride=stride, blur_radius=radius)
 
     def _check(self) -> None:
-        for name, least in LEAST.items():
+        for name in ("right", "wrong", "screen", "backgrounds", "draws", "budget", "patch", "stride", "seed"):
+            least = 0 if name in ("wrong", "seed") else 1
             if (value := getattr(self, name)) is not None and not least <= value < 2**32:
                 raise UsageError(f"--{name} is {value}, and must be from {least} to {2**32 - 1:,}.")
         for name, choices in (("source", SOURCES), ("target", TARGETS)):
@@ -81,9 +78,9 @@ class Costs:
 
     @property
     def before_maps(self) -> int:
-        """What screening and regions may spend. One case's maps are kept back, if the budget holds them."""
+        """The budget for screening and regions. One case's maps are reserved, if the budget covers them."""
         return self.budget - self.maps * (self.budget >= self.one_case)
 
     def screened(self, wanted: int, cases: int) -> int:
-        """Screening leaves enough for the regions of `cases`, or of most of those that it finds."""
+        """How many images to screen, leaving enough for the regions of `cases`, or of every image screened."""
         return min(wanted, max(self.before_maps - cases * self.regions, self.before_maps // (1 + self.regions)))

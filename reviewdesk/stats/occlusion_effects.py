@@ -1,4 +1,4 @@
-"""The occlusion audit's statistics: effects paired by case, the likeness of two maps, and the verdict."""
+"""The occlusion test's statistics: effects paired by case, the rank correlation of two maps, and the verdict."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from reviewdesk.wording import listed
 MIN_CASES = 5  # confident right cases with a region, for a class to be tested
 MAX_CORRELATION = 0.5
 MIN_CHANGE = 2  # grey levels
-ROUNDING = 1e-5  # of the largest logit: what float32 can differ by with no cause
+ROUNDING = 1e-5  # float32 noise, relative to the largest logit
 
 
 def effects(before: ArrayLike, after: ArrayLike, target: int, margin: bool = False) -> Floats:
@@ -33,7 +33,7 @@ def effects(before: ArrayLike, after: ArrayLike, target: int, margin: bool = Fal
 def excess(defect: float, background: float, ink: float, background_ink: float) -> float:
     """The defect's effect less the background's.
 
-    The background's is scaled to the defect's ink where that raises it, or a model that only weighs ink would win.
+    The background's effect is scaled to the defect's ink if that raises it, so a model that only measures ink scores 0.
     """
     if background_ink > 0:
         background = max(background, background * ink / background_ink)
@@ -41,9 +41,9 @@ def excess(defect: float, background: float, ink: float, background_ink: float) 
 
 
 def altering(changes: Sequence[float]) -> list[bool]:
-    """Which baselines really alter a region, from the mean change that each makes to its pixels.
+    """Whether each baseline alters a region enough to be a test, given the mean change that it makes to the pixels.
 
-    Blurring what is already blurred, or painting blank paper white, asks the model nothing.
+    Blurring what is already blurred, or painting blank paper white, does not test the model.
     """
     return [change >= max(MIN_CHANGE, max(changes) / 2) for change in changes]
 
@@ -52,12 +52,12 @@ def paired_interval(differences: Sequence[float]) -> tuple[float, float] | tuple
     """Student's 95% interval for the mean difference, for independent cases. One case gives none."""
     if (count := len(differences)) < 2:
         return None, None
-    mean, reach = np.mean(differences), stdtrit(count - 1, 0.975) * np.std(differences, ddof=1) / math.sqrt(count)
-    return float(mean - reach), float(mean + reach)
+    mean, half_width = np.mean(differences), stdtrit(count - 1, 0.975) * np.std(differences, ddof=1) / math.sqrt(count)
+    return float(mean - half_width), float(mean + half_width)
 
 
 def rank_correlation(trained: Floats, randomised: Floats) -> float | None:
-    """Spearman's correlation of two finite maps. A flat map differs from any other (0); two flat ones say nothing."""
+    """Spearman's correlation of two finite maps. It is 0 if one map is constant, and None if both are."""
     flat = [np.ptp(values) == 0 for values in (trained, randomised)]
     if any(flat):
         return None if all(flat) else 0.0
@@ -65,7 +65,7 @@ def rank_correlation(trained: Floats, randomised: Floats) -> float | None:
 
 
 def _ranks(values: Floats) -> Floats:
-    """Ties share their mean rank. scipy.stats has this, and takes a second to import."""
+    """Average ranks, as `scipy.stats.rankdata` gives them. Importing that would add half a second."""
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - (counts - 1) / 2)[inverse]
 
@@ -83,29 +83,29 @@ class Effect:
     excess: float
     low: float | None
     high: float | None
-    alters: bool  # the baseline really alters most of these defects
-    peak_in_box: float | None = None  # the share of maps whose strongest patch touches the box; no part of the verdict
+    alters: bool  # the baseline alters most of these defects
+    peak_in_box: float | None = None  # the share of maps whose strongest patch touches the box; not used by the verdict
 
     @property
-    def shown(self) -> bool:
+    def significant(self) -> bool:
         return self.low is not None and self.low > 0
 
 
 def tested(found: Sequence[Effect]) -> dict[str, list[Effect]]:
-    """The effects that the verdict rests on, for each class that can be tested."""
+    """The effects that decide the verdict, for each class that can be tested."""
     enough = [effect for effect in found if effect.right and effect.cases >= MIN_CASES]
     return {
         effect.label: [other for other in enough if other.label == effect.label] for effect in enough if effect.alters
     }
 
 
-def verdict(found: Sequence[Effect], correlations: dict[str, float]) -> tuple[str, str]:
-    """The verdict and its reason. `correlations` has the mean for each baseline whose maps could be compared."""
-    classes, worst = tested(found), max(correlations.values(), default=None)
+def verdict(found: Sequence[Effect], correlations: Sequence[float | None]) -> tuple[str, str]:
+    """The verdict and its reason. `correlations` has each baseline's mean, or None if its maps were all flat."""
+    classes, worst = tested(found), max((value for value in correlations if value is not None), default=None)
     against, doubts = [], []
-    if blind := [label for label, each in classes.items() if not any(effect.shown for effect in each)]:
+    if no_effect := [label for label, each in classes.items() if not any(effect.significant for effect in each)]:
         against.append(
-            f"For {listed(blind, most=10)}, neither baseline shows the defect to matter more than background."
+            f"For {listed(no_effect, most=10)}, neither baseline shows the defect to matter more than background."
         )
     if worst is None:
         doubts.append("The maps could not be compared with those of random weights.")
@@ -120,7 +120,7 @@ def verdict(found: Sequence[Effect], correlations: dict[str, float]) -> tuple[st
         doubts += [
             f"For {label}, the {effect.baseline} baseline alters the defect and shows no effect, though the other does."
             for effect in each
-            if effect.alters and not effect.shown
+            if effect.alters and not effect.significant
         ]
     if doubts:
         return "inconclusive", " ".join(doubts)

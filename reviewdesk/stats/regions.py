@@ -1,4 +1,4 @@
-"""A defect's box, and the background regions that it is compared with. No model has a say in either."""
+"""Place a defect's box, and choose the background regions to compare it with. Neither depends on a model."""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from reviewdesk.stats.arrays import Floats
 
 Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 
-SLACK = 0.02  # of the image, by which a drawn box may overshoot its edge
-LIKE = 2  # a like amount of ink is within this factor
-GRAIN = 4  # grey levels of ink that are not told from none
+MAX_OVERSHOOT = 0.02  # how far a box may cross the image's edge, as a fraction of the image
+INK_RATIO = 2  # a background's ink is within this factor of the defect's
+INK_NOISE = 4  # grey levels of ink that count as none
 
 # Why a case has no region to test.
 FAULTS = {
@@ -34,12 +34,12 @@ class Regions(NamedTuple):
 
 
 def box_fault(sides: Sequence[float | None]) -> str | None:
-    """Why a box, given as fractions of the image, cannot be tested, if that shows without the image."""
+    """Why a box, given as fractions of the image, cannot be tested, as far as its coordinates tell."""
     given = [side for side in sides if side is not None and math.isfinite(side)]
     if len(given) < 4:
         return "bad_box" if given else "no_box"
     left, top, right, bottom = given
-    if min(given) < -SLACK or max(given) > 1 + SLACK or min(right, bottom) < 0 or max(left, top) > 1:
+    if min(given) < -MAX_OVERSHOOT or max(given) > 1 + MAX_OVERSHOOT or min(right, bottom) < 0 or max(left, top) > 1:
         return "outside"
     if left >= right or top >= bottom:
         return "bad_box"
@@ -47,7 +47,7 @@ def box_fault(sides: Sequence[float | None]) -> str | None:
 
 
 def place(sides: Sequence[float], frame: Box) -> Box:
-    """A box in fractions of an image, as pixels of the input in which the image fills `frame`. It is never empty."""
+    """Convert a box from fractions of an image to pixels of the input, where the image fills `frame`. Never empty."""
 
     def span(axis: int) -> tuple[int, int]:
         (low, high), (start, end) = sides[axis::2], frame[axis::2]
@@ -61,15 +61,15 @@ def place(sides: Sequence[float], frame: Box) -> Box:
 def choose_regions(grey: Floats, paper: float, frame: Box, defect: Box, most: int) -> Regions:
     """Up to `most` regions of the defect's size, within `frame` and clear of the defect, with a like amount of ink.
 
-    The best come first. A dark table is as dark as ink, so they are ranked by their thin strokes as well.
+    Best match first. A dark table is as dark as ink, so thin strokes (a black top-hat filter) are matched too.
     """
     image = grey[frame[1] : frame[3], frame[0] : frame[2]]
     x, y, width, height = defect[0] - frame[0], defect[1] - frame[1], defect[2] - defect[0], defect[3] - defect[1]
-    ink = (paper - _means(image, height, width)).clip(0)  # by the region's top left corner
-    strokes = _means(grey_closing(image, max(3, min(image.shape) // 10)) - image, height, width)
-    mismatch = sum(np.abs(np.log((amount + GRAIN) / (amount[y, x] + GRAIN))) for amount in (ink, strokes))
+    ink = (paper - _window_means(image, height, width)).clip(0)  # by the region's top left corner
+    strokes = _window_means(grey_closing(image, max(3, min(image.shape) // 10)) - image, height, width)
+    mismatch = sum(np.abs(np.log((amount + INK_NOISE) / (amount[y, x] + INK_NOISE))) for amount in (ink, strokes))
     rows, columns = np.indices(ink.shape)
-    free = (ink >= ink[y, x] / LIKE) & (ink <= ink[y, x] * LIKE + GRAIN)
+    free = (ink >= ink[y, x] / INK_RATIO) & (ink <= ink[y, x] * INK_RATIO + INK_NOISE)
     free &= (abs(rows - y) >= height) | (abs(columns - x) >= width)
 
     backgrounds: list[Box] = []
@@ -82,8 +82,8 @@ def choose_regions(grey: Floats, paper: float, frame: Box, defect: Box, most: in
     return Regions(defect, backgrounds, float(ink[y, x]), float(np.mean(inks or [0])))
 
 
-def _means(values: Floats, height: int, width: int) -> Floats:
-    """The mean of every window of this size."""
+def _window_means(values: Floats, height: int, width: int) -> Floats:
+    """The mean of every window of this size, from a summed-area table."""
     sums = np.pad(values.cumsum(axis=0).cumsum(axis=1), ((1, 0), (1, 0)))
     corners = sums[height:, width:] - sums[:-height, width:] - sums[height:, :-width] + sums[:-height, :-width]
     return corners / (height * width)

@@ -1,4 +1,6 @@
-"""What the audit says of input that it cannot use, and what it still measures."""
+"""What the occlusion test says of input that it cannot use, and what it still measures."""
+
+import shutil
 
 import pyarrow.parquet as pq
 import pytest
@@ -80,14 +82,16 @@ def test_no_release_no_model_and_no_labels_are_each_explained(box):
     assert "reviewdesk split FILE" in box.command("explain", exits=2).stderr
 
 
-def test_production_cases_have_no_boxes_so_they_get_maps_and_no_pass(box):
+def test_production_cases_exclude_test_ids_and_images_and_get_maps_but_no_pass(box):
     freeze(box, [page(box.root, "held", 1, population="test")])
     rows = [page(box.root, f"p{n}", n % 2) for n in range(12)] + [page(box.root, "wrong", 1, label="clean")]
     rows += [
         page(box.root, "held", 1),
         page(box.root, "twin", 1, receipt_id="held"),
         page(box.root, "new", 1, label=""),
+        page(box.root, "renamed", 1),
     ]
+    shutil.copyfile(box.root / "held.png", box.root / "renamed.png")
     kept = [{name: row[name] for name in ("case_id", "receipt_id", "label")} for row in rows]
     box.write("receipts/a.csv", [r | {"image": f"../../{r['case_id']}.png", "received_at": "2026-03-02"} for r in kept])
     adopt(box, ReadsSmear())
@@ -98,6 +102,7 @@ def test_production_cases_have_no_boxes_so_they_get_maps_and_no_pass(box):
     assert [check["cases"] for check in result["randomisation"]] == [13, 13]
     assert list(result["untested_classes"]) == CLASSES
     assert "No case has a defect box" in result["notes"][0]
+    assert 'Left out as test_image: case "renamed".' in result["notes"]
 
 
 def test_a_box_follows_its_image_through_rotation_and_padding(box):

@@ -1,4 +1,4 @@
-"""The audit through the command line, on pages and models whose evidence is known."""
+"""The occlusion test through the command line, on pages and models whose evidence is known."""
 
 from collections import Counter
 
@@ -62,10 +62,10 @@ def test_an_equally_accurate_model_that_reads_a_corner_mark_is_not(project, soun
 
 def test_release_show_gives_that_releases_latest_verdict(project, sound):
     release = adopt(project, ReadsSmear())
-    assert "Occlusion audit: none yet" in project.command("release", "show", release).stdout
+    assert "Occlusion test: none yet" in project.command("release", "show", release).stdout
     project.command("explain", *SMALL)
     project.command("explain", "--budget", 11)
-    assert "Occlusion audit: inconclusive" in project.command("release", "show", release).stdout
+    assert "Occlusion test: inconclusive" in project.command("release", "show", release).stdout
     assert project.json("release", "show", release)["explanation"]["verdict"] == "inconclusive"
 
 

@@ -126,14 +126,14 @@ def test_workers_run_the_three_deployments(box, server, tmp_path):
 
     box.adopt()
     box.write("scores/a.csv", [case(1), case(2, confidence=0.5)])
-    built, audited = labelled(Sandbox(tmp_path / "built"), sound()), Sandbox(tmp_path / "audited")
-    stripes.freeze(audited, [stripes.page(audited.root, f"p{n}", 1) for n in range(6)])
-    stripes.adopt(audited, stripes.ReadsSmear())
+    built, explained = labelled(Sandbox(tmp_path / "built"), sound()), Sandbox(tmp_path / "explained")
+    stripes.freeze(explained, [stripes.page(explained.root, f"p{n}", 1) for n in range(6)])
+    stripes.adopt(explained, stripes.ReadsSmear())
     protocol = {"patch": 8, "draws": 2, "baselines": ["paper", "white"]}
     parameters = {
         "nightly": {},
         "build": {"project": str(built.root), "empirical": True, "cases_per_day": 100},
-        "explain": {"project": str(audited.root), "protocol": protocol},
+        "explain": {"project": str(explained.root), "protocol": protocol},
     }
 
     # `prefect work-pool create` would have the server fetch a list of worker types from the internet.
@@ -158,12 +158,12 @@ def test_workers_run_the_three_deployments(box, server, tmp_path):
         server.python("-m", "prefect", "worker", "start", "--pool", pool, "--run-once")
 
     assert box.row("select cases, accepted from daily_coverage") == (2, 1)
-    (build,), (audit,) = server.runs(built), server.runs(audited)
+    (build,), (explain,) = server.runs(built), server.runs(explained)
     assert [(row["threshold"], row["certified"]) for row in built.json("release", "list")] == [(0.99, False)]
     assert server.summary(build)["status"] == "ready"
     eventually(lambda: server.steps(build) >= {"calibrate", "choose threshold", "test", "package and report"})
-    assert server.summary(audit)["verdict"] == "supported"
-    assert server.summary(audit)["protocol"]["baselines"] == ["paper", "white"]
+    assert server.summary(explain)["verdict"] == "supported"
+    assert server.summary(explain)["protocol"]["baselines"] == ["paper", "white"]
 
 
 def test_the_command_line_is_tracked_with_a_task_for_each_part_that_dask_scores(box, server, tmp_path):

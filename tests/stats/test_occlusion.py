@@ -33,32 +33,34 @@ def rows(label, paper, blur, alters=(True, True), correlations=(0.1, 0.1), predi
         (rows("a", CLEAR, CLEAR) + rows("a", NONE, NONE, predicted="b"), "supported", 0),
         (rows("a", CLEAR, CLEAR, correlations=(0.49, 0.49)), "supported", 0),
         (rows("a", CLEAR, CLEAR, correlations=(0.0, 0.5)), "not_supported", 0),
-        (rows("a", CLEAR, CLEAR, correlations=(None, None)), "supported", 0),
+        (rows("a", CLEAR, CLEAR, correlations=(None, None)), "inconclusive", 0),
+        (rows("a", CLEAR, CLEAR, correlations=(0.1, None)), "supported", 0),
         (rows("a", CLEAR, CLEAR, correlations=(1, 1)) + rows("a", CLEAR * 2, CLEAR * 2, correlations=(None, None)),
          "not_supported", 0),
     ],
 )  # fmt: skip
 def test_the_verdict_follows_its_rules(measured, verdict, disagreements):
     found = conclude(measured, ["a", "b"], ["paper", "blur"])
-    assert (found["verdict"], len(found["disagreements"])) == (verdict, disagreements)
+    assert (found.verdict, len(found.disagreements)) == (verdict, disagreements)
 
 
 def test_maps_that_peak_elsewhere_are_called_out_beside_a_pass():
     found = conclude([row | {"peak_in_box": False} for row in rows("a", CLEAR, CLEAR)], ["a"], ["paper", "blur"])
-    assert found["verdict"] == "supported"
-    assert "Most maps of a peak away from the defect" in found["notes"][0]
+    assert found.verdict == "supported"
+    assert "Most maps of a peak away from the defect" in found.notes[0]
 
 
 def test_a_pass_that_rests_on_the_backgrounds_alone_is_called_out():
     measured = [row | {"defect_effect": 0, "background_effect": -1} for row in rows("a", CLEAR, CLEAR)]
-    [note] = conclude(measured, ["a"], ["paper", "blur"])["notes"]
+    [note] = conclude(measured, ["a"], ["paper", "blur"]).notes
     assert "Hiding the defects of a does not lower" in note
 
 
-def test_flat_maps_are_not_said_to_depend_on_the_weights():
+def test_maps_that_are_flat_under_both_weights_have_no_correlation():
     found = conclude(rows("a", CLEAR, CLEAR, correlations=(None, None)), ["a"], ["paper", "blur"])
-    assert "depend on the weights" not in found["reason"]
-    assert "Every map is flat" in found["notes"][0]
+    assert [check.rank_correlation for check in found.randomisation] == [None, None]
+    assert "could not be compared" in found.reason
+    assert "Every map is flat" in found.notes[0]
 
 
 def test_the_interval_and_the_correlation_are_scipys():
