@@ -1,67 +1,56 @@
-"""Run a table's suite.
+"""Run a table's suite in a child process.
 
-Great Expectations takes two seconds to import, and holds the interpreter while it validates. So, unless it is loaded
-here already, it gets a process of its own, and works beside DuckDB and pandera.
+Great Expectations takes seconds to import and holds the GIL while it validates. In its own process it works in
+parallel with DuckDB and pandera.
 """
 
 import gc
 import os
 import sys
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from importlib import import_module, util
 from typing import TYPE_CHECKING
 
 from reviewdesk.children import Child, serve
-from reviewdesk.expectations.rules import Result
+from reviewdesk.expectations.rules import Result, Suite
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from reviewdesk.database import Database
 
-VALIDATOR = "reviewdesk.expectations.validator"
-
-_children: dict[int, Child] = {}  # by their parent's id, which a fork changes
+_children: dict[int, Child] = {}  # by the parent's process id, since a fork cannot share its parent's child
 
 
-def start() -> Callable[..., list[Result]]:
-    """Have Great Expectations load, unless it has. Its process is kept for later runs."""
-    if "great_expectations" in sys.modules:
-        return import_module(VALIDATOR).validate
+def start() -> Child:
+    """Start the validator's process, unless it is running. It is kept for later runs."""
     child = _children.get(os.getpid())
     if child is None or child.process.poll() is not None:
         child = _children[os.getpid()] = Child(__name__)
-    return child.call
+    return child
 
 
-class Runner:
-    def __init__(self) -> None:
-        self._validate, self._queue = start(), ThreadPoolExecutor(1, "expectations")
-
-    def check(self, db: "Database", table: str, changed: str) -> Future[list[Result]]:
-        """`changed` names the rows to check. The database is read at once, and the suite runs meanwhile."""
-        module = import_module(f"reviewdesk.expectations.{table}")
-        frame = db.execute(f"with changed as (from {changed}) from ({module.ROWS})").df()
-        suite = module.suite(lambda query: int(db.execute(query).fetchall()[0][0] or 0))
-        return self._queue.submit(self._validate, frame, suite)
+def validate(frame: "pd.DataFrame", suite: Suite) -> list[Result]:
+    return start().call(frame, suite)
 
 
-def _defer(package: str, name: str) -> None:
-    """Put off loading a module until it is used."""
-    spec = util.find_spec(f"{package}.{name}")
-    assert spec
-    assert spec.loader
-    spec.loader = util.LazyLoader(spec.loader)
-    module = sys.modules[spec.name] = util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    setattr(sys.modules[package], name, module)
+def submit_suite(executor: Executor, db: "Database", table: str) -> Future[list[Result]]:
+    """Query the rows of `new_<table>` and the suite's expected values now, and validate them on `executor`."""
+    module = import_module(f"reviewdesk.expectations.{table}")
+    frame = db.execute(f"with changed as (from new_{table}) from ({module.ROWS})").df()
+    return executor.submit(validate, frame, module.suite(lambda query: int(db.execute(query).fetchall()[0][0] or 0)))
 
 
 if __name__ == "__main__":
     gc.disable()
-    # These two are a third of the import, and no suite uses them. The second is optional, and now seems absent.
-    _defer("scipy", "stats")
-    sys.modules["sqlalchemy"] = None  # type: ignore[assignment]
-    validator = import_module(VALIDATOR)
+    # scipy.stats is a third of the import time, and no suite needs it. It still loads if an expectation uses it.
+    spec = util.find_spec("scipy.stats")
+    if spec and spec.loader:
+        spec.loader = util.LazyLoader(spec.loader)
+        stats = sys.modules[spec.name] = vars(sys.modules["scipy"])["stats"] = util.module_from_spec(spec)
+        spec.loader.exec_module(stats)
+    from reviewdesk.expectations import validator
+
     gc.freeze()
     gc.enable()
     serve(validator.validate)

@@ -19,13 +19,13 @@ from reviewdesk.expectations.rules import Result, Suite
 
 
 def validate(frame: pd.DataFrame, suite: Suite) -> list[Result]:
-    batch = _frames().get_batch({"dataframe": frame})
+    batch = _batch_definition().get_batch({"dataframe": frame})
     validated = batch.validate(gx.ExpectationSuite("changed rows", suite), result_format="BASIC")
     return list(map(_result, validated.results))
 
 
 @cache
-def _frames() -> BatchDefinition:
+def _batch_definition() -> BatchDefinition:
     config = DataContextConfig(
         store_backend_defaults=InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
         analytics_enabled=False,
@@ -41,10 +41,10 @@ def _result(result: ExpectationValidationResult) -> Result:
     found, asked = result.result, result.expectation_config.kwargs
     observed: str | None
     if "observed_value" in found:
-        expected = "" if result.success else f", not {asked.get('value', asked.get('min_value'))}"
+        expected = "" if result.success else f", not {asked.get('value', asked.get('min_value')):.0f}"
         observed = f"{found['observed_value']:.0f}{expected}"
     elif found.get("unexpected_count"):
         observed = f"{found['unexpected_count']} of {found['element_count']} rows break it"
     else:
-        observed = None if result.success else "it could not be worked out"
+        observed = None if result.success else "it could not be evaluated"
     return str(result.expectation_config.description), bool(result.success), observed

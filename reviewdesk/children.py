@@ -1,4 +1,4 @@
-"""A function in a Python process of its own. The child ends when its pipe closes, so it never outlives its parent."""
+"""Call a function in a child process. The child exits when its pipe closes, so it never outlives its parent."""
 
 import os
 import pickle
@@ -14,11 +14,11 @@ from typing import Any
 
 from reviewdesk.errors import ReviewdeskError
 
-CLOSED = (EOFError, OSError, pickle.UnpicklingError)  # before a message, or in the middle of one
+CLOSED = (EOFError, OSError, pickle.UnpicklingError)  # the pipe closed before or during a message
 
 
 class Child:
-    """Starts `module`, which must call `serve`, and does not wait for it."""
+    """Starts `python -m module`, which must call `serve`, without waiting for it to be ready."""
 
     def __init__(self, module: str) -> None:
         self._module, self._ready = module, False
@@ -30,17 +30,17 @@ class Child:
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
-                process_group=0,  # Ctrl-C is for the parent
+                process_group=0,  # so that Ctrl-C reaches only the parent
             )
         self.stop = weakref.finalize(self, _stop, self._pipe, self.process)
 
     def call(self, *arguments: object) -> Any:
-        """What the function returns or raises. `ChildProcessError` if the process dies at it."""
+        """Return or raise what the function does. Raises `ChildProcessError` if the process dies during the call."""
         try:
             self._ready = self._ready or pickle.load(self._pipe)
             _send(self._pipe, arguments)
             answer = pickle.load(self._pipe)
-        except BaseException as error:  # whatever it is, half a message may be left in the pipe
+        except BaseException as error:  # a partial message may be left in the pipe, so it cannot be reused
             self.stop()
             if not isinstance(error, CLOSED):
                 raise
@@ -54,28 +54,28 @@ class Child:
 
 
 def _as_pipe(end: socket.socket) -> BufferedRWPair:
-    """Room for a whole image saves a switch between the processes for every piece of it."""
+    """A send buffer that holds a whole image avoids a context switch for each chunk."""
     end.settimeout(None)
-    with suppress(OSError):  # Linux gives what it can, and macOS refuses
+    with suppress(OSError):  # Linux caps the size, and macOS raises
         end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**21)
     return end.makefile("rwb")
 
 
 def _send(pipe: BufferedRWPair, message: object) -> None:
-    pickle.dump(message, pipe, protocol=5)  # which copies neither bytes nor arrays
+    pickle.dump(message, pipe, protocol=5)  # protocol 5 does not copy bytes or arrays
     pipe.flush()
 
 
 def _stop(pipe: BufferedRWPair, process: subprocess.Popen[bytes]) -> None:
     process.kill()
     process.wait()
-    with suppress(OSError):  # from what is left to send
+    with suppress(OSError):  # raised when unsent data is flushed
         pipe.close()
 
 
 def serve(function: Callable[..., object]) -> None:
     pipe = _as_pipe(socket.socket(fileno=sys.stdin.fileno()))
-    answer: object = True  # the first says "ready"
+    answer: object = True  # the first message tells the parent that the child is ready
     try:
         while True:
             _send(pipe, answer)

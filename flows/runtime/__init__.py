@@ -1,1 +1,1 @@
-"""Where and how flows run: in this process or under Prefect, with images scored here or on Dask."""
+"""How flows run: with or without Prefect, and with images scored locally or on Dask."""

@@ -18,7 +18,7 @@ from prefect.context import FlowRunContext
 from prefect_dask.client import PrefectDaskClient
 
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.flows.runtime.dask_worker import Delivery, can_read, score_part
+from reviewdesk.flows.runtime.dask_worker import ReleasePlugin, can_read, score_part
 from reviewdesk.project import Project
 from reviewdesk.scoring.cores import Progress, keep_ahead
 from reviewdesk.scoring.images import ImagePath
@@ -28,27 +28,27 @@ LOOPBACK = ("127.0.0.1", "::1", "localhost")
 PARTS_AHEAD = 256
 POLL_SECONDS = 10.0
 SECONDS_WITHOUT_WORKERS = 600.0
-KEPT = "The parts that were finished are kept."
+RESUMES = "The parts that were finished are kept."
 
 log = logging.getLogger(__name__)
 
 
 class ClusterError(ReviewdeskError, ConnectionError):
-    """The cluster failed. The fault may pass."""
+    """A transient error of the cluster, which is retried."""
 
 
 class Cluster(ExitStack):
-    """It connects when the first image needs it, so a night without images needs no cluster."""
+    """Connects on first use, so a night without images needs no cluster."""
 
     def __init__(self, project: Project) -> None:
         super().__init__()
         settings = project.settings.scoring
         self._address, self._resources = settings.scheduler, {"GPU": 1} if settings.gpu else {}
-        self._delivery = f"reviewdesk {socket.gethostname()}:{project.root}"  # so that it replaces a killed run's
+        self._plugin = f"reviewdesk {socket.gethostname()}:{project.root}"  # the same name replaces a killed run's
         self._client: Any = None
 
     def part_size(self, images: int) -> int:
-        """Small enough that the workers end together, and large enough that the scheduler has little to do."""
+        """Small enough to balance the workers' load, and large enough to keep the scheduler's overhead low."""
         return min(max(images // 32, 16), 4096)
 
     def predict(self, release: Release, parts: Iterator[list[ImagePath]], progress: Progress) -> Iterator[pa.Table]:
@@ -58,7 +58,7 @@ class Cluster(ExitStack):
             work = task(work, name="score images", cache_policy=NO_CACHE, persist_result=False)
         options = {"resources": self._resources, "pure": False}
         for paths, future in keep_ahead(
-            ((paths, self._client.submit(work, self._delivery, paths, **options)) for paths in parts), PARTS_AHEAD
+            ((paths, self._client.submit(work, self._plugin, paths, **options)) for paths in parts), PARTS_AHEAD
         ):
             scores = self._result(future)
             _check_unread(paths, scores)
@@ -73,13 +73,13 @@ class Cluster(ExitStack):
                 f"The Dask scheduler at {self._address} cannot be reached ({error}). Start it, or score on this "
                 "machine by removing `scheduler` under [scoring]."
             ) from error
-        client.register_plugin(Delivery(release), self._delivery)
-        self.callback(_withdraw, client, self._delivery)
+        client.register_plugin(ReleasePlugin(release), self._plugin)
+        self.callback(_unregister, client, self._plugin)
         client.forward_logging("reviewdesk.scoring", logging.INFO)
         return client
 
     def _workers_reach_prefect(self) -> bool:
-        """A part can be a task of the run only if its worker can report to the API, which `schedule` keeps private."""
+        """A part can be a Prefect task only if its worker can reach the API, which may be on loopback."""
         if not (run := FlowRunContext.get()):
             return False
         return (
@@ -88,8 +88,10 @@ class Cluster(ExitStack):
         )
 
     def _result(self, future: Future) -> pa.Table:
-        """Dask gives a dead worker's parts to another, and would wait for one without end."""
+        """Wait for a part, and fail if no worker is available for too long: Dask itself would wait for ever."""
         seen = time.monotonic()
+        start = f"dask worker {self._address} --nthreads 2 --memory-limit 0.9"
+        start += " --resources GPU=1" if self._resources else ""
         try:
             while not _is_done(future):
                 workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
@@ -97,27 +99,20 @@ class Cluster(ExitStack):
                 if any(self._resources.keys() <= worker["resources"].keys() for worker in running):
                     seen = time.monotonic()
                 elif time.monotonic() > seen + SECONDS_WITHOUT_WORKERS:
-                    raise ClusterError(
-                        f"{self._address} has no worker, or only paused ones. Start one: {self._start_one}. {KEPT}"
-                    )
+                    raise ClusterError(f"The cluster has no worker, or only paused ones. Start one: {start}. {RESUMES}")
                 else:
-                    log.warning("Waiting for a worker, such as: %s", self._start_one)
+                    log.warning("Waiting for a worker, such as: %s", start)
             return future.result()
         except (KilledWorker, FutureCancelledError) as error:
             raise ClusterError(
                 f"The cluster at {self._address} lost a part ({type(error).__name__}). Look at the logs of its "
-                f"scheduler and workers, and run again. {KEPT}"
+                f"scheduler and workers, and run again. {RESUMES}"
             ) from error
 
-    @property
-    def _start_one(self) -> str:
-        resources = " --resources GPU=1" if self._resources else ""
-        return f"dask worker {self._address} --nthreads 2 --memory-limit 0.9{resources}"
 
-
-def _withdraw(client: PrefectDaskClient, delivery: str) -> None:
+def _unregister(client: PrefectDaskClient, plugin: str) -> None:
     if client.status == "running":
-        client.unregister_worker_plugin(delivery)
+        client.unregister_worker_plugin(plugin)
 
 
 def _is_done(future: Future) -> bool:
@@ -127,10 +122,10 @@ def _is_done(future: Future) -> bool:
 
 
 def _check_unread(paths: list[ImagePath], scores: pa.Table) -> None:
-    """One worker without the images' mount, or the right to read them, must not send its share to the desk for good."""
+    """Fail if a worker lacks the images' mount or permission, or its cases would be stored as fallbacks."""
     for path in filter(None, compress(paths, scores["unread"].to_pylist())):
         if can_read(path):
             raise ClusterError(
                 f"A Dask worker cannot read {path}. Mount the images at that path on every worker, and let its user "
-                f"read them. {KEPT}"
+                f"read them. {RESUMES}"
             )

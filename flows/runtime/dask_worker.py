@@ -1,4 +1,4 @@
-"""What a Dask worker does: keep the release that it was sent, and score its share of the images."""
+"""The code that runs on a Dask worker: load the release, and score parts."""
 
 import shutil
 import tempfile
@@ -15,8 +15,8 @@ from reviewdesk.scoring.release import Release, load_release
 _loading = threading.Lock()
 
 
-class Delivery(WorkerPlugin):
-    """Brings a release to every worker, also to one that joins or restarts later."""
+class ReleasePlugin(WorkerPlugin):
+    """Copies a release to every worker, including one that joins or restarts later."""
 
     def __init__(self, release: Release) -> None:
         self.files = {name: (release.folder / name).read_bytes() for name in (MANIFEST_FILE, *release.manifest.files)}
@@ -33,10 +33,10 @@ class Delivery(WorkerPlugin):
         shutil.rmtree(self.release.folder, ignore_errors=True)
 
 
-def score_part(delivery: str, paths: list[ImagePath]) -> pa.Table:
-    """The images' `logits`, `fallback` and whether they are `unread`. The first part loads and verifies the model."""
-    plugin = get_worker().plugins[delivery]
-    assert isinstance(plugin, Delivery)
+def score_part(plugin_name: str, paths: list[ImagePath]) -> pa.Table:
+    """Columns `logits`, `fallback` and `unread` (the file could not be opened). The first call loads the model."""
+    plugin = get_worker().plugins[plugin_name]
+    assert isinstance(plugin, ReleasePlugin)
     with _loading:
         _ = plugin.release.model
     scores = plugin.release.predict(paths).select(["logits", "fallback"])
@@ -46,7 +46,7 @@ def score_part(delivery: str, paths: list[ImagePath]) -> pa.Table:
 
 
 def can_read(path: ImagePath) -> bool:
-    """Whether this machine can get at the file's bytes, whatever they are."""
+    """Whether this machine can read the file, even if it is not a valid image."""
     try:
         read_image(path)
     except BadImage:

@@ -1,4 +1,4 @@
-"""Prefect's server, its UI and the nightly job's schedule, all in one process, so that none can outlive another."""
+"""`reviewdesk schedule`: Prefect's server, UI and runner in one process, so that none outlives the others."""
 
 import asyncio
 import logging
@@ -26,28 +26,28 @@ LOOPBACK = "127.0.0.1"
 log = logging.getLogger(__name__)
 
 
-def keep_schedule(project: Project, port: int, ready: Callable[[str], None]) -> None:
-    """Run until SIGINT or SIGTERM. `ready` gets the UI's address. Prefect must not have been imported yet."""
+def serve_schedule(project: Project, port: int, ready: Callable[[str], None]) -> None:
+    """Run until SIGINT or SIGTERM. `ready` is called with the UI's URL. Prefect must not have been imported yet."""
     try:
         lock = FileLock(project.work / "schedule.lock").acquire(timeout=0)
     except Timeout:
         raise UsageError(f"Another `reviewdesk schedule` is running for {project.root}. Stop that one first.") from None
     with lock, _listening(port) as listener:
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
-        os.environ.update(_settings(project.work / "prefect", url))
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the runner takes both over
+        os.environ.update(_environment(project.work / "prefect", url))
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # until the runner installs its handlers
         schedule = prefect_schedule(project.settings)
         with _serving(listener):
-            _run_when_due(project, schedule, lambda: ready(url))
+            _start_runner(project, schedule, lambda: ready(url))
 
 
 def prefect_schedule(settings: Settings) -> "Schedule":
-    """`schedule` as Prefect must be given it, to keep the times that the tables and the report expect."""
+    """Translate `schedule` for Prefect, so that it fires at the times that the tables and the report assume."""
     from prefect.schedules import Cron
 
     fields = settings.schedule.split()
-    cron = " ".join(fields[-5:] + fields[:-5])  # of six fields, Prefect wants the seconds last
-    # As in Debian's cron, the day of the month and the weekday must both fit if either starts with a star.
+    cron = " ".join(fields[-5:] + fields[:-5])  # with six fields, Prefect takes the seconds last
+    # As in Debian's cron, the day of the month and the weekday must both match if either starts with a star.
     either = not (fields[-3].startswith("*") or fields[-1].startswith("*"))
     try:
         return Cron(cron, timezone=settings.timezone, day_or=either)
@@ -66,8 +66,8 @@ def _listening(port: int) -> socket.socket:
         raise UsageError(f"Port {port} cannot be used ({cause}). Choose another with --port.") from None
 
 
-def _settings(home: Path, url: str) -> dict[str, str]:
-    """For the server, the runner and each run. Neither other users nor other sites' pages can call the server."""
+def _environment(home: Path, url: str) -> dict[str, str]:
+    """For the server, runner and runs. Neither other users nor other sites' pages can call the server."""
     home.mkdir(exist_ok=True)
     home.chmod(0o700)
     if not (file := home / "login").exists():
@@ -109,7 +109,7 @@ def _serving(listener: socket.socket) -> Iterator[None]:
         thread.join()
 
 
-def _run_when_due(project: Project, schedule: "Schedule", ready: Callable[[], None]) -> None:
+def _start_runner(project: Project, schedule: "Schedule", ready: Callable[[], None]) -> None:
     from prefect.runner import Runner
     from prefect.types.entrypoint import EntrypointType
 
@@ -117,7 +117,7 @@ def _run_when_due(project: Project, schedule: "Schedule", ready: Callable[[], No
 
     class QuietRunner(Runner):
         def handle_sigterm(self, *_: object, **__: object) -> None:
-            log.info("Stopping. A run that is under way is cancelled, and the next one takes up its work.")
+            log.info("Stopping. A run that is under way is cancelled, and the next one resumes its work.")
             logging.disable(logging.ERROR)  # the server would print a traceback for each request that this cuts off
             super().handle_sigterm()
 

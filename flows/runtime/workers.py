@@ -1,4 +1,4 @@
-"""The other processes of a night: those that score images, here or on a Dask cluster, and the one that validates."""
+"""Choose where the nightly job scores images: on this machine, or on a Dask cluster."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -15,12 +15,12 @@ from reviewdesk.scoring.release import Release
 if TYPE_CHECKING:
     from reviewdesk.scoring.images import ImagePath
 
-IMAGES_A_CORE = 500
+IMAGES_PER_CORE = 500  # in one part, which is the unit of checkpointing
 
 
 class ThisMachine:
     def part_size(self, images: int) -> int:
-        return IMAGES_A_CORE * usable_cores()
+        return IMAGES_PER_CORE * usable_cores()
 
     def predict(self, release: Release, parts: Iterator[list["ImagePath"]], progress: Progress) -> Iterator[pa.Table]:
         for paths in parts:

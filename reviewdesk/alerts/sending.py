@@ -1,4 +1,4 @@
-"""Send one message to one Apprise URL. A URL is a secret, and so is anything that Apprise says about it."""
+"""Send one message to one Apprise URL. URLs hold secrets, so neither they nor Apprise's logs are ever shown."""
 
 import hashlib
 import logging
@@ -18,21 +18,21 @@ HINTS = {
 
 @dataclass(frozen=True)
 class Destination:
-    place: int  # in `alerts.notify`, from 1
+    position: int  # in `alerts.notify`, from 1
     url: str = field(repr=False)
 
     @property
     def name(self) -> str:
         scheme = re.match(r"[a-z0-9]{2,14}(?=://)", self.url)
-        return f"alerts.notify entry {self.place}{f' ({scheme[0]})' if scheme else ''}"
+        return f"alerts.notify entry {self.position}{f' ({scheme[0]})' if scheme else ''}"
 
     @property
     def key(self) -> str:
-        """Follows the URL when the list is reordered, and is too short to test a guessed password against."""
+        """Identifies the URL even if the list is reordered, and is too short to confirm a guessed password."""
         return hashlib.sha256(self.url.encode()).hexdigest()[:5]
 
     def send(self, title: str, body: str, tone: str = "info") -> str | None:
-        """None once it is delivered, or else why it was not. `tone` is one of Apprise's types of notification."""
+        """Returns None on success, or else the reason for the failure. `tone` is Apprise's notification type."""
         import apprise
 
         log = logging.getLogger(apprise.LOGGER_NAME)
@@ -41,7 +41,7 @@ class Destination:
         client = apprise.Apprise(asset=asset)
         if not client.add(self.url):
             return "it is not a URL that Apprise can use"
-        if "overflow=" not in self.url:  # Apprise would send a long message whole, to be turned down every night
+        if "overflow=" not in self.url:  # by default a message over the service's limit is sent whole, and rejected
             for service in client:
                 service.overflow_mode = apprise.OverflowMode.SPLIT
         # Chat services would read a device named @everyone as a mention.
@@ -49,14 +49,14 @@ class Destination:
         result = client.notify(body, title, tone, body_format=apprise.NotifyFormat.TEXT, timeout=TIMEOUT)
         if result:
             return None
-        said = " ".join([str(result.status), *(entry.message for entry in result.logs())]).lower()
-        if status := re.search(r"error=([1-5]\d\d)\b", said):
+        logged = " ".join([str(result.status), *(entry.message for entry in result.logs())]).lower()
+        if status := re.search(r"error=([1-5]\d\d)\b", logged):
             return f"it answered with status {status[1]}"
-        return next((hint for words, hint in HINTS.items() if re.search(words, said)), "the service did not take it")
+        return next((hint for words, hint in HINTS.items() if re.search(words, logged)), "the service did not take it")
 
 
 def destinations(settings: Settings) -> list[Destination]:
-    places: dict[str, int] = {}
-    for place, url in enumerate(settings.alerts.notify, 1):
-        places.setdefault(url.get_secret_value().strip(), place)
-    return [Destination(place, url) for url, place in places.items() if url]
+    positions: dict[str, int] = {}
+    for position, url in enumerate(settings.alerts.notify, 1):
+        positions.setdefault(url.get_secret_value().strip(), position)
+    return [Destination(position, url) for url, position in positions.items() if url]

@@ -1,4 +1,4 @@
-"""What all commands share: `--project`, `--json`, and how results and faults are printed.
+"""What all commands share: `--project`, `--json`, and how results and errors are printed.
 
 Commands import what they need inside their functions, so that `--help` loads nothing but click.
 """
@@ -27,7 +27,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 
 
 class Command(click.Command):
-    """A command whose faults end as one message and an exit status."""
+    """A command that turns an expected error into a message and an exit status, without a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
         logger = logging.getLogger("reviewdesk")
@@ -56,7 +56,7 @@ def show(as_json: bool, document: Any, text: str) -> None:
 
 
 def answer_no() -> NoReturn:
-    """End a command that has shown its result, with the exit status of a refusal."""
+    """Exit with status 3, after the command has shown a negative result."""
     click.get_current_context().exit(Refused.exit_status)
 
 

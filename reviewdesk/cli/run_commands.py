@@ -44,7 +44,7 @@ def init(classes: str | None, root: Path, as_json: bool) -> None:
 @json_option
 def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
     """Run the nightly job: store new files, then check and publish the tables."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix here is large, and idle threads spin as they start
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix here is large, and OpenBLAS's idle threads use CPU
     from reviewdesk.flows.nightly import run_nightly
 
     summary = run_nightly(root, as_of, rebuild)
@@ -57,7 +57,7 @@ def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
         lines.append(f"Published warehouse.duckdb. Days rebuilt: {summary['days_rebuilt']:,}.")
     else:
         lines.append("Nothing new. warehouse.duckdb is up to date.")
-    show(as_json, summary, "\n".join(lines + _night(summary["last_night"]) + alert_lines(summary) + _report(summary)))
+    show(as_json, summary, "\n".join(lines + _state_lines(summary)))
     for refusal in summary["refused"]:
         click.echo(printable(refusal["message"]), err=True)
     if summary["refused"]:
@@ -82,7 +82,7 @@ def status(root: Path, as_json: bool) -> None:
         lines += [last["message"]] if last["message"] else []
     else:
         lines.append("Last run: none. Run `reviewdesk run`.")
-    lines += _night(state["last_night"]) + alert_lines(state) + _report(state)
+    lines += _state_lines(state)
     lines.append(f"Cases in all: {state['cases']:,}")
     lines.append(f"Quarantined rows: {state['quarantined']:,}")
     lines.append(f"Unmatched labels: {state['unmatched_labels']:,}")
@@ -107,18 +107,17 @@ def retract(batch: str, root: Path, as_json: bool) -> None:
     found = batches.retract(Project(root), batch)
     text = (
         f"Retracted {found.batch} ({found.file}). Run `reviewdesk run` to take it out of the tables.\n"
-        "To have the same file read again, as after mending a setting, change it: a blank line at its end is enough."
+        "To have the same file read again, as after correcting a setting, change it: a blank line at its end is enough."
     )
     show(as_json, {"batch": found.batch, "file": found.file, "status": "retracted"}, text)
 
 
-def _report(state: "RunSummary | Status") -> list[str]:
-    return [f"Morning report: {state['report']}"] if state["report"] else []
+def _state_lines(state: "RunSummary | Status") -> list[str]:
+    night = _night_lines(state["last_night"]) if state["last_night"] else []
+    return night + alert_lines(state) + ([f"Morning report: {state['report']}"] if state["report"] else [])
 
 
-def _night(night: "LastNight | None") -> list[str]:
-    if night is None:
-        return []
+def _night_lines(night: "LastNight") -> list[str]:
     if night["basis"] is None:
         risk = "undefined, as no case was accepted"
     elif night["risk"] is None and (night["risk_low"], night["risk_high"]) == (0, 1):

@@ -26,7 +26,7 @@ def schedule(port: int, root: Path) -> None:
     """
     from cronsim import CronSim
 
-    from reviewdesk.flows.runtime.server import keep_schedule
+    from reviewdesk.flows.runtime.server import serve_schedule
     from reviewdesk.project import Project
 
     project = Project(root)
@@ -38,4 +38,4 @@ def schedule(port: int, root: Path) -> None:
         click.echo(f"Its password is the text of {project.work / 'prefect/login'}. Stop with Ctrl-C.")
 
     with suppress(KeyboardInterrupt):
-        keep_schedule(project, port, ready)
+        serve_schedule(project, port, ready)

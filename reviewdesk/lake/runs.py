@@ -36,7 +36,7 @@ class RunFields(TypedDict):
 
 @dataclass
 class Run:
-    """Filled in as the run goes, and appended to the ledger when it ends, however it ends."""
+    """Filled in during the run, and appended to the ledger when it succeeds or fails."""
 
     run: int
     started_at: str
@@ -50,7 +50,7 @@ class Run:
     message: str | None = None
     refused: list[Record] = field(default_factory=list)
     failed_checks: list[Record] = field(default_factory=list)
-    figures: list[Record] = field(default_factory=list)  # of the days whose headline figures it changed
+    figures: list[Record] = field(default_factory=list)  # new daily figures, from which `restatements` is built
 
     @property
     def day(self) -> date:
@@ -87,7 +87,7 @@ def is_backdated(runs: list[Run]) -> bool:
 
 def failure_message(error: BaseException) -> str:
     if not isinstance(error, Exception):  # Ctrl-C, or Prefect's signal
-        return "The run was cancelled. Nothing is lost, and the next run takes up its work."
+        return "The run was cancelled. Nothing is lost, and the next run resumes its work."
     return str(error) or type(error).__name__
 
 

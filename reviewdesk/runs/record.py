@@ -23,7 +23,7 @@ def recorded_run(project: Project, as_of: str | None) -> Iterator[Run]:
     run = Run(
         run=previous.run + 1 if previous else 1,
         started_at=datetime.now(UTC).isoformat(),
-        as_of=_local_time(as_of, ZoneInfo(zone)).isoformat(),
+        as_of=_parse_as_of(as_of, ZoneInfo(zone)).isoformat(),
         timezone=zone,
         release=activation["release"] if activation else None,
     )
@@ -37,23 +37,23 @@ def recorded_run(project: Project, as_of: str | None) -> Iterator[Run]:
             yield run
     except BaseException as error:
         run.status, run.message, run.figures = "failed", failure_message(error), []
-        with suppress(OSError):  # what stopped the run may stop its record too, and is the fault to show
+        with suppress(OSError):  # writing may fail for the same reason, and the first error is the one to show
             record()
         raise
     record()
 
 
 def _require_lake(project: Project, lake: Lake) -> None:
-    """An unmounted disk or a mistyped address must not start a new lake, and so empty the warehouse."""
+    """An unmounted disk or a mistyped address must not start a new lake, which would empty the warehouse."""
     version = None if lake.exists() else Version.published(project.root)
     if version and (manifest := version.manifest()) and manifest.batches:
         raise ReviewdeskError(
-            f"{project.lake} holds no lake, but {LINK} was built from one. Mount or restore it, or mend `lake` in "
+            f"{project.lake} holds no lake, but {LINK} was built from one. Mount or restore it, or correct `lake` in "
             f"reviewdesk.toml. To start afresh, delete {LINK}."
         )
 
 
-def _local_time(text: str | None, zone: ZoneInfo) -> datetime:
+def _parse_as_of(text: str | None, zone: ZoneInfo) -> datetime:
     try:
         moment = datetime.now(zone).replace(microsecond=0) if text is None else datetime.fromisoformat(text.strip())
         moment = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)

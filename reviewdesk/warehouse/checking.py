@@ -1,6 +1,7 @@
 """Hold new rows to their table's contract and suite."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -9,7 +10,7 @@ from reviewdesk.contracts.columns import Contract
 from reviewdesk.contracts.registry import breaches
 from reviewdesk.database import Database, ahead, parts
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.expectations.runner import Runner
+from reviewdesk.expectations import runner
 from reviewdesk.lake.runs import Check
 
 CELLS_A_PART = 8_000_000
@@ -26,7 +27,7 @@ class Checker:
         self.db, self.contracts, self.run, self.classes = db, contracts, run, classes
         self.checks: list[Check] = []
         self.built: list[str] = []  # tables that have yet to meet their contracts
-        self._runner = Runner()
+        runner.start()
 
     @property
     def failed(self) -> list[Check]:
@@ -34,9 +35,10 @@ class Checker:
 
     def check(self, tables: list[str]) -> None:
         """Run these tables' suites, in another process, while those in `built` meet their contracts in this one."""
-        with self.blaming_a_breach():
-            started = {table: self._runner.check(self.db, table, f"new_{table}") for table in tables}
-        self._meet_contracts()
+        with ThreadPoolExecutor(1, "expectations") as executor:
+            with self.blaming_a_breach():
+                started = {table: runner.submit_suite(executor, self.db, table) for table in tables}
+            self._meet_contracts()
         for table, suite in started.items():
             self.checks += [Check(self.run, table, "great_expectations", *result) for result in suite.result()]
         self._stop_if_failed()

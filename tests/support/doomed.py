@@ -85,8 +85,10 @@ class Command:
 
 def _main(arguments, output, fate):
     from reviewdesk.cli import main
+    from reviewdesk.expectations import runner, validator
     from reviewdesk.flows.runtime import tasks
 
+    runner.start, runner.validate = lambda: None, validator.validate  # a process for each fork would take seconds
     tasks.RETRY_SECONDS = ()
     os.setsid()
     for descriptor in (1, 2):

@@ -6,7 +6,7 @@ Nothing goes unchecked: a verdict is used again only for the same rows under the
 import pickle
 
 from reviewdesk.contracts import registry
-from reviewdesk.expectations import validator
+from reviewdesk.expectations import runner
 from reviewdesk.warehouse import checking
 
 SMALL = 2000
@@ -32,4 +32,4 @@ def remember_checks(patch):
         return str(frame.dtypes), frame.to_csv(), repr(suite)
 
     patch.setattr(checking, "breaches", remembering(registry.breaches, lambda _, rows: rows, contract_and_rows))
-    patch.setattr(validator, "validate", remembering(validator.validate, lambda frame, _: frame, frame_and_suite))
+    patch.setattr(runner, "validate", remembering(runner.validate, lambda frame, _: frame, frame_and_suite))

@@ -1,4 +1,4 @@
-"""Keep `reports/index.html` true to the last run, and the dated pages beside it."""
+"""Write the morning report's files: one dated page a day, and `index.html`, which shows the last run."""
 
 import logging
 from collections.abc import Iterator
@@ -33,13 +33,13 @@ def report(project: Project, day: date | None = None) -> "MorningReport":
 
 def update_report(project: Project, run: Run) -> Path | None:
     """The nightly task. It never fails the run: if the page cannot be written, the outdated one is removed."""
-    with _harmlessly(project):
-        index = latest_page(project)  # that of a failure has no dated name
+    with _logging_errors(project):
+        index = latest_page(project)  # a hard link to a dated page, unless it shows a failure
         if run.status != "published" and index and any(map(index.samefile, project.root.glob(DATED))):
             return index
         latest = _write(project, run)["report"]
         later = [page for page in project.root.glob(DATED) if page.name > latest.name]
-        if later and not is_backdated(read_runs(Lake(project.lake), run)):  # so a fast clock wrote them
+        if later and not is_backdated(read_runs(Lake(project.lake), run)):  # then a run with a fast clock wrote them
             for page in later:
                 page.unlink()
         if keep := project.settings.report.keep:
@@ -50,11 +50,11 @@ def update_report(project: Project, run: Run) -> Path | None:
 
 @contextmanager
 def reporting_failure(project: Project) -> Iterator[None]:
-    """Put a failure within the block at the head of `index.html`, even if it is the lake that has failed."""
+    """Show a failure within the block at the top of `index.html`, even if it is the lake that has failed."""
     try:
         yield
     except BaseException as error:
-        with _harmlessly(project):
+        with _logging_errors(project):
             if not isinstance(error, UsageError) or _has_failed(last_run(Lake(project.lake))):  # else no run began
                 _write_failure(project, failure_message(error))
         raise
@@ -69,7 +69,7 @@ def _has_failed(run: Run | None) -> bool:
 
 
 def _write(project: Project, run: Run | None, day: date | None = None) -> "MorningReport":
-    from reviewdesk.report.morning.rendering import read, render  # a quiet night needs none of its libraries
+    from reviewdesk.report.morning.rendering import read, render  # slow, and not needed if nothing is new
 
     figures = read(project, day)
     path = project.root / DATED.replace("????-??-??", str(figures.day))
@@ -91,10 +91,10 @@ def _write_failure(project: Project, message: str) -> "MorningReport":
 
 
 @contextmanager
-def _harmlessly(project: Project) -> Iterator[None]:
+def _logging_errors(project: Project) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        log.warning(f"The morning report could not be written: {error}. Mend that, and run `reviewdesk report`.")
+        log.warning(f"The morning report could not be written: {error}. Fix that, and run `reviewdesk report`.")
         with suppress(OSError):
             (project.root / INDEX).unlink()
