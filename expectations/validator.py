@@ -41,7 +41,7 @@ def _result(result: ExpectationValidationResult) -> Result:
     found, asked = result.result, result.expectation_config.kwargs
     observed: str | None
     if "observed_value" in found:
-        expected = "" if result.success else f", not {asked.get('value', asked.get('min_value')):.0f}"
+        expected = "" if result.success else f", not {asked.get('value', asked.get('min_value'))}".removesuffix(".0")
         observed = f"{found['observed_value']:.0f}{expected}"
     elif found.get("unexpected_count"):
         observed = f"{found['unexpected_count']} of {found['element_count']} rows break it"
