@@ -1,8 +1,8 @@
-"""Faults that a user can mend. Each message names the place, the cause and the way out."""
+"""Errors that a user can fix. Each message names the place, the cause and the way out."""
 
 
 class ReviewdeskError(Exception):
-    """The work failed, and nothing was published."""
+    """The command failed. The CLI prints the message without a traceback."""
 
     exit_status = 1
 
@@ -14,7 +14,7 @@ class UsageError(ReviewdeskError, ValueError):
 
 
 class Refused(ReviewdeskError):
-    """The answer is no: an input file cannot be taken, or a request cannot be granted."""
+    """An input file or a request is rejected."""
 
     exit_status = 3
 

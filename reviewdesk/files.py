@@ -1,4 +1,4 @@
-"""Files that are whole or absent, whenever the process dies."""
+"""Crash-safe file operations: atomic writes, temporary folders and small caches."""
 
 import fcntl
 import hashlib
@@ -23,7 +23,7 @@ def sha256(path: Readable) -> str:
 
 
 def sync(path: Path) -> None:
-    """Wait until a file, or a folder's list of names, is on the disk."""
+    """fsync a file or a folder."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -33,8 +33,8 @@ def sync(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a hidden name to write to. It becomes `path` only if the block ends well."""
-    _make_folder(path.parent)
+    """Write atomically: yield a temporary path, which is renamed to `path` if the block does not raise."""
+    _make_folder_durably(path.parent)
     draft = path.with_name(f".{path.name}.tmp")
     draft.unlink(missing_ok=True)
     try:
@@ -43,7 +43,7 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
         sync(path.parent)
     except OSError as error:
-        if error.errno and not error.filename:  # a failed write does not say where
+        if error.errno and not error.filename:  # an error from write() carries no file name
             error.filename = str(path)
         raise
     finally:
@@ -51,7 +51,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def remove_drafts(folder: Path) -> None:
-    """Remove what `replacing` left under a folder when its process died. Be the folder's only writer."""
+    """Remove the temporary files that `replacing` left in a crash. The caller must be the only writer."""
     for parent, _, names in os.walk(folder):
         for name in names:
             if name.startswith(".") and name.endswith(".tmp"):
@@ -60,7 +60,7 @@ def remove_drafts(folder: Path) -> None:
 
 @contextmanager
 def temporary_folder(parent: Path) -> Iterator[Path]:
-    """A folder for the block. Each is locked while in use, so the next one made can remove those of dead processes."""
+    """A temporary folder, locked while in use. Unlocked ones were left by dead processes, and are removed first."""
     parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         with _locked(parent / ".turn"):
@@ -74,7 +74,7 @@ def temporary_folder(parent: Path) -> Iterator[Path]:
 
 
 def read_cache(path: Path) -> dict[str, Any]:
-    """A JSON file that only saves work, and so counts as empty if it is absent or damaged."""
+    """Read a JSON cache. An absent or damaged one is empty."""
     try:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):
@@ -86,10 +86,10 @@ def write_cache(path: Path, values: dict[str, Any]) -> None:
         draft.write_text(json.dumps(values))
 
 
-def _make_folder(folder: Path) -> None:
-    """A new folder's name must reach the disk too, or a power cut could take a committed file with it."""
+def _make_folder_durably(folder: Path) -> None:
+    """Create a folder and fsync its parent, or a power cut could lose the folder with its committed files."""
     if not folder.is_dir():
-        _make_folder(folder.parent)
+        _make_folder_durably(folder.parent)
         folder.mkdir(exist_ok=True)
         sync(folder.parent)
 

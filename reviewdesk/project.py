@@ -1,4 +1,4 @@
-"""A project folder: its settings, and where things are in it."""
+"""A project folder: its settings, its paths and its write lock."""
 
 import json
 import logging
@@ -20,7 +20,7 @@ from reviewdesk.storage.mirror import Mirror
 from reviewdesk.storage.s3 import SCHEME, S3Path
 
 SETTINGS_FILE = "reviewdesk.toml"
-RELEASE_FILE = "release.json"  # a release's folder is whole once it has this
+RELEASE_FILE = "release.json"  # written last, so it marks a release's folder as complete
 INPUTS = ("receipts", "scores", "reviews", "outcomes", "roster")
 
 log = logging.getLogger(__name__)
@@ -32,14 +32,14 @@ class Project:
         self.settings = settings = load_settings(self.root / SETTINGS_FILE)
         self.work = self.root / ".reviewdesk"  # derived files, which a backup does not need
         self.index = self.work / "index"
-        self.lake = self._kept(settings.lake)
+        self.lake = self._storage(settings.lake)
         on_s3 = isinstance(self.lake, Mirror)
-        self._releases = self._kept(settings.releases or (f"{settings.lake}/releases" if on_s3 else "releases"))
-        self.publish = self._on_s3(settings.publish) if settings.publish else None
+        self._releases = self._storage(settings.releases or (f"{settings.lake}/releases" if on_s3 else "releases"))
+        self.publish = self._s3_path(settings.publish) if settings.publish else None
 
     @cached_property
     def releases(self) -> Path:
-        """The folder of releases. If they are on S3 it is a copy, and one written there is stored by the lock."""
+        """The folder of releases. For S3 it is a local cache, and `lock` uploads any release added to it."""
         if isinstance(self._releases, Path):
             return self._releases
         self._releases.pull(RELEASE_FILE)
@@ -53,62 +53,62 @@ class Project:
         return getattr(self.settings.inputs, kind)
 
     def inbox(self, kind: str) -> Path | S3Path:
-        return self._place(self.input(kind).path or f"inbox/{kind}")
+        return self._resolve(self.input(kind).path or f"inbox/{kind}")
 
     def locate(self, path: str, folder: Path | S3Path | None = None) -> Path | S3Path:
-        """What a path or an s3:// address names. A relative one starts from `folder`, or else from the project's."""
+        """Resolve a path or an s3:// address. A relative path starts from `folder`, by default the project's."""
         if path.startswith(SCHEME):
-            return self._on_s3(path)
+            return self._s3_path(path)
         return Path(path) if path.startswith("/") else (folder or self.root) / path
 
     def image(self, path: str) -> Path | S3Path:
-        """Where to read an image whose path is stored. An input file alone cannot make reviewdesk call a server."""
+        """Resolve a stored image path. S3 must be configured, so that input data alone cannot cause a request."""
         place = self.locate(path)
         if isinstance(place, S3Path) and not self.settings.uses_s3:
             raise Refused(f"the image {path} is on S3. Set `region` or `endpoint` under [s3] in {SETTINGS_FILE}.")
         return place
 
     def relative(self, path: str | os.PathLike[str] | S3Path) -> str:
-        """A path as it is stored and shown: from the project's folder if inside it, so that the folder can move."""
+        """A path as it is stored and shown: relative to the project if inside it, so that the project can move."""
         if isinstance(path, S3Path):
             return path.url
         return os.path.normpath(path).removeprefix(f"{self.root}{os.sep}").encode(errors="backslashreplace").decode()
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Be the only writer of the project, and of its lake, which other project folders may name too."""
+        """Hold the write lock of the project and of its lake, which other project folders may share."""
         with naming_disk_faults(self.root), ExitStack() as held:
-            held.enter_context(_waiting_for(self.work / "lock", self.root))
+            held.enter_context(_file_lock(self.work / "lock", self.root))
             if isinstance(self.lake, Mirror):
                 held.enter_context(self.lake.held())
             elif not self.lake.resolve().is_relative_to(self.root):
-                held.enter_context(_waiting_for(self.lake / ".lock", self.lake))
+                held.enter_context(_file_lock(self.lake / ".lock", self.lake))
             for folder in (self.lake if isinstance(self.lake, Path) else self.lake.root, self.index):
                 remove_drafts(folder)
-            vars(self).pop("releases", None)  # the last writer may have added one
-            self.store_releases()  # any that a failed command left
+            vars(self).pop("releases", None)  # drop the cached property: the last writer may have added one
+            self.store_releases()  # any that a failed command did not upload
             yield
             self.store_releases()
 
     def confirm_lock(self) -> None:
-        """Raise if the lock has lapsed, as only that of a lake on S3 can."""
+        """Raise if the lease of a lake on S3 has been lost."""
         if isinstance(self.lake, Mirror):
             self.lake.confirm()
 
-    def _place(self, setting: str) -> Path | S3Path:
-        return self.locate(os.path.expanduser(setting))  # noqa: PTH111 - a Path would spoil an address
+    def _resolve(self, setting: str) -> Path | S3Path:
+        return self.locate(os.path.expanduser(setting))  # noqa: PTH111 - Path would turn s3:// into s3:/
 
-    def _kept(self, setting: str) -> Path | Mirror:
-        place = self._place(setting)
+    def _storage(self, setting: str) -> Path | Mirror:
+        place = self._resolve(setting)
         return place if isinstance(place, Path) else Mirror(place, self.work)
 
-    def _on_s3(self, url: str) -> S3Path:
+    def _s3_path(self, url: str) -> S3Path:
         return S3Path(url, self.settings.s3.endpoint, self.settings.s3.region)
 
 
 @contextmanager
-def _waiting_for(path: Path, guarded: Path) -> Iterator[None]:
-    """Hold a lock file. The operating system frees it if the process dies."""
+def _file_lock(path: Path, guarded: Path) -> Iterator[None]:
+    """Hold a lock file, waiting for it if necessary. The operating system releases it if the process dies."""
     lock = FileLock(path)
     try:
         lock.acquire(timeout=0)
@@ -122,8 +122,8 @@ def _waiting_for(path: Path, guarded: Path) -> Iterator[None]:
 
 
 def init(root: Path, classes: Sequence[str] = ()) -> list[str]:
-    """Write whichever of the settings file and the inbox folders are missing, and return their names."""
-    made = []
+    """Create whichever of the settings file and the inbox folders are missing, and return their names."""
+    created = []
     if not (root / SETTINGS_FILE).exists():
         text = files("reviewdesk.settings").joinpath("template.toml").read_text("utf-8")
         if classes:
@@ -134,10 +134,10 @@ def init(root: Path, classes: Sequence[str] = ()) -> list[str]:
             text = text.replace('["readable", "blurred", "cut_off"]', json.dumps(list(classes), ensure_ascii=False))
         root.mkdir(parents=True, exist_ok=True)
         (root / SETTINGS_FILE).write_text(text, "utf-8")
-        made.append(SETTINGS_FILE)
+        created.append(SETTINGS_FILE)
     project = Project(root)
     for folder in map(project.inbox, INPUTS):
         if isinstance(folder, Path) and not folder.exists():
             folder.mkdir(parents=True)
-            made.append(project.relative(folder))
-    return made
+            created.append(project.relative(folder))
+    return created

@@ -1,7 +1,7 @@
-"""Images are decoded in processes of their own, one a core, so one that crashes or hangs a decoder costs only its case.
+"""A pool of decoder processes, one a core, so that an image which crashes or hangs a decoder affects only its case.
 
-Threads of this process read the files, so slow storage idles no core and is never taken for a hang. The decoders need
-no torch, start in a tenth of a second, and are kept for the next call.
+Threads of the parent read the files, so slow storage idles no core and does not count toward the timeout. The decoders
+do not import torch, start in a tenth of a second, and are reused between calls.
 """
 
 import logging
@@ -21,24 +21,24 @@ from reviewdesk.children import Child, serve
 from reviewdesk.scoring.cores import keep_ahead, usable_cores
 from reviewdesk.scoring.images import BadImage, ImagePath, Preprocessing, decode_image, read_image
 
-SECONDS_AN_IMAGE = 120.0
-BYTES_AHEAD = 128 * 2**20  # of pixels: enough to keep the decoders busy while torch and the model load
-READERS_A_CORE = 4
-FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+TIMEOUT_SECONDS = 120.0
+PREFETCH_BYTES = 128 * 2**20  # of pixels: enough to keep the decoders busy while torch and the model load
+READERS_PER_CORE = 4
+EXTERNAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
-Decoded = NDArray[np.uint8] | str  # an image's pixels, or its fallback
+Decoded = NDArray[np.uint8] | str  # an image's pixels, or its fallback reason
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
 def decoding(paths: Iterable[ImagePath], preprocessing: Preprocessing, scaled: bool) -> Iterator[Iterator[Decoded]]:
-    """The images, in order. The work starts at once, and runs ahead of whoever takes them."""
-    readers = READERS_A_CORE * usable_cores()
+    """The decoded images, in order. Prefetching starts at once."""
+    readers = READERS_PER_CORE * usable_cores()
     pool = ThreadPoolExecutor(readers, "decoding")
     try:
-        ahead = min(1000 + readers, max(readers, BYTES_AHEAD // math.prod(preprocessing.shape)))
-        load = partial(_load, _idle_decoders(), preprocessing, scaled)
+        ahead = min(1000 + readers, max(readers, PREFETCH_BYTES // math.prod(preprocessing.shape)))
+        load = partial(_read_and_decode, _idle_decoders(), preprocessing, scaled)
         yield (future.result() for future in keep_ahead((pool.submit(load, path) for path in paths), ahead))
     finally:
         pool.shutdown(cancel_futures=True)
@@ -51,19 +51,19 @@ class Decoder:
         self._child: Child | None = None
 
     def decode(self, path: ImagePath, content: bytes, preprocessing: Preprocessing, scaled: bool) -> Decoded:
-        """A fallback is stored for good, so an image is blamed only if it ends a second, fresh process too."""
+        """A fallback is permanent, so an image is blamed only if it also kills a second, fresh process."""
         for _ in range(2):
             if self._child is None or not self._child.stop.alive:
                 self._child = Child(__name__)
             try:
-                return self._child.call(content, preprocessing, scaled, SECONDS_AN_IMAGE)
+                return self._child.call(content, preprocessing, scaled, TIMEOUT_SECONDS)
             except ChildProcessError:
-                ended_by = -self._child.process.returncode
+                killed_by = -self._child.process.returncode
             except MemoryError:
                 raise MemoryError(f"No memory was left to decode {path}.") from None
-        if ended_by in FROM_OUTSIDE:
+        if killed_by in EXTERNAL_SIGNALS:
             raise MemoryError(f"The decoder of {path} was killed twice, probably for memory. Free some, and retry.")
-        fault = "hung" if ended_by == signal.SIGALRM else "crashed"
+        fault = "hung" if killed_by == signal.SIGALRM else "crashed"
         log.warning("%s %s the decoder twice. Its case is referred as unreadable_image.", path, fault)
         return "unreadable_image"
 
@@ -76,10 +76,10 @@ def _idle_decoders() -> LifoQueue[Decoder]:
     return idle
 
 
-os.register_at_fork(after_in_child=_idle_decoders.cache_clear)  # two processes on one pipe would swap their images
+os.register_at_fork(after_in_child=_idle_decoders.cache_clear)  # a forked child must not share the pipes
 
 
-def _load(idle: LifoQueue[Decoder], preprocessing: Preprocessing, scaled: bool, path: ImagePath) -> Decoded:
+def _read_and_decode(idle: LifoQueue[Decoder], preprocessing: Preprocessing, scaled: bool, path: ImagePath) -> Decoded:
     try:
         content = read_image(path)
     except BadImage as error:
@@ -91,8 +91,8 @@ def _load(idle: LifoQueue[Decoder], preprocessing: Preprocessing, scaled: bool, 
         idle.put(decoder)
 
 
-def _decode(content: bytes, preprocessing: Preprocessing, scaled: bool, seconds: float) -> Decoded:
-    """The alarm has no handler, so it ends this process even inside a C library, and even after its parent has gone."""
+def _decode_with_timeout(content: bytes, preprocessing: Preprocessing, scaled: bool, seconds: float) -> Decoded:
+    """SIGALRM has no handler, so the timeout kills this process even inside a C library or without its parent."""
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         return decode_image(content, preprocessing, scaled)[0]
@@ -104,4 +104,4 @@ def _decode(content: bytes, preprocessing: Preprocessing, scaled: bool, seconds:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    serve(_decode)
+    serve(_decode_with_timeout)

@@ -1,4 +1,4 @@
-"""An image file to the upright pixels that a model sees."""
+"""Read an image file, and decode, rotate and resize it to the pixels that a model takes."""
 
 import errno
 import io
@@ -23,7 +23,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")  # JPEG includes MPO; HEIC is added wh
 MAX_PIXELS = 260_000_000
 MAX_SIDE = 100_000  # resizing needs memory by the length of a side
 MAX_BYTES = 2**30
-ODD_EXIF = (SyntaxError, TypeError, ValueError, AttributeError, ZeroDivisionError, struct.error)  # what Pillow raises
+EXIF_ERRORS = (SyntaxError, TypeError, ValueError, AttributeError, ZeroDivisionError, struct.error)
 
 ImagePath = str | os.PathLike[str] | S3Path | None
 Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels of the model's input
@@ -31,7 +31,7 @@ Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels of the
 # Pillow has only a process-wide limit, and its default refuses a 200-megapixel phone photo.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-# Reusing up to 16 freed blocks of 16 MB saves the page faults that are a fifth of a full decoding.
+# Reusing up to 16 freed blocks of 16 MB avoids page faults, which take a fifth of the time of a full decode.
 Image.core.set_blocks_max(max(Image.core.get_blocks_max(), 16))
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
@@ -61,14 +61,14 @@ class Preprocessing:
         return max(1, round(width * scale)), max(1, round(height * scale))
 
     def frame(self, width: int, height: int) -> Box:
-        """Where an upright image of this size lies in the model's input. The rest is padding."""
+        """The box that an upright image of this size occupies in the model's input. The rest is padding."""
         width, height = self.fitted(width, height)
         left, top = (self.width - width) // 2, (self.height - height) // 2
         return left, top, left + width, top + height
 
 
 class BadImage(Exception):
-    """The image cannot be scored, now or later. `reason` is its case's fallback."""
+    """A permanent fault of the image itself. `reason` becomes the fallback reason of its case."""
 
     def __init__(self, reason: Literal["missing_image", "unreadable_image"]) -> None:
         super().__init__(reason)
@@ -79,14 +79,14 @@ def load_image(path: ImagePath, preprocessing: Preprocessing, scaled: bool = Fal
     """The model's input before normalisation, as (height, width, channels).
 
     `scaled` decodes a JPEG at the smallest of 1/8, 1/4 and 1/2 that still covers the input. A fault of the machine
-    (a failing disk, no memory) is raised as it is, since a fallback would be stored for good.
+    (a failing disk, no memory) is not turned into `BadImage`, since the resulting fallback would be permanent.
     """
     return decode_image(read_image(path), preprocessing, scaled)[0]
 
 
 def decode_image(content: bytes, preprocessing: Preprocessing, scaled: bool) -> tuple[NDArray[np.uint8], Box]:
-    """`load_image`'s pixels, and where the image lies in them."""
-    formats = _heic() if content[4:8] == b"ftyp" else FORMATS
+    """The pixels that `load_image` gives, and the box that the image occupies in them."""
+    formats = _register_heic() if content[4:8] == b"ftyp" else FORMATS
     try:
         image = _decode(content, formats, preprocessing, scaled)
     except MemoryError:
@@ -95,12 +95,12 @@ def decode_image(content: bytes, preprocessing: Preprocessing, scaled: bool) -> 
         if "out of memory" in str(error):
             raise MemoryError("No memory was left to decode an image.") from error
         raise BadImage("unreadable_image") from error
-    pixels = np.asarray(_fit(image, preprocessing).convert(preprocessing.mode)).reshape(preprocessing.shape)
+    pixels = np.asarray(_resize_and_pad(image, preprocessing).convert(preprocessing.mode)).reshape(preprocessing.shape)
     return pixels, preprocessing.frame(*image.size)
 
 
 def read_image(path: ImagePath) -> bytes:
-    """Reading apart from decoding tells a fault of the disk from a fault of the image."""
+    """Reading is separate from decoding, so that an I/O error is not mistaken for a corrupt image."""
     if isinstance(path, str) and path.startswith(SCHEME):
         path = S3Path(path)
     if isinstance(path, S3Path):
@@ -125,7 +125,7 @@ def read_image(path: ImagePath) -> bytes:
 
 
 @cache
-def _heic() -> tuple[str, ...]:
+def _register_heic() -> tuple[str, ...]:
     from pillow_heif import register_heif_opener
 
     register_heif_opener()
@@ -137,17 +137,17 @@ def _decode(content: bytes, formats: tuple[str, ...], preprocessing: Preprocessi
     if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
         raise ValueError("too many pixels")
     if scaled and image.format in ("JPEG", "MPO"):
-        image.draft(preprocessing.mode, _needed(image, preprocessing))
+        image.draft(preprocessing.mode, _draft_size(image, preprocessing))
     image.load()
-    # Pillow turns the pixels before it rewrites the EXIF, which fails on the odd tags of some cameras.
-    with suppress(*ODD_EXIF):
+    # Pillow rotates the pixels before it rewrites the EXIF, so a malformed tag fails only the rewrite.
+    with suppress(*EXIF_ERRORS):
         ImageOps.exif_transpose(image, in_place=True)
     return _flatten(image, preprocessing.mode)
 
 
-def _needed(image: Image.Image, preprocessing: Preprocessing) -> tuple[int, int]:
-    """The size that the model needs, along the axes in which the image is stored."""
-    with suppress(*ODD_EXIF):
+def _draft_size(image: Image.Image, preprocessing: Preprocessing) -> tuple[int, int]:
+    """The size that the model needs, before EXIF rotation."""
+    with suppress(*EXIF_ERRORS):
         if image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
             height, width = preprocessing.fitted(image.height, image.width)
             return width, height
@@ -155,7 +155,7 @@ def _needed(image: Image.Image, preprocessing: Preprocessing) -> tuple[int, int]
 
 
 def _flatten(image: Image.Image, mode: str) -> Image.Image:
-    """Eight bits a channel, with white behind whatever is transparent. Grey stays grey, which resizes faster."""
+    """Convert to 8 bits a channel, and composite transparency on white. Grey stays grey, which resizes faster."""
     if image.mode in ("I", "F"):
         raise ValueError("32-bit samples have no agreed white")
     if image.mode.startswith("I;16"):
@@ -171,7 +171,7 @@ def _flatten(image: Image.Image, mode: str) -> Image.Image:
     return image if image.mode in (mode, "L") else image.convert(mode)
 
 
-def _fit(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
+def _resize_and_pad(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
     corner = preprocessing.frame(*image.size)[:2]
     image = image.resize(preprocessing.fitted(*image.size), Image.Resampling.BILINEAR)
     if preprocessing.resize == "stretch":

@@ -1,4 +1,4 @@
-"""The lake: everything that reviewdesk was told or decided, in files that are written once and never changed."""
+"""The lake: all input and all decisions, in write-once files. Everything else is derived from it."""
 
 from reviewdesk.lake.store import Lake
 

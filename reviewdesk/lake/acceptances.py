@@ -1,4 +1,4 @@
-"""The ledger of changes that were accepted as the new normal."""
+"""The ledger of incidents that a user accepted as the new baseline."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ class Acceptance:
     alert_id: str
     kind: str
     device: str | None
-    day: str  # the last that had been judged. The new baseline starts on the next
+    day: str  # the last day that the monitors had evaluated. The new baseline starts on the next
     at: str
     note: str | None
 

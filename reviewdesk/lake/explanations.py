@@ -29,12 +29,11 @@ SCHEMA = pa.schema(
 
 
 def next_number(lake: Lake) -> int:
-    latest = lake.latest(LEDGER)
-    return latest["explanation"] + 1 if latest else 1
+    return len(lake.records(LEDGER)) + 1
 
 
 def store_explanation(lake: Lake, record: Record, rows: list[Record]) -> None:
-    """Hold the project's lock, from `next_number` on."""
+    """Hold the project's lock from the call of `next_number` until this returns."""
     table = pa.Table.from_pylist([row | {"explanation": record["explanation"]} for row in rows], SCHEMA)
     name = unique_name(record["explanation"])
     lake.write(DATASET, name, SCHEMA, [table])
@@ -42,15 +41,15 @@ def store_explanation(lake: Lake, record: Record, rows: list[Record]) -> None:
 
 
 def files(lake: Lake, records: list[Record]) -> list[Path]:
-    return lake.files(DATASET, map(_name, records))
+    return lake.files(DATASET, map(_file_name, records))
 
 
 def latest_verdict(lake: Lake, release: str) -> Record | None:
-    """What the latest occlusion test of a release found, if it has had one."""
+    """The result of the latest occlusion test of a release, if it has had one."""
     records = [record for record in lake.records(LEDGER) if record["release"] == release]
     keys = ("explanation", "created_at", "verdict", "reason", "report")
     return {key: records[-1][key] for key in keys} if records else None
 
 
-def _name(record: Record) -> str:
+def _file_name(record: Record) -> str:
     return record.get("file", f"{record['explanation']:08d}")  # format 1 has no "file"

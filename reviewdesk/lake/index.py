@@ -1,8 +1,8 @@
-"""Which batches hold a case: found without opening the lake's files, however many there are.
+"""An index from case id to the batches that contain it, so that a lookup opens none of the lake's files.
 
-The index is a few segments, each for a run of batches: the sorted hashes of their case ids, and beside each its batch's
-`sequence`. Small segments are merged as they come. It is derived, so a segment's name ends in a hash of what it was
-made from, and one that no longer fits the lake is made again.
+It is log-structured: each segment covers consecutive batches, and holds the sorted hashes of their case ids beside each
+one's batch `sequence`. Small segments are merged as they are added. A segment's name ends in a hash of its batches,
+so one that no longer matches the lake is rebuilt.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import BY_KIND
 from reviewdesk.lake.store import Lake
 
-FULL = 2_000_000  # no merge makes a longer segment, which bounds its time and memory
+MAX_SEGMENT = 2_000_000  # entries. The limit bounds the time and memory of a merge
 
 Entries = NDArray[np.uint64]  # (2, n): hashes, and sequences
 
@@ -39,53 +39,53 @@ class CaseIndex:
         self.db, self.lake, self.folder, self.batches = db, lake, folder, list(batches)
         self.segments: list[Segment] = []
         for path in sorted(folder.glob("*.npy"), key=lambda path: (path.name[:8], -path.stat().st_size)):
-            if (segment := self._open(path)) and segment.first == self._covered + 1:
+            if (segment := self._open(path)) and segment.first == self._last_indexed + 1:
                 self.segments.append(segment)
             else:
                 path.unlink()
         self._check_lake()
-        self._catch_up()
+        self._index_new_batches()
 
     def add(self, batch: Batch) -> None:
         self.batches.append(batch)
-        self._catch_up()
+        self._index_new_batches()
 
     def holding(self, rows: str) -> list[int]:
-        """The sequences of the batches that hold any `case_id` of this table or view."""
+        """The sequences of the batches that contain any `case_id` of this table or view."""
         if not any(segment.size for segment in self.segments):
             return []
         wanted = self.db.execute(f"select distinct hash(case_id) as id from {rows} order by id").fetchnumpy()["id"]
         found: set[int] = set()
         for segment in self.segments:
             hashes, sequences = np.load(segment.path, mmap_mode="r")
-            places, ids = np.searchsorted(hashes, wanted), wanted
-            while len(places):  # a case can be in many batches, side by side
-                inside = places < len(hashes)
-                places, ids = places[inside], ids[inside]
-                same = hashes[places] == ids
-                found.update(np.unique(sequences[places[same]]).tolist())
-                places, ids = places[same] + 1, ids[same]
+            positions, ids = np.searchsorted(hashes, wanted), wanted
+            while len(positions):  # a case in several batches has adjacent entries
+                inside = positions < len(hashes)
+                positions, ids = positions[inside], ids[inside]
+                same = hashes[positions] == ids
+                found.update(np.unique(sequences[positions[same]]).tolist())
+                positions, ids = positions[same] + 1, ids[same]
         return sorted(found)
 
     @property
-    def _covered(self) -> int:
+    def _last_indexed(self) -> int:
         return self.segments[-1].last if self.segments else 0
 
     def _check_lake(self) -> None:
-        """Name a file that has gone, or was changed since the index last grew, though tonight may not need it."""
+        """Raise if an indexed file is missing, or was damaged since the last update, even if no lookup needs it."""
         since = max((segment.path.stat().st_mtime_ns for segment in self.segments), default=0)
-        for dataset, names in _by_dataset(self.batches[: self._covered]).items():
+        for dataset, names in _by_dataset(self.batches[: self._last_indexed]).items():
             self.lake.require(dataset, names)
             changed = self.lake.folder.changed_since(dataset, since)
             self.lake.files(dataset, [name for name in names if f"{name}.parquet" in changed])
 
-    def _catch_up(self) -> None:
-        while (first := self._covered + 1) <= len(self.batches):
+    def _index_new_batches(self) -> None:
+        while (first := self._last_indexed + 1) <= len(self.batches):
             last, rows = first, self.batches[first - 1].rows
-            while last < len(self.batches) and (rows := rows + self.batches[last].rows) <= FULL:
+            while last < len(self.batches) and (rows := rows + self.batches[last].rows) <= MAX_SEGMENT:
                 last += 1
             entries, merged = self._read(self.batches[first - 1 : last]), []
-            while self.segments and self.segments[-1].size <= min(2 * entries.shape[1], FULL - entries.shape[1]):
+            while self.segments and self.segments[-1].size <= min(2 * entries.shape[1], MAX_SEGMENT - entries.shape[1]):
                 merged.append(self.segments.pop())
                 first, entries = merged[-1].first, np.hstack([np.load(merged[-1].path), entries])
             if merged:
@@ -116,9 +116,9 @@ class CaseIndex:
         return Segment(first, last, size, path) if path == self._path(first, last) else None
 
     def _path(self, first: int, last: int) -> Path:
-        """DuckDB's `hash` may differ between its versions."""
-        made_from = [duckdb.__version__, *(batch.batch + batch.stored_at for batch in self.batches[first - 1 : last])]
-        digest = hashlib.sha256(" ".join(made_from).encode()).hexdigest()
+        """The name depends on DuckDB's version too, since its `hash` may change."""
+        sources = [duckdb.__version__, *(batch.batch + batch.stored_at for batch in self.batches[first - 1 : last])]
+        digest = hashlib.sha256(" ".join(sources).encode()).hexdigest()
         return self.folder / f"{first:08d}-{last:08d}-{digest[:16]}.npy"
 
 

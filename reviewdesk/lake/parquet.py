@@ -1,4 +1,4 @@
-"""How our Parquet files are written."""
+"""The options of the lake's Parquet files."""
 
 from pathlib import Path
 
@@ -7,13 +7,13 @@ import pyarrow.parquet as pq
 
 
 def parquet_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
-    """Only text gets a dictionary, which soon gives up on ids. Only times and counts get ranges for readers to skip."""
-    ranged = [field.name for field in schema if pa.types.is_temporal(field.type) or pa.types.is_integer(field.type)]
+    """Text is dictionary-encoded, until a small page fills as it does for ids. Times and counts get min/max."""
+    min_max = [field.name for field in schema if pa.types.is_temporal(field.type) or pa.types.is_integer(field.type)]
     return pq.ParquetWriter(
         path,
         schema,
         use_dictionary=[field.name for field in schema if field.type == pa.string()],
         dictionary_pagesize_limit=1 << 14,
-        write_statistics=ranged,
+        write_statistics=min_max,
         write_batch_size=8192,
     )

@@ -1,4 +1,4 @@
-"""The labelled cases that `split` froze. Each record in the `splits` ledger commits one Parquet file of them."""
+"""The labelled cases that `split` assigned to populations. Each record of `splits` commits one Parquet file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,11 +43,11 @@ def read_population(lake: Lake, name: str) -> pa.Table:
     """One population's cases, in order of `case_id`. It is empty before the first split."""
     if name not in POPULATIONS:
         raise ValueError(f"{name!r} is not one of {POPULATIONS}")
-    return _committed(lake).to_table(filter=ds.field("population") == name).sort_by("case_id")
+    return _committed_cases(lake).to_table(filter=ds.field("population") == name).sort_by("case_id")
 
 
 def check_labels(name: str, cases: pa.Table, classes: Sequence[str]) -> None:
-    """Raise if the settings have lost a class that these cases of a population were frozen with."""
+    """Raise if these cases of a population have a label that is no longer among the classes."""
     if unknown := sorted(set(cases["label"].unique().to_pylist()) - set(classes)):
         raise UsageError(f"The {name} population has cases of {', '.join(unknown)}. Put that back in `classes`.")
 
@@ -55,19 +55,19 @@ def check_labels(name: str, cases: pa.Table, classes: Sequence[str]) -> None:
 def read_ids(lake: Lake, name: str) -> pa.Table:
     """A population's ids and image hashes, for excluding its cases without reading its labels or scores."""
     columns = ["case_id", "receipt_id", "image_sha256"]
-    return _committed(lake).to_table(columns, filter=ds.field("population") == name)
+    return _committed_cases(lake).to_table(columns, filter=ds.field("population") == name)
 
 
 def read_membership(lake: Lake) -> pa.Table:
-    """Which population each case is in, and what it came with. It opens none: no label or score is given."""
+    """Each case's population and which inputs it has. No label or score is read, so nothing leaks from `test`."""
     scored = ds.field("logits").is_valid() | ds.field("logged_class").is_valid()
     columns = {name: ds.field(name) for name in ("population", "receipt_id", "file", "model_revision")}
     kinds = {"has_image": ds.field("image").is_valid(), "has_logits": ds.field("logits").is_valid()}
-    return _committed(lake).to_table(columns | kinds | {"has_scores": scored})
+    return _committed_cases(lake).to_table(columns | kinds | {"has_scores": scored})
 
 
 def frozen_image(project: Project, case: dict[str, Any]) -> Path | S3Path:
-    """A case's image, if it is the one that was split. Other content under that name could be another population's."""
+    """A case's image. Raise if it has changed since the split, as it could now be another population's image."""
     path = project.image(case["image"])
     if not path.is_file() or sha256(path) != case["image_sha256"]:
         raise ReviewdeskError(
@@ -78,8 +78,8 @@ def frozen_image(project: Project, case: dict[str, Any]) -> Path | S3Path:
 
 
 def read_frozen(lake: Lake) -> pa.Table:
-    """Every population's cases. This is for `split` alone: all else opens only the population that it needs."""
-    return _committed(lake).to_table()
+    """Every population's cases, for `split` alone. Other code reads only the population that it needs."""
+    return _committed_cases(lake).to_table()
 
 
 def freeze(lake: Lake, cases: pa.Table, record: dict[str, Any]) -> None:
@@ -90,6 +90,6 @@ def freeze(lake: Lake, cases: pa.Table, record: dict[str, Any]) -> None:
     lake.append(SPLITS, {"split": name, **record})
 
 
-def _committed(lake: Lake) -> ds.Dataset:
+def _committed_cases(lake: Lake) -> ds.Dataset:
     paths = lake.files(DATASET, (record["split"] for record in lake.records(SPLITS)))
     return ds.dataset(paths, SCHEMA, "parquet")

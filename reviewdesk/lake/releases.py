@@ -1,4 +1,4 @@
-"""The ledgers of releases. The active one is the one that the latest record of `activations` names."""
+"""The ledgers of releases. The latest record of `activations` names the active release."""
 
 from datetime import UTC, datetime
 
@@ -12,14 +12,13 @@ ACTIVATIONS, BUILDS, TEST_LOOKS = "activations", "builds", "test_looks"
 
 
 def event(action: str, release: Release | None) -> Record:
-    """A record for `activations` or `builds`. It holds all that `releases` shows, which so needs only the lake."""
+    """A record for `activations` or `builds`. It has every field of the `releases` table, which reads no release."""
     record: Record = {"action": action, "at": datetime.now(UTC).isoformat(), "release": release and release.id}
     if release is None:
         return record
     manifest = release.manifest
     test = (manifest.evidence or {}).get("test", {})
-    return {
-        **record,
+    return record | {
         **{key: getattr(manifest, key) for key in ("certified", "threshold", "temperature", "model_revision")},
         "has_model": release.has_model,
         "always_review": ", ".join(manifest.always_review) or None,

@@ -1,10 +1,10 @@
-"""The lake's two kinds of file: Parquet for rows, and numbered JSON records for ledgers.
+"""The lake's two kinds of file: Parquet for rows, and numbered JSON records in append-only ledgers.
 
-Rows count only once a ledger record names them. The record is written last, so it is the commit, and a Parquet file
-that a dead process left behind is written over by the next try. Writers hold the project's lock.
+A Parquet file is committed by the ledger record that names it, which is written last. An uncommitted one is never
+read, and a retry may overwrite it. Writers hold the project's lock.
 
-Every hundred records of a ledger are also kept as one pack, which is read in their place. Nothing is removed, so
-neither a reader nor a crash can meet a ledger that is half compacted.
+Every hundred records of a ledger are also compacted into a pack, which is read in their place. The records are not
+removed, so neither a reader nor a crash can see a partly compacted ledger.
 """
 
 import json
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.lake.seal import BLANK, is_intact, seal
+from reviewdesk.lake.checksum import PLACEHOLDER, add_checksum, is_intact
 from reviewdesk.storage.folder import Folder
 
 if TYPE_CHECKING:
@@ -33,50 +33,50 @@ class Lake:
     def __init__(self, place: Path | Folder) -> None:
         self.folder = Folder(place) if isinstance(place, Path) else place
         self.root = self.folder.root
-        self._intact: set[Path] = set()
+        self._verified_paths: set[Path] = set()
         self._header = self._read_header() if self.exists() else None
 
     def exists(self) -> bool:
         return HEADER in self.folder.names("")
 
     def key(self) -> str:
-        """The secret that keys the hashes by which audits are sampled. Hold the project's lock: a new lake is begun."""
+        """The secret key of the hashes that sample audits. Hold the project's lock, since this may write the header."""
         return self._prepare_to_write()["key"]
 
     def records(self, ledger: str) -> list[Record]:
         """A ledger's records, oldest first."""
-        count, packs = self._extent(ledger)
+        count, packs = self._list_ledger(ledger)
         found = []
         for last in range(PACK, count + PACK, PACK):
-            if _name(last) in packs:
-                found += self._read(f"packs/{ledger}", [_name(last)])[0]["records"]
+            if _json_name(last) in packs:
+                found += self._read(f"packs/{ledger}", [_json_name(last)])[0]["records"]
             else:
-                found += self._loose(ledger, last - PACK + 1, min(last, count))
+                found += self._unpacked(ledger, last - PACK + 1, min(last, count))
         return found
 
     def latest(self, ledger: str) -> Record | None:
-        count, _ = self._extent(ledger)
-        return self._loose(ledger, count, count)[0] if count else None
+        count, _ = self._list_ledger(ledger)
+        return self._unpacked(ledger, count, count)[0] if count else None
 
     def append(self, ledger: str, record: Record) -> None:
         self._prepare_to_write()
-        count, packs = self._extent(ledger)
+        count, packs = self._list_ledger(ledger)
         for last in range(PACK, count + 1, PACK):
-            if _name(last) not in packs:
-                records = self._loose(ledger, last - PACK + 1, last)
-                self._write(f"packs/{ledger}/{_name(last)}", {"records": records}, indent=None)
-        self._write(f"ledgers/{ledger}/{_name(count + 1)}", record)
+            if _json_name(last) not in packs:
+                records = self._unpacked(ledger, last - PACK + 1, last)
+                self._write(f"packs/{ledger}/{_json_name(last)}", {"records": records}, indent=None)
+        self._write(f"ledgers/{ledger}/{_json_name(count + 1)}", record)
 
     def require(self, dataset: str, names: Iterable[str]) -> list[str]:
-        """The file names of committed files, all of which must be there. None of them is read."""
+        """The file names of committed files. Raise if one is missing, but read none."""
         wanted = [f"{name}.parquet" for name in names]
         if wanted and (missing := set(wanted) - self.folder.names(dataset)):
             raise ReviewdeskError(f"{self.folder}/{dataset}/{min(missing)} is missing from the lake. {RESTORE}")
         return wanted
 
     def files(self, dataset: str, names: Iterable[str]) -> list[Path]:
-        """The paths of committed files, all of which must be there and as they were written."""
-        return self._checked(dataset, self.require(dataset, names))
+        """Local paths of committed files. Raise if one is missing or fails its checksum."""
+        return self._verified(dataset, self.require(dataset, names))
 
     def write(self, dataset: str, name: str, schema: "pa.Schema", parts: Iterable["pa.Table"]) -> None:
         """Write one Parquet file, a part at a time. If `parts` raises, no file is left."""
@@ -87,11 +87,11 @@ class Lake:
             with parquet_writer(draft, schema) as writer:
                 for part in parts:
                     writer.write_table(part.select(schema.names).cast(schema))
-                writer.add_key_value_metadata({"checksum": BLANK})
-            seal(draft, f"{name}.parquet")
+                writer.add_key_value_metadata({"checksum": PLACEHOLDER})
+            add_checksum(draft, f"{name}.parquet")
 
     def _prepare_to_write(self) -> Record:
-        """Create the header or raise its format version, so that no older reviewdesk meets what is written next."""
+        """Create the header or raise its format version, so that an older reviewdesk refuses the lake from now on."""
         if self._header is None or self._header["format_version"] < FORMAT_VERSION:
             old = self._read_header() if self.exists() else None
             if old is None and self.folder.names("ledgers/batches"):
@@ -116,42 +116,42 @@ class Lake:
             "Upgrade reviewdesk."
         )
 
-    def _extent(self, ledger: str) -> tuple[int, set[str]]:
-        """How many records a ledger has, and the names of its packs, each of which is that of its last record."""
+    def _list_ledger(self, ledger: str) -> tuple[int, set[str]]:
+        """A ledger's record count and its packs' names. A pack is named after its last record. Raise on a gap."""
         packs, names = (
             {name for name in self.folder.names(f"{kind}/{ledger}") if name[0].isdigit() and name.endswith(".json")}
             for kind in ("packs", "ledgers")
         )
-        expected = set(map(_name, range(1, len(names) + 1)))
+        expected = set(map(_json_name, range(1, len(names) + 1)))
         if names != expected or not packs <= names:
             place = f"{self.folder}/ledgers/{ledger}"
-            if strays := [name for name in names if len(name) != len(_name(1))]:
+            if strays := [name for name in names if len(name) != len(_json_name(1))]:
                 raise ReviewdeskError(f"{place}/{min(strays)} is not one of the lake's records. Move it elsewhere.")
-            first = min(expected - names, default=_name(len(names) + 1))
+            first = min(expected - names, default=_json_name(len(names) + 1))
             raise ReviewdeskError(f"{place}/{first} is missing from the lake. {RESTORE}")
         return len(names), packs
 
-    def _loose(self, ledger: str, first: int, last: int) -> list[Record]:
-        return self._read(f"ledgers/{ledger}", [_name(number) for number in range(first, last + 1)])
+    def _unpacked(self, ledger: str, first: int, last: int) -> list[Record]:
+        return self._read(f"ledgers/{ledger}", [_json_name(number) for number in range(first, last + 1)])
 
     def _read(self, folder: str, names: list[str]) -> list[Record]:
-        records = [json.loads(path.read_bytes()) for path in self._checked(folder, names)]
+        records = [json.loads(path.read_bytes()) for path in self._verified(folder, names)]
         for record in records:
             del record["checksum"]
         return records
 
     def _write(self, name: str, record: Record, indent: int | None = 1) -> None:
         with self.folder.writing(name) as draft:
-            draft.write_text(json.dumps(record | {"checksum": BLANK}, indent=indent, default=str), "utf-8")
-            seal(draft, Path(name).name)
+            draft.write_text(json.dumps(record | {"checksum": PLACEHOLDER}, indent=indent, default=str), "utf-8")
+            add_checksum(draft, Path(name).name)
 
-    def _checked(self, folder: str, names: list[str]) -> list[Path]:
+    def _verified(self, folder: str, names: list[str]) -> list[Path]:
         paths = self.folder.fetch(folder, names)
         for path in paths:
-            if path not in self._intact and not is_intact(path):
-                self.folder.forget(path)
+            if path not in self._verified_paths and not is_intact(path):
+                self.folder.invalidate(path)
                 raise self._damaged(path.relative_to(self.root).as_posix())
-            self._intact.add(path)
+            self._verified_paths.add(path)
         return paths
 
     def _damaged(self, name: str) -> ReviewdeskError:
@@ -160,9 +160,9 @@ class Lake:
 
 
 def unique_name(number: int) -> str:
-    """A name for the file of a ledger's nth record. Two writers that race for that record never share it."""
+    """A name for the Parquet file of a ledger's nth record. Writers that race for that record get different names."""
     return f"{number:08d}-{uuid.uuid4().hex[:8]}"
 
 
-def _name(number: int) -> str:
+def _json_name(number: int) -> str:
     return f"{number:08d}.json"

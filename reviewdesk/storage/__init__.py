@@ -1,1 +1,1 @@
-"""Where files are kept: in a folder of this machine, or on S3 with a copy in one."""
+"""Storage backends: a local folder, or a prefix on S3 with a local cache."""

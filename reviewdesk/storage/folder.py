@@ -1,4 +1,4 @@
-"""What the lake needs of the place that holds it. `Mirror` gives the same for S3."""
+"""The storage interface that the lake uses, on a local folder. `Mirror` implements it for S3."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -16,27 +16,27 @@ class Folder:
         return str(self.root)
 
     def names(self, folder: str) -> set[str]:
-        """What one of its folders holds."""
+        """The file names in a subfolder."""
         try:
             return set(os.listdir(self.root / folder))  # noqa: PTH208 - thousands of Paths are slow
         except FileNotFoundError:
             return set()
 
     def changed_since(self, folder: str, nanoseconds: int) -> set[str]:
-        """The files of a folder that were written, moved or restored after a time."""
+        """The files in a subfolder that were written, moved or restored since a time."""
         with os.scandir(self.root / folder) as entries:
             return {entry.name for entry in entries if entry.stat().st_ctime_ns >= nanoseconds}
 
     def fetch(self, folder: str, names: Iterable[str]) -> list[Path]:
-        """The paths on this machine of files that `names` has listed."""
+        """Local paths of files that `names` has listed."""
         parent = self.root / folder
         return [parent / name for name in names]
 
     @contextmanager
     def writing(self, name: str, overwrite: bool = False) -> Iterator[Path]:
-        """Yield a path to write to. The file is stored, whole, only if the block ends well."""
+        """Yield a path to write to, and store it atomically. Only with `overwrite` may the file already exist."""
         with replacing(self.root / name) as draft:
             yield draft
 
-    def forget(self, path: Path) -> None:
-        """Drop a damaged file if it is only a copy. Here it is the original, and stays."""
+    def invalidate(self, path: Path) -> None:
+        """Invalidate the cached copy of a damaged file. A local folder has no cache."""

@@ -1,7 +1,7 @@
-"""A folder on S3, read through a copy on this machine.
+"""A prefix on S3, behind a write-through cache on the local disk.
 
-S3 alone says which files there are. A file is fetched when it is first needed, and again if its size or time is not its
-copy's. A write is done only when S3 has it. So the copy can be deleted at any time between commands.
+Listings always come from S3. A file is downloaded when first needed, and again if its size or modification time
+differs from the cached copy's. So the cache can be deleted between commands.
 """
 
 import os
@@ -29,7 +29,7 @@ class Mirror(Folder):
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Be the only writer, on any machine. Meanwhile each folder need be listed only once."""
+        """Hold the lease. While it is held nobody else writes, so listings are cached."""
         lease = Lease(self.remote, self.work)
         with lease.held():
             self._lease, self._listings = lease, {}
@@ -68,31 +68,29 @@ class Mirror(Folder):
             if listing is not None:
                 self._listings[folder] = listing | {file: stamp}
 
-    def forget(self, path: Path) -> None:
-        if (stamp := path.stat()).st_size:  # the next command fetches it again, in case only the copy is damaged
-            os.utime(path, (stamp.st_atime, 0))
+    def invalidate(self, path: Path) -> None:
+        os.utime(path, (0, 0))  # the next command downloads it again, in case only the cached copy is damaged
 
-    def pull(self, last: str) -> None:
-        """Fetch each subfolder that is whole, which it is once it has a file named `last`."""
+    def pull(self, marker: str) -> None:
+        """Download each complete subfolder. Its `marker` file shows that it is complete, and so comes last."""
         listing = self.remote.listing(recursive=True)
-        marks = {name: stamp for name, stamp in listing.items() if name.partition("/")[2] == last}
         safe = {name: stamp for name, stamp in listing.items() if not {"", ".."} & set(name.split("/"))}
-        self._on_server |= {name.partition("/")[0] for name in marks}
-        self._download(
-            {name: safe[name] for name in safe.keys() - marks if f"{name.partition('/')[0]}/{last}" in marks}
-        )
-        self._download({name: marks[name] for name in marks.keys() & safe})
+        markers = {name: stamp for name, stamp in safe.items() if name.partition("/")[2] == marker}
+        complete = {name.partition("/")[0] for name in markers}
+        self._download({name: safe[name] for name in safe.keys() - markers if name.partition("/")[0] in complete})
+        self._download(markers)
+        self._on_server |= complete
 
-    def push(self, last: str) -> None:
-        """Store each subfolder that is whole here and not on S3."""
-        marks = [mark for mark in sorted(self.root.glob(f"[!.]*/{last}")) if mark.parent.name not in self._on_server]
-        listing = self.remote.listing(recursive=True) if marks else {}
-        for mark in marks:
-            if f"{mark.parent.name}/{last}" not in listing:
-                for path in [*(path for path in mark.parent.rglob("*") if path.is_file() and path != mark), mark]:
-                    name = path.relative_to(self.root).as_posix()
-                    self._upload(path, name, (self.remote / name).etag() if name in listing else None)
-            self._on_server.add(mark.parent.name)
+    def push(self, marker: str) -> None:
+        """Upload each subfolder that is complete here but not on S3, its `marker` file last."""
+        folders = {path.parent.name for path in self.root.glob(f"[!.]*/{marker}")} - self._on_server
+        listing = self.remote.listing(recursive=True) if folders else {}
+        for folder in sorted(folders):
+            if (last := f"{folder}/{marker}") not in listing:
+                files = filter(Path.is_file, (self.root / folder).rglob("*"))
+                for name in [*{path.relative_to(self.root).as_posix() for path in files} - {last}, last]:
+                    self._upload(self.root / name, name, (self.remote / name).etag() if name in listing else None)
+            self._on_server.add(folder)
 
     def _upload(self, path: Path, name: str, etag: str | None) -> Stamp:
         (target := self.remote / name).upload(path, etag)
@@ -103,8 +101,8 @@ class Mirror(Folder):
         return stamp
 
     def _download(self, stamps: dict[str, Stamp]) -> None:
-        """Commands that only read come here too, side by side, so each has its own drafts."""
-        if not (stale := [name for name, stamp in stamps.items() if _stamp(self.root / name) != stamp]):
+        """Download the files whose cached copies are stale. Readers hold no lock, so each uses its own folder."""
+        if not (stale := [name for name, stamp in stamps.items() if _local_stamp(self.root / name) != stamp]):
             return
         with temporary_folder(self.work) as drafts:
 
@@ -119,7 +117,7 @@ class Mirror(Folder):
             at_once(download, range(len(stale)))
 
 
-def _stamp(path: Path) -> Stamp | None:
+def _local_stamp(path: Path) -> Stamp | None:
     try:
         status = path.stat()
     except FileNotFoundError:

@@ -125,7 +125,7 @@ class S3Path:
 
         def put(s3: Client) -> None:
             file.seek(0)
-            s3.put_object(**self._address, Body=file, **headers, **condition)
+            s3.put_object(Bucket=self._bucket, Key=self._key, Body=file, **headers, **condition)
 
         try:
             if file.seek(0, os.SEEK_END) <= PART_BYTES:
@@ -151,10 +151,6 @@ class S3Path:
         return self.url.removeprefix(SCHEME).partition("/")[2]
 
     @property
-    def _address(self) -> dict[str, str]:
-        return {"Bucket": self._bucket, "Key": self._key}
-
-    @property
     def _is_valid(self) -> bool:
         """Whether an object can have this address."""
         key = self._key
@@ -170,7 +166,7 @@ class S3Path:
         """GET the object and `read` the response, retrying both together. Raise `FileNotFoundError` if it is absent."""
         if self._is_valid:
             try:
-                return self._send(lambda s3: read(s3.get_object(**self._address)))
+                return self._send(lambda s3: read(s3.get_object(Bucket=self._bucket, Key=self._key)))
             except InaccessibleError:
                 if self._entry():  # AWS also answers 403 for a missing object, unless the whole bucket may be listed
                     raise
@@ -191,7 +187,7 @@ class S3Path:
             raise
 
     def _call(self, operation: str, **options: Any) -> dict[str, Any]:
-        return self._send(lambda s3: getattr(s3, operation)(**self._address, **options))
+        return self._send(lambda s3: getattr(s3, operation)(Bucket=self._bucket, Key=self._key, **options))
 
     def _send(self, request: Callable[[Client], Result]) -> Result:
         return send(request, self.url, self.endpoint, self.region)

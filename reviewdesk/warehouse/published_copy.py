@@ -1,7 +1,7 @@
-"""Copy the warehouse and the reports to the place on S3 that `publish` names.
+"""Upload the warehouse and the reports to the S3 prefix that `publish` names.
 
-warehouse.duckdb   sent after `cases/`, in one piece: so it is the old one or the new, and its files are there
-cases/             the Parquet files behind its `cases`, each under a name that no other content ever has
+warehouse.duckdb   replaced atomically, after `cases/`, so that the files it refers to are always there
+cases/             the Parquet files behind its `cases` view. A name is never reused for other content
 reports/
 """
 
@@ -12,7 +12,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
 
 from reviewdesk import sql
 from reviewdesk.database import literal, scratch
@@ -23,38 +22,37 @@ from reviewdesk.storage.s3 import S3Path, at_once
 from reviewdesk.warehouse.versions import LINK, Version
 
 SENT = "sent.json"
-OURS = re.compile(r"cases/[\d-]+-[0-9a-f]{16}\.parquet")
+CASE_FILE = re.compile(r"cases/[\d-]+-[0-9a-f]{16}\.parquet")
 
 log = logging.getLogger(__name__)
 
 
 def share(project: Project) -> None:
-    """Send whatever is not there as it was last sent. So a run also makes up for one that failed here."""
+    """Upload whatever is missing or out of date, which also makes up for an earlier failed upload."""
     if project.publish and (version := Version.published(project.root)):
-        with _Copy(project, project.publish) as copy:
-            copy.send_warehouse(version)
-            copy.send_reports("reports/**/[!.]*")
+        uploader = _Uploader(project, project.publish)
+        uploader.send_warehouse(version)
+        uploader.send_reports("reports/**/[!.]*")
 
 
 def share_amended(project: Project, version: Version) -> None:
-    """Send a version made between runs, unless another machine, whose tables may be newer, has published since."""
+    """Upload a version made between runs, unless another machine has published since: its tables may be newer."""
     if project.publish:
-        with _Copy(project, project.publish) as copy:
-            if not copy.is_as_sent(LINK):
-                raise ReviewdeskError(f"{project.publish / LINK} is not the one that this project folder last sent")
-            copy.send_warehouse(version)
+        uploader = _Uploader(project, project.publish)
+        if not uploader.is_own_upload(LINK):
+            raise ReviewdeskError(f"{project.publish / LINK} is not the one that this project folder last sent")
+        uploader.send_warehouse(version)
 
 
 @contextmanager
 def sharing_failure(project: Project) -> Iterator[None]:
-    """After a failure within the block, send the page that tells of it, so that no reader has the old verdict."""
+    """If the block fails, upload the report that shows the failure, so that no reader sees the old verdict."""
     try:
         yield
     except BaseException:
         if project.publish:
             try:
-                with _Copy(project, project.publish) as copy:
-                    copy.send_reports("reports/index.html")
+                _Uploader(project, project.publish).send_reports("reports/index.html")
             except (ReviewdeskError, OSError):
                 log.warning("The morning report under %s could not be made to show this failure.", project.publish)
         raise
@@ -70,8 +68,8 @@ def stating_what_was_published(project: Project) -> Iterator[None]:
         version = Version.published(project.root)
         outcome = f"The project's {LINK} was {'not ' if version == before else ''}updated."
         if project.publish and version:
-            sent = read_cache(project.work / SENT).get(str(project.publish), {}).get(LINK, [None])[0]
-            is_sent = version.twin.exists() and sent == _version_of(version.twin)
+            sent = _read_log(project).get(LINK, [None])[0]
+            is_sent = version.twin.exists() and sent == _fingerprint(version.twin)
             outcome += f" The copy at {project.publish / LINK} {'matches it' if is_sent else 'may be older'}."
             outcome += " The next run sends whatever is missing there, reports included."
         if f"The project's {LINK} was" not in str(error):  # else an inner block has said it
@@ -79,63 +77,69 @@ def stating_what_was_published(project: Project) -> Iterator[None]:
         raise
 
 
-class _Copy:
-    """What `publish` holds, and a note of what this project folder has sent there. Hold the project's lock."""
+class _Uploader:
+    """The objects under `publish`, and a log of this project folder's uploads. Hold the project's lock."""
 
     def __init__(self, project: Project, place: S3Path) -> None:
-        self.project, self.place, self.note = project, place, project.work / SENT
-        self.sent, self.there = read_cache(self.note).get(str(place), {}), place.listing(recursive=True)
+        self.project, self.place, self.listing = project, place, place.listing(recursive=True)
+        self.sent = _read_log(project)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        write_cache(self.note, {str(self.place): self.sent})
-
-    def is_as_sent(self, name: str) -> bool:
-        return name in self.there and self.sent.get(name, [])[1:] == [*self.there[name]]
+    def is_own_upload(self, name: str) -> bool:
+        return name in self.listing and self.sent.get(name, [])[1:] == [*self.listing[name]]
 
     def send_warehouse(self, version: Version) -> None:
         cases = _case_files(version)
-        at_once(lambda name: (self.place / name).upload(cases[name]), cases.keys() - self.there.keys())
-        if not self._is_current(LINK, version.twin):
+        at_once(lambda name: (self.place / name).upload(cases[name]), cases.keys() - self.listing.keys())
+        if not self._is_up_to_date(LINK, version.twin):
             with temporary_folder(self.project.work) as folder:
-                _copy_for(self.place, version, list(cases), folder / LINK)
-                self._send(LINK, folder / LINK, version.twin)
+                _write_shared_file(self.place, version, list(cases), folder / LINK)
+                self._send({LINK: folder / LINK}, version.twin)
         kept = {name for other in Version.kept(self.project.root) for name in _case_files(other)}
-        at_once(lambda name: (self.place / name).delete(), filter(OURS.fullmatch, self.there.keys() - kept))
+        at_once(lambda name: (self.place / name).delete(), filter(CASE_FILE.fullmatch, self.listing.keys() - kept))
 
     def send_reports(self, pattern: str) -> None:
         reports = {self.project.relative(path): path for path in self.project.root.glob(pattern) if path.is_file()}
-        stale = [name for name, path in reports.items() if not self._is_current(name, path)]
-        at_once(lambda name: self._send(name, reports[name], reports[name]), stale)
+        self._send({name: path for name, path in reports.items() if not self._is_up_to_date(name, path)})
 
-    def _is_current(self, name: str, made_from: Path) -> bool:
-        return self.is_as_sent(name) and self.sent[name][0] == _version_of(made_from)
+    def _is_up_to_date(self, name: str, source: Path) -> bool:
+        return self.is_own_upload(name) and self.sent[name][0] == _fingerprint(source)
 
-    def _send(self, name: str, path: Path, made_from: Path) -> None:
-        self.sent.pop(name, None)
-        etag = (self.place / name).etag() if name in self.there else None
-        self.project.confirm_lock()
-        (self.place / name).upload(path, etag)
-        self.sent[name] = [_version_of(made_from), *((self.place / name).stamp() or [])]
+    def _send(self, files: dict[str, Path], source: Path | None = None) -> None:
+        """Upload files by name, and log them. Each is its own source, unless it was derived from `source`."""
+
+        def send(name: str) -> None:
+            self.sent.pop(name, None)
+            etag = (self.place / name).etag() if name in self.listing else None
+            self.project.confirm_lock()
+            (self.place / name).upload(files[name], etag)
+            self.sent[name] = [_fingerprint(source or files[name]), *((self.place / name).stamp() or [])]
+
+        try:
+            at_once(send, files)
+        finally:
+            write_cache(self.project.work / SENT, {str(self.place): self.sent})
+
+
+def _read_log(project: Project) -> dict[str, list[str | int]]:
+    """For each uploaded object: the fingerprint of its source, and then its size and time on S3."""
+    return read_cache(project.work / SENT).get(str(project.publish), {})
 
 
 def _case_files(version: Version) -> dict[str, Path]:
     if (manifest := version.manifest()) is None:
         raise ReviewdeskError(f"{version.folder} has lost a file. Run again, which builds it anew.")
     paths = [(day, version.root / file) for day, files in sorted(manifest.case_files.items()) for file in files]
-    return {f"cases/{day}-{_version_of(path)}.parquet": path for day, path in paths}
+    return {f"cases/{day}-{_fingerprint(path)}.parquet": path for day, path in paths}
 
 
-def _version_of(path: Path) -> str:
+def _fingerprint(path: Path) -> str:
     status = path.stat()
     return hashlib.sha256(f"{path.parts[-3:]} {status.st_size} {status.st_mtime_ns}".encode()).hexdigest()[:16]
 
 
-def _copy_for(place: S3Path, version: Version, cases: list[str], path: Path) -> None:
-    """From the twin, since an analyst may have written into the version's own file."""
-    from reviewdesk.warehouse.publishing import cases_at  # a quiet night needs none of its libraries
+def _write_shared_file(place: S3Path, version: Version, cases: list[str], path: Path) -> None:
+    """Write the file to upload. It is copied from the twin, since an analyst may have written to the other."""
+    from reviewdesk.warehouse.publishing import cases_at  # slow to import, and not needed if nothing is new
 
     shutil.copyfile(version.twin, path)
     drops = [f"drop table {name}" for name in sql.names("sums")]

@@ -34,7 +34,7 @@ def test_an_image_that_crashes_the_decoder_costs_only_its_own_case(shades, fault
 
 
 def test_an_image_that_hangs_the_decoder_costs_only_its_own_case(shades, monkeypatch):
-    monkeypatch.setattr(decoders, "SECONDS_AN_IMAGE", 0.7)
+    monkeypatch.setattr(decoders, "TIMEOUT_SECONDS", 0.7)
     assert shades(5, HANGS, 5, 5) == [0, "unreadable_image", 2, 3]
 
 
@@ -50,7 +50,7 @@ def test_a_decoder_that_is_killed_from_outside_fails_the_scoring_and_blames_no_i
 
 def test_slow_storage_is_not_taken_for_a_hang(shades, monkeypatch):
     read = Path.read_bytes
-    monkeypatch.setattr(decoders, "SECONDS_AN_IMAGE", 0.7)
+    monkeypatch.setattr(decoders, "TIMEOUT_SECONDS", 0.7)
     monkeypatch.setattr(Path, "read_bytes", lambda path: time.sleep(0.8) or read(path))
     assert shades(5, 5) == [0, 1]
 

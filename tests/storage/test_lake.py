@@ -100,7 +100,7 @@ def test_a_lake_that_lost_its_key_does_not_draw_with_a_new_one(lake):
 
 
 def test_the_index_agrees_with_plain_sets_through_merges_restarts_and_damage(lake, tmp_path, monkeypatch):
-    monkeypatch.setattr(index, "FULL", 150)
+    monkeypatch.setattr(index, "MAX_SEGMENT", 150)
     rng, folder, batches, truth = random.Random(0), tmp_path / "index", [], []
     with scratch(tmp_path) as db:
         cases = CaseIndex(db, lake, folder, batches)
