@@ -59,7 +59,7 @@ def replay_arrivals():
     for kind, days in judge(history, sums, 0.02).open.items():
         for start, end in spells(days.any(-1)):
             cases, length = history.cases[start].sum(), (end or len(history)) - start
-            print(f"  {kind} on {history.day(start):%a %Y-%m-%d} ({cases:.0f} cases), for {length} days")
+            print(f"  {kind} on {history.days[start]:%a %Y-%m-%d} ({cases:.0f} cases), for {length} days")
 
 
 def time_judging():

@@ -1,7 +1,7 @@
 """Generated daily counts of many independent projects at once, with changes whose truth is known."""
 
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -96,7 +96,11 @@ def generate(fleet, days, projects, seed, change=None, start=28, first_weekday=0
         sums[:, day] = parts[:, max(answered - WINDOW_DAYS, 0) : answered].sum(1)
     counts = (cases.astype(float), accepted.astype(float), fallbacks.astype(float), checks, errors, complaints)
     devices = [f"device-{number}" for number in range(cases.shape[-1])]
-    return DailyCounts(date.fromordinal(MONDAY.toordinal() + first_weekday), devices, *counts, ["r"] * days), sums
+    return DailyCounts(calendar(MONDAY + timedelta(first_weekday), days), devices, *counts, ["r"] * days), sums
+
+
+def calendar(first_day, days):
+    return [first_day + timedelta(index) for index in range(days)]
 
 
 def one_project(history, sums):
@@ -108,7 +112,14 @@ def real_arrivals(path):
     """One device that sends a case at each of a file's times, all of which are accepted."""
     days = pq.read_table(path)["arrived_at"].to_numpy().astype("datetime64[D]")
     cases = np.bincount((days - days.min()).astype(int)).astype(float)[:, None]
-    history = DailyCounts(days.min().item(), ["till"], cases, cases, *np.zeros((4, *cases.shape)), ["r"] * len(cases))
+    history = DailyCounts(
+        calendar(days.min().item(), len(cases)),
+        ["till"],
+        cases,
+        cases,
+        *np.zeros((4, *cases.shape)),
+        ["r"] * len(cases),
+    )
     return history, np.zeros((len(SUMS), *cases.shape))
 
 

@@ -1,7 +1,8 @@
 from reviewdesk.contracts.columns import DAY, Contract, amount, count, share
 
 CONTRACT = Contract(
-    "One row per local day, from the first with a case to the last. An empty day has zero counts and NULL rates.",
+    "One row per local day, from the first with a case to the last. An empty day has zero counts and NULL rates. "
+    "The empty days that lead to a stray case are skipped, as is an outage of over a year.",
     key=["day"],
     columns={
         "day": DAY,

@@ -1,7 +1,8 @@
 from reviewdesk.contracts.columns import DAY, DEVICE, Contract, count, share
 
 CONTRACT = Contract(
-    "One row per local day and device that had a case on it.",
+    "One row per local day and device that had a case on it. On a day with over 1,000 devices, those with under 10 "
+    "cases are pooled as `(other)`, here and in every table of counts by device. `cases` keeps their names.",
     key=["day", "device"],
     replaced_by="day",
     columns={

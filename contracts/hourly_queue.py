@@ -1,7 +1,8 @@
 from reviewdesk.contracts.columns import Contract, amount, count, date, time
 
 CONTRACT = Contract(
-    "One row per local hour, with no gaps: the queue as the roster plans it, and as the reviews show it.",
+    "One row per local hour: the queue as the roster plans it, and as the reviews show it. It skips the days that "
+    "`daily_coverage` skips, unless they have desk work. A stray case is in no other day's backlog or `open_cases`.",
     key=["hour"],
     columns={
         "hour": time("The start of the local hour."),

@@ -4,7 +4,7 @@ ROWS = """
     select
         cases,
         accepted,
-        day - lag(day) over (order by day) as step,
+        day - lag(day) over (order by day) not between 2 and 15 or row_number() over (order by day) = 1 as no_short_gap,
         cases - accepted - referred as undecided,
         referred - fallbacks as scored_referrals,
         if(
@@ -21,7 +21,7 @@ def suite(fact: Fact) -> Suite:
     return [
         total("cases", stored, "every stored case is counted"),
         total("accepted", fact("select sum(accepted) from daily_devices"), "every acceptance is counted"),
-        within("step", 1, 1, "days run without gaps"),
+        holds("no_short_gap", "only long empty spans are skipped"),
         zero("undecided", "every case is accepted or referred"),
         within("scored_referrals", 0, None, "fallbacks are referred"),
         holds("rates_follow", "the rates follow from the counts, and are NULL on an empty day"),

@@ -12,9 +12,9 @@ ROWS = """
 
 
 def suite(fact: Fact) -> Suite:
-    ended = "from daily_coverage where day <= getvariable('last_ended')"
+    ended = "from daily_coverage anti join stray_days using (day) where day <= getvariable('last_ended')"
     return [
-        total("cases", fact(f"select sum(cases) {ended}"), "every case of an ended day is judged"),
+        total("cases", fact(f"select sum(cases) {ended}"), "every case of an ended day is judged, strays aside"),
         total("accepted", fact(f"select sum(accepted) {ended}"), "coverage is that of daily_coverage"),
         holds("in_order", "the expected value lies within its limits"),
         zero("unexplained", "the change within devices is the value less the expected one"),

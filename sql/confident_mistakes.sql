@@ -2,7 +2,7 @@
 select
     day,
     case_id,
-    device,
+    own_device as device,
     release,
     predicted_class,
     confidence,

@@ -1,7 +1,8 @@
--- One row per local day, with no gaps. Fallbacks count as referred: they are work for the desk.
+-- One row per day of the project, and per stray day. Fallbacks count as referred: they are work for the desk.
 with calendar as (
-    select unnest(generate_series(min(day), max(day), interval 1 day))::date as day
-    from daily_devices
+    select day from project_days
+    union
+    select day from stray_days
 ),
 
 totals as (

@@ -1,11 +1,19 @@
 -- One row per local hour. The planned columns say what the roster could do; the observed ones, what reviewers did.
 -- Each planned hour rests on the one before, so plan_queue (reviewdesk.stats.queue) walks through them in order.
+-- A stray case is planned for, and open, only in its own queue: see `desk_days`.
 with events as (
-    select hour, sum(referred) as referred, sum(urgent) as urgent, sum(audits) as audits,
-        sum(completed) as completed, sum(closed) as closed
-    from desk_events
-    asof join hours on quarter_hour >= hour
-    where quarter_hour < ends_at
+    select
+        hour,
+        sum(columns(['referred', 'urgent', 'audits', 'completed'])),
+        sum(referred + audits - closed) filter (not is_stray) as opened,
+        sum(referred + audits - closed) filter (is_stray and stray_queue = queue) as strays_opened
+    from (
+        select desk_events.* exclude (day), first_day as stray_queue, first_day is not null as is_stray
+        from desk_events
+        left join stray_days using (day)
+    )
+    asof join hours on quarter_hour < ends_at
+    join desk_days using (day)
     group by hour
 ),
 
@@ -13,9 +21,11 @@ demand as (
     select
         hour,
         day,
+        queue,
         capacity,
-        coalesce(columns(['referred', 'urgent', 'audits', 'completed', 'closed']), 0)::bigint
+        coalesce(columns(['referred', 'urgent', 'audits', 'completed', 'opened', 'strays_opened']), 0)::bigint
     from capacity
+    join desk_days using (day)
     left join events using (hour)
 ),
 
@@ -29,6 +39,7 @@ plan as (
             recursive := true
         )
     from demand
+    group by queue
 )
 
 select
@@ -43,6 +54,6 @@ select
     urgent_backlog,
     overflow,
     completed,
-    sum(referred + audits - closed) over (order by hour)::bigint as open_cases
+    (sum(opened) over (order by hour) + sum(strays_opened) over (partition by queue order by hour))::bigint as open_cases
 from demand
 join plan using (hour)

@@ -4,17 +4,22 @@ The first axis is the day and the last the device. Any axes between them are ind
 """
 
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date
+from functools import cached_property
 from itertools import zip_longest
 
 import numpy as np
 
 from reviewdesk.stats.arrays import Floats, Mask
+from reviewdesk.stats.cusum import LEARNING_DAYS
+
+POOL = "(other)"
+POOL_CHANGE = 0.05  # a smaller part cannot move the pool's coverage by the 5 points that count
 
 
 @dataclass(frozen=True)
 class DailyCounts:
-    first_day: date
+    days: list[date]  # consecutive, except far into an outage
     devices: list[str]
     cases: Floats
     accepted: Floats
@@ -26,12 +31,32 @@ class DailyCounts:
     releases: list[str]  # for each day, what decided its cases
     holidays: frozenset[date] = frozenset()
     accepted_changes: dict[int, list[tuple[str, str | None]]] = field(default_factory=dict)  # from a day: kind, device
+    days_pooled: Floats | float = 0  # how long each device was in the pool before it was judged on its own
+    crowded_days: frozenset[date] = frozenset()  # on which `daily_devices` does not name the small devices
 
     def __len__(self) -> int:
         return len(self.cases)
 
-    def day(self, index: int) -> date:
-        return self.first_day + timedelta(days=index)
+    @cached_property
+    def is_pool(self) -> Mask:
+        """Which device is the pool of those that are too small to judge."""
+        return np.array([device == POOL for device in self.devices])
+
+    @cached_property
+    def days_with_cases(self) -> Floats:
+        """For each day, how many days up to it had cases."""
+        return (total(self.cases) > 0).cumsum(0, dtype=float)
+
+    @cached_property
+    def is_warm(self) -> Mask:
+        """For each day, whether enough earlier days had cases to judge it."""
+        return self.days_with_cases - (total(self.cases) > 0) >= LEARNING_DAYS
+
+    @cached_property
+    def pool_changed(self) -> Mask:
+        """True for the pool on a day when so much of it leaves that its baselines no longer describe it."""
+        leaves = (self.cases > 0) & (self.cases.cumsum(0) == self.cases) & (np.asarray(self.days_pooled) > 0)
+        return self.is_pool & (total(self.cases * leaves) > POOL_CHANGE * total(self.cases * self.is_pool))
 
     def is_accepted(self, index: int, *kinds: str) -> bool:
         """Whether a change of one of these kinds is the new normal from this day on."""

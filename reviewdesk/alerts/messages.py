@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from reviewdesk.alerts.daily_counts import spells
+from reviewdesk.alerts.daily_counts import POOL, spells
 from reviewdesk.alerts.incidents import Incident
 from reviewdesk.alerts.judging import Judgement
 from reviewdesk.alerts.mix_and_volume import CROWD
@@ -25,7 +25,7 @@ def incidents(judgement: Judgement, max_risk: float, sampled_since: dict[date, d
         for column in np.flatnonzero(found.any(0)):
             for start, end in spells(found[:, column]):
                 opening = _Opening(judgement, start, int(column), max_risk, sampled_since)
-                resolved_on = None if end is None else history.day(end)
+                resolved_on = None if end is None else history.days[end]
                 yield Incident(kind, opening.device, opening.day, resolved_on, *getattr(opening, kind)())
 
 
@@ -35,7 +35,7 @@ class _Opening:
     def __init__(self, judgement: Judgement, index: int, column: int, max_risk: float, since: dict[date, date]) -> None:
         self.judgement, self.index, self.column, self.max_risk = judgement, index, column, max_risk
         history, rates = judgement.history, judgement.rates
-        self.day, self.devices, self.cases = history.day(index), history.devices, history.cases[index]
+        self.day, self.devices, self.cases = history.days[index], history.devices, history.cases[index]
         self.since = since.get(self.day, self.day)
         self.device = self.devices[column - 1] if column else None
         self.of = f" of {self.device}" if column else ""
@@ -83,7 +83,7 @@ class _Opening:
 
     def silent_device(self) -> tuple[str, str]:
         history, at = self.judgement.history, self.column - 1
-        last = history.day(int(np.flatnonzero(history.cases[: self.index, at])[-1]))
+        last = history.days[np.flatnonzero(history.cases[: self.index, at])[-1]]
         cause = f"{self.device} has sent no case since {last}. It usually sends {self.usual_shares[at]:.1%} of them."
         return cause, self._cases(days=f"day = '{last}'")
 
@@ -97,7 +97,7 @@ class _Opening:
 
     def stale_input(self) -> tuple[str, str]:
         history = self.judgement.history
-        last = history.day(int(np.flatnonzero(history.cases[: self.index].any(1))[-1]))
+        last = history.days[np.flatnonzero(history.cases[: self.index].any(1))[-1]]
         cause = (
             f"No case has come since {last}. Check the export that fills the inbox, or declare a holiday. "
             "To judge an old log as it stood, run with --as-of."
@@ -161,5 +161,9 @@ class _Opening:
         return f" {opening}: {', '.join(named)}{f' and {needed - NAMED} more' if needed > NAMED else ''}."
 
     def _cases(self, condition: str = "", days: str = "") -> str:
-        conditions = [days or f"day = '{self.day}'", self.device and f"device = {literal(self.device)}", condition]
+        device = self.device and f"device = {literal(self.device)}"
+        if self.device == POOL:
+            named = f"select device from monitors where day <= '{self.day}' and device != '{POOL}'"
+            device = f"device not in ({named})"
+        conditions = [days or f"day = '{self.day}'", device, condition]
         return f"select * from cases where {' and '.join(filter(None, conditions))}"

@@ -12,6 +12,8 @@ SHARE = Rule(noise=0.06, points=0.02, odds=1.3, weeks=6)
 VOLUME = Rule(noise=0.1, points=0, odds=1.35, weeks=4, pooled=False)
 CROWD = 1e10  # a count is charted as hits among so many trials that its odds are the count itself
 SILENCE, STALENESS = 9.0, 6.0  # minus the log of the chance of no case, at which that is an incident
+REGULAR_DAYS = 3  # with cases, before a device is expected to send more
+SURELY_NAMED = 30  # expected cases at which a device all but never has under 10, and is pooled, on a crowded day
 RARE = 10  # cases in all
 STALE_DAYS = 3  # the same while there is no baseline: longer than a weekend
 
@@ -37,8 +39,9 @@ def new_devices(history: DailyCounts) -> tuple[Mask, Mask]:
     Where some devices are so rare that others may simply not have been seen yet, a new one must send a few cases.
     """
     sent = history.cases.cumsum(0)
-    age, busy_days = (sent > 0).cumsum(0), (total(history.cases) > 0).cumsum(0)
-    young = ((age == 1) & (busy_days > 7)).any(0) & (age > 0) & (age <= LEARNING_DAYS)
+    age = (sent > 0).cumsum(0)
+    came_late = ((age == 1) & (history.days_with_cases - history.days_pooled > 7)).any(0) & ~history.is_pool
+    young = came_late & (age > 0) & (age + history.days_pooled <= LEARNING_DAYS)
     has_rare = total((age > 1) & (sent < RARE)) > 0
     return young, latched(young & ((age == 1) & ~has_rare | (sent >= RARE)), ~young)
 
@@ -47,19 +50,22 @@ def judge_mix(history: DailyCounts) -> DeviceShares:
     shape, totals, crowding = history.cases.shape[1:], total(history.cases), rivals(history)
     chart, silence, silent = Chart(shape, SHARE), np.zeros(shape), np.zeros(shape, bool)
     (young, new), seen = new_devices(history), history.cases.cumsum(0) > 0
-    known, newcomers = seen & ~young, total(history.cases * young) / (totals + TINY)
+    known, newcomers = seen & ~young & ~history.is_pool, total(history.cases * young) / (totals + TINY)
+    regular = known & ((history.cases > 0).cumsum(0) >= REGULAR_DAYS)
     large = newcomers >= 0.05
     makes_room = large & ~np.roll(large, 1, 0)
     days: list[Reading] = []
     kept = []
     for index, cases in enumerate(history.cases):
-        day = history.day(index)
+        day = history.days[index]
         if history.is_accepted(index, "device_mix_drift"):
             chart.restart(~silent)
         for kind, device in history.accepted_changes.get(index, ()):
             if kind == "silent_device" and device in history.devices:
                 silent[..., history.devices.index(device)] = silence[..., history.devices.index(device)] = 0
                 chart.restart(~silent)
+        if history.pool_changed[index].any():
+            chart.restart(history.pool_changed[index])
         trials = totals[index] * (day not in history.holidays) * seen[index]
         if days and not trials.any():
             days.append(days[-1].idle())
@@ -73,12 +79,13 @@ def judge_mix(history: DailyCounts) -> DeviceShares:
         silence *= absent
         if absent.any():
             chance = np.minimum(rate, 0.99)
-            silence -= absent * known[index] * np.log1p(-chance) * chart.worth(trials, chance, baseline)
+            missed = absent & regular[index] & (rate * trials >= SURELY_NAMED * (day in history.crowded_days))
+            silence -= missed * np.log1p(-chance) * chart.worth(trials, chance, baseline)
         silent = (silence > SILENCE + 2 * crowding[index]) & (chart.seen >= LEARNING_DAYS)
         if silent.any():
             trials = trials / np.maximum(1 - total(rate * silent), 0.01) * ~silent
 
-        reading = chart.read(cases, trials, rate, baseline, crowding[index])
+        reading = chart.read(cases, trials, rate, baseline, crowding[index], history.is_warm[index])
         opens, was_open = reading.signal & known[index], total(chart.side != 0) > 0
         displaced = makes_room[index]
         if opens.any():
@@ -114,7 +121,7 @@ def judge_volume(history: DailyCounts, mix: DeviceShares) -> Volume:
     days: list[Reading] = []
     stale, kept = ~ones, []
     for index, count in enumerate(totals):
-        day = history.day(index)
+        day = history.days[index]
         if history.is_accepted(index, "volume", "stale_input", "silent_device", "device_mix_drift"):
             chart.restart(ones if history.is_accepted(index, "volume", "stale_input") else with_flagged[index - 1])
         empty = count == 0
@@ -127,7 +134,7 @@ def judge_volume(history: DailyCounts, mix: DeviceShares) -> Volume:
         chart.arbitrate(day.weekday(), count, trials * ~empty)
         baseline = chart.baseline(day.weekday())
         rate = baseline.rate
-        reading = chart.read(count, trials, rate, baseline, 0.0)
+        reading = chart.read(count, trials, rate, baseline, 0.0, history.is_warm[index])
         silence = (silence + rate * reading.size * reading.ready) * empty
         empty_days = (empty_days + 1) * empty
         weekly = totals[index - 7] == 0 if index >= 7 else ~ones  # a gap that comes every week must be learned

@@ -26,7 +26,7 @@ SCHEMA = pa.schema(
 
 def rows(
     monitor: str,
-    first_day: date,
+    dates: list[date],
     devices: list[str | None],
     shown: Mask,
     cases: Floats,
@@ -46,7 +46,7 @@ def rows(
     beyond = (value < low) | (value > high) if outside is None else picked(outside)
     state = np.select([picked(alert), picked(holiday), ~picked(judged), beyond], range(4), 4)
     keys = [
-        np.datetime64(first_day) + days,
+        pa.array(dates, pa.date32()).take(days),
         pa.repeat(monitor, len(days)),
         pa.array(devices, pa.string()).take(columns),
     ]
@@ -55,27 +55,27 @@ def rows(
 
 def monitors(judgement: Judgement, max_risk: float) -> Iterator[pa.Table]:
     history, mix, volume, risk = judgement.history, judgement.mix, judgement.volume, judgement.risk
-    start, devices, totals = history.first_day, [None, *history.devices], total(history.cases)
+    days, devices, totals = history.days, [None, *history.devices], total(history.cases)
     yield from _rates(judgement)
 
-    holiday = np.array([[history.day(index) in history.holidays] for index in range(len(history))])
+    holiday = np.array([[day in history.holidays] for day in days])
     judged, scale = mix.shares.ready & mix.shares.present, mix.trials / (totals + TINY)
     band = _band(judged, *(scale * each for each in (mix.shares.expected, *limits(SHARE, mix.shares, mix.trials))))
     shown, value = (history.cases > 0) | (judged | mix.silent) & (totals > 0), history.cases / (totals + TINY)
     yield rows(
-        "share", start, devices[1:], shown, totals, mix.shifted | mix.silent, judged, holiday, value=value, **band
+        "share", days, devices[1:], shown, totals, mix.shifted | mix.silent, judged, holiday, value=value, **band
     )
 
     judged = volume.counts.ready & volume.counts.present
     ends = limits(VOLUME, volume.counts, np.full(totals.shape, CROWD))
     band = _band(judged, *(CROWD * each for each in (volume.counts.expected, *ends)))
     alert = volume.changed | volume.stale
-    yield rows("volume", start, [None], totals >= 0, totals, alert, judged, holiday, value=totals, **band)
+    yield rows("volume", days, [None], totals >= 0, totals, alert, judged, holiday, value=totals, **band)
 
     over = risk.low > max_risk
     figures = {"value": risk.value, "low": risk.low, "high": max_risk}
     yield rows(
-        "risk", start, devices, risk.sampled > 0, risk.sampled, risk.above, risk.met | over, False, over, **figures
+        "risk", days, devices, risk.sampled > 0, risk.sampled, risk.above, risk.met | over, False, over, **figures
     )
 
 
@@ -102,7 +102,7 @@ def _rates(judgement: Judgement) -> Iterator[pa.Table]:
             shown = cases > 0
         elif row == FALLBACKS:
             alert = judgement.open["fallbacks"]
-        yield rows(monitor, history.first_day, devices, shown, cases, alert, judged[:, row], **figures)
+        yield rows(monitor, history.days, devices, shown, cases, alert, judged[:, row], **figures)
 
 
 def _band(judged: Mask, *figures: Floats) -> dict[str, Any]:

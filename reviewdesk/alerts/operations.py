@@ -20,11 +20,11 @@ BAD_SHARE, LEAST_BAD = 0.01, 5  # of a batch's rows
 
 
 def judge_desk(
-    first_day: date, days: int, strain: dict[str, Floats], desk: Desk
+    days: list[date], last_ended: date, strain: dict[str, Floats], desk: Desk
 ) -> tuple[list[Incident], list[pa.Table]]:
     """`strain` has the columns of `desk_strain`, by day, with NaN for NULL. The desk must catch up well to resolve.
 
-    If the queue stops short of the `days` that have ended, what it left is an incident until those cases expire.
+    If the queue stops, what it left is an incident until those cases expire.
     """
     backlog, room, overflow, overdue = (strain[name] for name in ("backlog", "room", "overflow", "overdue"))
     tolerated = np.maximum(strain["usual_arrivals"] / 2, LEAST_OVERDUE)
@@ -32,9 +32,8 @@ def judge_desk(
     observed = latched(overdue > tolerated, ~(overdue > tolerated / 2))
 
     behind, max_wait, incidents = planned | observed, desk.max_wait_hours, []
-    afterwards = behind[-1] & (np.arange(1, days - len(behind) + 1) < desk.expire_days)
-    for start, end in spells(np.concatenate([behind, afterwards])):
-        day = first_day + timedelta(days=start)
+    for start, end in spells(behind):
+        day = days[start]
         if overflow[start] > 1e-6:
             cause = f"{np.ceil(overflow[start] - 1e-6):,.0f} cases overflowed `max_backlog` on {day}."
         elif planned[start]:
@@ -48,14 +47,13 @@ def judge_desk(
         if not np.isnan(capacity := strain["capacity"][week].sum()):
             cause += f", and the roster could serve {capacity:,.0f}"
         query = f"select * from hourly_queue where day between date '{day}' - 6 and '{day}'"
-        resolved_on = None if end is None else first_day + timedelta(days=end)
-        incidents.append(Incident("backlog", None, day, resolved_on, f"{cause}.", query))
+        expired_on = days[-1 if end is None else end - 1] + timedelta(days=desk.expire_days)
+        ends_on = expired_on if end is None else min(expired_on, days[end])
+        incidents.append(Incident("backlog", None, day, ends_on if ends_on <= last_ended else None, f"{cause}.", query))
 
     def monitor(name: str, value: Floats, high: Floats, alert: Any) -> pa.Table:
         known, cases = ~np.isnan(value)[:, None], strain["arrivals"][:, None]
-        return rows(
-            name, first_day, [None], known, cases, alert[:, None], known, value=value[:, None], high=high[:, None]
-        )
+        return rows(name, days, [None], known, cases, alert[:, None], known, value=value[:, None], high=high[:, None])
 
     return incidents, [monitor("backlog", backlog, room + 1, planned), monitor("overdue", overdue, tolerated, observed)]
 

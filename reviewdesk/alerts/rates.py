@@ -74,7 +74,7 @@ def judge_rates(history: DailyCounts, max_risk: float) -> Rates:
     days: list[Reading] = []
     usual, drifted = [], []
     for index in range(len(history)):
-        hits, trials, weekday = all_hits[index].copy(), all_trials[index].copy(), history.day(index).weekday()
+        hits, trials, weekday = all_hits[index].copy(), all_trials[index].copy(), history.days[index].weekday()
         if index and (release := history.releases[index]) != history.releases[index - 1]:
             shelved[history.releases[index - 1]] = chart.sums.copy()
             # An open incident of mistakes keeps its baselines: a promotion ends it only by mending its cause.
@@ -86,15 +86,18 @@ def judge_rates(history: DailyCounts, max_risk: float) -> Rates:
             named = np.array([device == name for name in (None, *history.devices)])
             rows = np.array([[kind == raised] for raised in KINDS.values()])
             chart.restart(rows & (named | (device is None) & (chart.side == 0)))
+        if history.pool_changed[index].any():
+            chart.restart(np.insert(history.pool_changed[index], 0, False, -1)[..., None, :])
         if days and not trials.any():
             days.append(days[-1].idle())
             usual.append(np.full(shape, np.nan))
             drifted.append(chart.side != 0)
             continue
 
-        if index < LEARNING_DAYS:  # the days before the first complaint may only be days before they were collected
+        warm = history.is_warm[index][..., None]
+        if not warm.all():  # the days before the first complaint may only be days before they were collected
             unheard = chart.sums[:, 0].sum(0)[..., :1] == 0
-            chart.restart(complaints & unheard & (hits[..., :1] > 0))
+            chart.restart(complaints & unheard & ~warm & (hits[..., :1] > 0))
         chart.arbitrate(weekday, hits, trials)
         baseline = chart.baseline(weekday)
         rate, was_open = baseline.rate, chart.side != 0
@@ -107,7 +110,7 @@ def judge_rates(history: DailyCounts, max_risk: float) -> Rates:
         np.copyto(hits[..., :1], total(hits * rest), where=pooled > 0)
         np.copyto(trials[..., :1], pooled, where=pooled > 0)
         rate[..., :1] = total(counted * rate) / (pooled + TINY)
-        reading = chart.read(hits, trials * ((pooled > 0) | ~overall), rate, baseline, crowding[index])
+        reading = chart.read(hits, trials * ((pooled > 0) | ~overall), rate, baseline, crowding[index], warm)
 
         opens, held = reading.signal, was_open
         if opens.any() or was_open.any():

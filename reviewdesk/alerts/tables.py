@@ -1,18 +1,21 @@
 """From the warehouse's daily sums to the rows of `alerts` and `monitors`. Every day is judged again."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from datetime import date, datetime, timedelta
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from reviewdesk import sql
 from reviewdesk.alerts import messages, monitors
-from reviewdesk.alerts.daily_counts import DailyCounts
+from reviewdesk.alerts.daily_counts import POOL, DailyCounts
 from reviewdesk.alerts.incidents import Incident, failures
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.operations import judge_desk, judge_intake
 from reviewdesk.alerts.risk import SUMS, WINDOW_DAYS
-from reviewdesk.database import Database, create, one, records
+from reviewdesk.database import Database, create, records
 from reviewdesk.lake.acceptances import Acceptance
 from reviewdesk.lake.runs import Run
 from reviewdesk.settings import Settings
@@ -43,14 +46,16 @@ def add_judged(db: Database, settings: Settings, runs: list[Run], acceptances: l
     accepted_on = [date.fromisoformat(each.day) for each in acceptances if each.kind == "quarantine"]
     incidents = [*failures(runs), *judge_intake(intake, accepted_on)]
     tables = [monitors.SCHEMA.empty_table()]
-    if first_day := one(db, "select min(day) from judged_days"):
-        history, sums = _read_history(db, first_day, settings, acceptances)
+    if days := _column(db, "from judged_days order by day"):
+        history, sums = _read_history(db, days, settings, acceptances)
         max_risk = settings.policy.max_risk
         judgement = judge(history, sums, max_risk)
         since = dict(db.execute("select day, min(since) from risk_windows group by day").fetchall())
         strain = db.execute("select columns(* exclude (day))::double from desk_strain order by day").fetchnumpy()
         by_day = {name: np.ma.filled(column, np.nan) for name, column in strain.items()}
-        backlogs, desk_tables = judge_desk(first_day, len(history), by_day, settings.desk)
+        backlogs, desk_tables = judge_desk(
+            _column(db, "select day from desk_strain order by day"), days[-1], by_day, settings.desk
+        )
         incidents += [*messages.incidents(judgement, max_risk, since), *backlogs]
         tables += [*monitors.monitors(judgement, max_risk), *desk_tables]
     for acceptance in acceptances:
@@ -68,35 +73,32 @@ def _resolve(incidents: list[Incident], acceptance: Acceptance) -> None:
 
 
 def _read_history(
-    db: Database, first_day: date, settings: Settings, accepted: list[Acceptance]
+    db: Database, days: list[date], settings: Settings, acceptances: list[Acceptance]
 ) -> tuple[DailyCounts, Floats]:
-    db.execute("""
-        create table judged_devices as
-        select device, row_number() over (order by device) - 1 as place
-        from (select distinct device from daily_devices semi join judged_days using (day))
-    """)
-    devices = [device for (device,) in db.execute("select device from judged_devices order by place").fetchall()]
-    days = one(db, "select count(*) from judged_days")
-
-    def grid(source: str, day: str, *columns: str) -> Floats:
-        found = db.execute(f"""
-            select {day} - date '{first_day}', place, {", ".join(f"sum({name})::double" for name in columns)}
-            from {source} join judged_devices using (device)
-            where {day} <= getvariable('last_ended') group by all
-        """).fetchnumpy()
-        at_day, at_device, *values = found.values()
-        sums = np.zeros((len(columns), days, len(devices)))
-        sums[:, at_day, at_device] = np.array(values)
-        return sums
+    counts = db.execute(sql.text("queries/alerts/counts")).fetchnumpy()
+    devices, at_device = np.unique(counts.pop("device"), return_inverse=True)
+    at_day = np.searchsorted(np.array(days, "datetime64[D]"), counts.pop("day"))
+    grids = np.zeros((len(counts), len(days), len(devices)))
+    grids[:, at_day, at_device] = list(counts.values())
+    by_name = dict(zip(counts, grids, strict=True))
+    risk_sums = np.array([by_name.pop(name) for name in SUMS])
 
     changes = defaultdict(list)
-    for each in accepted:
-        changes[(date.fromisoformat(each.day) - first_day).days + 1].append((each.kind, each.device))
-    cases, taken, fallbacks = grid("daily_devices", "day", "cases", "accepted", "fallbacks")
-    checks, errors, complaints = grid("label_days", "known_on", "checks", "errors", "complaints")
-    releases = [names for (names,) in db.execute("select releases from deciders order by day").fetchall()]
-    holidays = frozenset(settings.alerts.holidays)
+    for each in acceptances:
+        changes[bisect_right(days, date.fromisoformat(each.day))].append((each.kind, each.device))
+    days_pooled = dict(db.execute("select device, days_pooled from judged_devices").fetchall())
     history = DailyCounts(
-        first_day, devices, cases, taken, fallbacks, checks, errors, complaints, releases, holidays, changes
+        days,
+        devices.tolist(),
+        **by_name,
+        releases=_column(db, "select releases from deciders order by day"),
+        holidays=frozenset(settings.alerts.holidays),
+        accepted_changes=changes,
+        days_pooled=np.array([days_pooled.get(device, 0) for device in devices]),
+        crowded_days=frozenset(_column(db, f"select day from daily_devices where device = '{POOL}'")),
     )
-    return history, grid("risk_windows", "day", *SUMS)
+    return history, risk_sums
+
+
+def _column(db: Database, query: str) -> list[Any]:
+    return [value for (value,) in db.execute(query).fetchall()]

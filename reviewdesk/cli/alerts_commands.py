@@ -9,6 +9,8 @@ import click
 
 from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show
 
+NOTABLE_POOL = 0.2  # of a day's cases. A large fleet's tail of rare devices is smaller, and needs no advice
+
 
 @click.group()
 def alerts() -> None:
@@ -73,6 +75,11 @@ def alert_lines(state: Mapping[str, Any]) -> list[str]:
     for alert in state["open_alerts"]:
         lines.append(f"  {_heading(alert)}")
         lines += [] if alert["cause"] in refusals else [f"    {alert['cause']}"]
+    if state["pooled_share"] >= NOTABLE_POOL:
+        lines.append(
+            f"{state['pooled_share']:.0%} of the cases come from devices too small to judge, which are pooled as "
+            "(other). If `device` is a serial number, use the device's model."
+        )
     return lines + [failed["message"] for failed in state["undelivered"]]
 
 

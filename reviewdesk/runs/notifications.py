@@ -7,6 +7,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TypedDict
 
+from reviewdesk import sql
 from reviewdesk.alerts.delivery import deliver, title, undelivered
 from reviewdesk.alerts.incidents import failures
 from reviewdesk.alerts.sending import destinations
@@ -32,6 +33,7 @@ WAYS_OUT = {
 class AlertStatus(TypedDict):
     open_alerts: list[Record]  # rows of `alerts`
     still_learning: bool  # coverage has no baseline yet
+    pooled_share: float  # of the last judged day's cases, from devices too small to judge
     undelivered: list[Record]  # destinations that could not be reached
 
 
@@ -45,13 +47,15 @@ def read_alerts(project: Project) -> list[Record]:
 
 
 def alert_status(project: Project) -> AlertStatus:
-    alerts, state = read_alerts(project), None
+    alerts, state, pooled = read_alerts(project), None, 0.0
     if (project.root / LINK).exists():
         with connect(project.root) as db:
             state = one(db, "select arg_max(state, day) from monitors where monitor = 'coverage' and device is null")
+            pooled = one(db, sql.text("queries/alerts/pooled_share"))
     return {
         "open_alerts": [alert for alert in alerts if alert["resolved_on"] is None],
         "still_learning": state in (None, "learning"),
+        "pooled_share": pooled,
         "undelivered": undelivered(project, alerts),
     }
 

@@ -104,7 +104,9 @@ class Chart:
         noise = rate * (1 - rate) * self.rule.noise**2 * (1 + 1 / (baseline.days + TINY))
         return 1 / ((1 / (trials + TINY) + 1 / (baseline.trials + 1) + noise) * self._scale)
 
-    def read(self, hits: Floats, trials: Floats, rate: Floats, baseline: Baseline, rivals: Floats | float) -> Reading:
+    def read(
+        self, hits: Floats, trials: Floats, rate: Floats, baseline: Baseline, rivals: Floats | float, warm: Mask
+    ) -> Reading:
         """Compare with `rate`. `rivals` is the log of the number of series that share one allowance of false alarms."""
         rule, floor = self.rule, 0.5 / (baseline.trials + 1)
         expected = np.minimum(np.maximum(rate, floor), 1 - floor)
@@ -123,7 +125,7 @@ class Chart:
 
         limit = np.sqrt(9.5 + 2 * rivals) * (doubt + 1.5 / weight)
         least = least_change(rule, expected, rising)
-        ready = (self.seen >= LEARNING_DAYS) & (baseline.days > 0)
+        ready = warm & (self.seen >= LEARNING_DAYS) & (baseline.days > 0)
         times = np.abs(gap) / least
         sudden, lasting = (np.abs(z) > limit) & (times >= SUDDEN), sliding & (times >= 1)
         signal = ready & (rising | rule.falls) & (sudden | lasting)

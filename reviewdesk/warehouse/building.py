@@ -165,7 +165,11 @@ class Draft:
         # The other queries get the slices in one column, so that a slice's name can never be taken for one of theirs.
         ours = ", ".join(contract_of("cases").columns)
         packed = ", ".join(f"{literal(name)}: coalesce({identifier(name)}, '(none)')" for name in ["device", *names])
-        db.execute(f"create view cases as select {ours}, {{{packed}}} as slices from new_cases")
+        db.execute(f"""
+            create table small_devices as {sql.text("queries/small_devices")};
+            create view packed_cases as select {ours}, {{{packed}}} as slices from new_cases;
+            create view cases as {sql.text("queries/pooled_cases")}
+        """)
 
 
 @contextmanager

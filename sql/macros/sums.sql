@@ -43,3 +43,6 @@ create macro minutes_into(day, moment) as (epoch_us(moment) - epoch_us(day::time
 
 -- The time up to which a day's pending referrals have waited: the run's hour, or the time when all had expired.
 create macro waited_until(day) as least(minutes_into(day, getvariable('as_of_hour')::timestamptz), 1440 * (getvariable('expire_days') + 1));
+
+-- A list of the days from one to another, both included.
+create macro days_between(first_day, last_day) as generate_series(first_day, last_day, interval 1 day)::date[];

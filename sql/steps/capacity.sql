@@ -1,5 +1,5 @@
 -- One row per local hour: the cases that the desk can serve in it.
--- With no weekly shifts, that is known only from the first day of the roster files to their last, and NULL outside.
+-- With no weekly shifts, that is known only on the days of the roster files, and in gaps of up to 31 days between them.
 with staffed as (
     select
         hour,
@@ -12,15 +12,24 @@ with staffed as (
     group by hour
 ),
 
-roster_span as (
-    select min(starts_at)::date as first_day, max(greatest(starts_at, ends_at - interval 1 microsecond))::date as last_day
+roster_spans as (
+    select
+        starts_at::date as first_day,
+        max(greatest(starts_at, ends_at - interval 1 microsecond)::date) over by_start as last_day,
+        lead(first_day) over by_start as next_day
     from lake_roster
+    window by_start as (order by starts_at)
+),
+
+rostered_days as (
+    select day
+    from desk_days
+    semi join roster_spans on day between first_day and if(next_day - last_day between 1 and 32, next_day, last_day)
 )
 
 select
     hour,
     day,
-    case when exists (from shifts) or day between first_day and last_day then coalesce(capacity, 0) end as capacity
+    case when exists (from shifts) or day in (from rostered_days) then coalesce(capacity, 0) end as capacity
 from hours
 left join staffed using (hour)
-cross join roster_span

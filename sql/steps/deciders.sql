@@ -4,6 +4,7 @@
 with shares as (
     select day, release, sum(cases) / sum(sum(cases)) over (partition by day) as share
     from confidence_days
+    anti join stray_days using (day)
     group by day, release
 ),
 

@@ -2,10 +2,19 @@
 -- Served in turn, a backlog makes a case wait too long if it exceeds the arrivals of the longest wait, or the most
 -- that the desk served in such a time during the last week. That, or `max_backlog`, is its `room`.
 -- Expired cases are not overdue.
-with spans as (
-    select hour, day, arrivals, capacity, backlog, overflow, completed,
+with days as (
+    select day from desk_days where is_judged and day <= getvariable('last_ended')
+),
+
+events as (
+    from desk_events anti join stray_days using (day)
+),
+
+spans as (
+    select hour, day, arrivals, capacity, backlog, overflow,
         sum(arrivals) over wait as recent_arrivals, sum(capacity) over wait as recent_capacity
     from hourly_queue
+    semi join days using (day)
     window wait as (order by hour rows ceil(getvariable('max_wait_hours'))::int - 1 preceding)
 ),
 
@@ -26,10 +35,9 @@ planned as (
         sum(overflow) as overflow,
         arg_max(backlog, (backlog - room, hour)) filter (backlog is not null) as backlog,
         arg_max(room, (backlog - room, hour)) filter (backlog is not null) as room,
-        sum(sum(completed)) over (order by day) > 0 as has_reviews,
+        day >= (select min(quarter_hour)::date from events where completed > 0) as has_reviews,
         avg(sum(arrivals)) over (order by day rows 6 preceding) as usual_arrivals
     from rooms
-    semi join judged_days using (day)
     group by day
 ),
 
@@ -38,19 +46,19 @@ changes as (
         day,
         (quarter_hour + to_seconds(getvariable('max_wait_hours') * 3600))::date as known_on,
         sum(referred + audits) as due
-    from desk_events
+    from events
     where referred + audits > 0
     group by all
     union all
     select day, quarter_hour::date, -sum(closed)
-    from desk_events
+    from events
     where closed > 0
     group by all
 ),
 
 waiting as (
     select judged.day, greatest(sum(due), 0) as overdue
-    from judged_days as judged
+    from days as judged
     join changes on changes.day > judged.day - getvariable('expire_days')::int and known_on <= judged.day
     group by judged.day, changes.day
 )

@@ -1,13 +1,13 @@
 -- One row per stored batch, and per file that a day's last run refused; a run that refused none has a row with no file.
 -- A bad row may have no time of its own, so `day` is the last that had ended for the run.
 with nights as (
-    select run, started_at, status, as_of::date - 1 as day
+    select run, status, as_of::date - 1 as day
     from runs
 )
 
 select day, batch, file, rows_read, quarantined, null::varchar as refusal
 from batches
-asof join nights on stored_at >= started_at
+asof join nights on batches.run >= nights.run
 where batches.status = 'stored'
 union all
 select day, null, file, 0, 0, message

@@ -1,8 +1,9 @@
 -- One row per ended day and device: the sample of the latest `risk_days` days that had one, as it was known by that
--- day's end. A window spans at most 90 days, so an old stray case is in none with the others.
+-- day's end. A window spans at most 90 days, and holds no stray case.
 with sampled_days as (
     select day, min(known_on) as sampled_on, max(day) over (order by sampled_on) as latest_day
     from risk_history
+    anti join stray_days using (day)
     group by day
 ),
 

@@ -33,7 +33,8 @@ class Traffic:
         accepted = np.round((self.cases - self.fallbacks) * self.coverage)
         counts = (self.cases, accepted, self.fallbacks, self.checks, self.errors, self.complaints)
         holidays = frozenset(START + timedelta(days=day) for day in self.holidays)
-        return judge(DailyCounts(START, self.devices, *counts, self.releases, holidays, self.changes), self.sums, 0.02)
+        days = [START + timedelta(days=day) for day in range(len(self.cases))]
+        return judge(DailyCounts(days, self.devices, *counts, self.releases, holidays, self.changes), self.sums, 0.02)
 
     def incidents(self):
         return list(incidents(self.judgement(), 0.02, {}))
@@ -127,6 +128,19 @@ def test_too_little_history_is_learning_and_not_fine():
     traffic = Traffic()
     assert [traffic.monitor("coverage", day)["state"] for day in (0, 13, 14)] == ["learning", "learning", "fine"]
     assert np.isnan(traffic.monitor("coverage", 13)["expected"])
+
+
+def test_warm_up_counts_the_days_that_have_cases():
+    traffic = Traffic()
+    traffic.cases[np.arange(60) % 7 >= 5] = 0  # the 14th working day is day 17
+    for monitor in ("coverage", "volume", "complaints"):
+        assert [traffic.monitor(monitor, day)["state"] for day in (17, 18)] == ["learning", "fine"], monitor
+
+
+def test_a_device_that_was_seen_on_one_day_is_never_silent():
+    traffic = Traffic((12_000, 6000, 2000, 0), (0.9, 0.8, 0.6, 0.6))
+    traffic.cases[3, 3] = 300
+    assert traffic.story() == []
 
 
 def test_weekends_and_a_device_that_shuts_on_sundays_have_their_own_baselines():
@@ -266,6 +280,7 @@ def test_days_that_two_releases_share_in_other_parts_are_not_drift():
     parts = {"day": [*range(60)] * 2, "release": ["first"] * 60 + ["second"] * 60, "cases": np.r_[1 - second, second]}
     with duckdb.connect() as db:
         db.register("confidence_days", pa.table(parts))
+        db.execute("create table stray_days (day int)")
         db.register("judged_days", pa.table({"day": range(60)}))
         traffic.releases = [name for _, name in sorted(db.execute(sql.text("steps/deciders")).fetchall())]
     assert traffic.story() == []

@@ -31,7 +31,7 @@ def loaded(box):
         ("cases", "    device,", "    null::varchar as device,", "pandera"),
         ("daily_coverage", "left join daily_devices", "join daily_devices", "great_expectations"),
         ("selective_risk", "from weighted_cases", "from weighted_cases where false", "great_expectations"),
-        ("hourly_queue", "quarter_hour >= hour", "quarter_hour + interval 9 day <= hour", "great_expectations"),
+        ("hourly_queue", "quarter_hour < ends_at", "quarter_hour + interval 9 day < ends_at", "great_expectations"),
     ],
 )
 def test_a_broken_query_is_stopped_and_the_last_good_warehouse_stays(loaded, monkeypatch, table, good, broken, tool):
