@@ -1,4 +1,4 @@
-"""DuckDB connections for the job's own work, and the quoting that keeps users' text out of SQL."""
+"""DuckDB helpers: working connections, SQL quoting, and streaming of results."""
 
 import glob
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NewType
 
 import duckdb
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Database = duckdb.DuckDBPyConnection
+Relation = NewType("Relation", str)  # SQL that can follow FROM: a table's name, or a query in parentheses
 SMALL_FILE = 100_000  # bytes
 
 
@@ -30,7 +31,7 @@ def scratch(folder: Path) -> Iterator[Database]:
             set enable_progress_bar = false;
             set memory_limit = '1GB';
             set preserve_insertion_order = false;
-            set threads = least(current_setting('threads'), 8);  -- each needs its part of that memory
+            set threads = least(current_setting('threads'), 8);  -- each thread needs a share of that memory
             set temp_directory = {literal(spill)};
         """)
         db.execute(sql.text("macros/inputs"))
@@ -52,16 +53,25 @@ def parquet(paths: Iterable[Path]) -> str:
 
 
 def open_files(db: Database, name: str, paths: list[Path]) -> None:
-    """Parquet files that many queries will read: a view, or one table if opening them costs more than their rows do."""
+    """Expose Parquet files as a view, or load them into a table if they are small enough that opening dominates."""
     small = sum(path.stat().st_size for path in paths) < SMALL_FILE * len(paths)
     db.execute(f"create {'table' if small else 'view'} {name} as from {parquet(paths)}")
 
 
-def create(db: Database, name: str, rows: "pa.Table | pa.RecordBatchReader") -> None:
-    """Copy Arrow rows into a table."""
-    db.register("arrow_rows", rows)
-    db.execute(f"create or replace table {name} as from arrow_rows")
-    db.unregister("arrow_rows")
+def query_file(name: str, **arguments: object) -> Relation:
+    """A query from `sql/queries/`, with each `{placeholder}` replaced by SQL. Quote users' text with `literal`."""
+    return Relation(f"({sql.text(f'queries/{name}').format(**arguments)})")
+
+
+def create(db: Database, name: str, rows: "str | pa.Table | pa.RecordBatchReader") -> Relation:
+    """Materialise a query in parentheses, or Arrow rows, as a table. Any table of that name is replaced."""
+    if isinstance(rows, str):
+        db.execute(f"create or replace table {name} as {rows}")
+    else:
+        db.register("arrow_rows", rows)
+        db.execute(f"create or replace table {name} as from arrow_rows")
+        db.unregister("arrow_rows")
+    return Relation(name)
 
 
 def one(db: Database, query: str) -> Any:
@@ -76,7 +86,7 @@ def records(db: Database, query: str) -> list[dict[str, Any]]:
 
 
 def parts(db: Database, query: str, rows: int = 250_000, *, at_least_one: bool = False) -> Iterator["pa.Table"]:
-    """A query's result in parts, through a cursor of its own, so that `db` stays free for other statements.
+    """Stream a query's result in chunks. It uses its own cursor, so that `db` stays free for other statements.
 
     A cursor starts with no variables and in the machine's zone, so it is given `db`'s zone, and the variables that
     the query names. Times come labelled as UTC.
@@ -103,7 +113,7 @@ def _read_parts(cursor: Database, query: str, rows: int, at_least_one: bool) -> 
 
 
 def ahead(items: Iterator["pa.Table"]) -> Iterator["pa.Table"]:
-    """The same parts, each made on another thread while the one before is in use."""
+    """Prefetch: produce each chunk on another thread while the caller uses the one before."""
     with ThreadPoolExecutor(1, "ahead") as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:

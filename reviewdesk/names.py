@@ -1,14 +1,14 @@
-"""The forms in which users' names are compared."""
+"""Normalise users' names for comparison."""
 
 import re
 import unicodedata
 
 
 def fold(name: str) -> str:
-    """Of headers and class names: `Cut-off`, `cut off` and `cut_off` are one."""
+    """Normalise a header or class name, so that `Cut-off`, `cut off` and `cut_off` are equal."""
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", unicodedata.normalize("NFC", name).strip().casefold())
 
 
 def plain_name(name: str) -> str:
-    """Of devices, as the SQL macro of this name stores them. DuckDB lowers each letter alone, and to one letter."""
+    """Normalise a device's name as the SQL macro of this name does, which lower-cases each letter on its own."""
     return unicodedata.normalize("NFC", "".join(letter.lower()[0] for letter in name.strip()))

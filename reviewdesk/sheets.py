@@ -1,4 +1,4 @@
-"""Sheets for people to fill in. Users' text never runs as a formula in them, and comes back unchanged."""
+"""Write CSV and xlsx sheets in which users' text cannot run as a formula, and is read back unchanged."""
 
 import csv
 import io
@@ -12,18 +12,18 @@ NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 def as_csv(header: list[str], rows: list[list[Any]]) -> bytes:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(header)
-    writer.writerows([guarded(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    # Excel takes a file without the mark for another encoding. Scripts prefer none, so it is left out where it can be.
+    writer.writerows([escape_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    # Excel needs a byte order mark to recognise UTF-8. Scripts prefer none, so ASCII goes without.
     return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
 
 
 def as_workbook(header: list[str], rows: list[list[Any]], choices: dict[str, list[str]]) -> bytes:
-    """`choices` gives columns a list to pick from. Columns whose names end in `_at` are for times."""
+    """`choices` gives columns a drop-down list. Columns whose names end in `_at` are for times."""
     import xlsxwriter
 
     with xlsxwriter.Workbook(file := io.BytesIO(), {"constant_memory": True}) as book:
         sheet, lists = book.add_worksheet("worklist"), book.add_worksheet("lists")
-        for page in (sheet, lists):  # left alone, `write` takes some strings for formulas or links
+        for page in (sheet, lists):  # by default, `write` takes some strings for formulas or links
             page.add_write_handler(str, xlsxwriter.worksheet.Worksheet.write_string)
         lists.hide()
         sheet.freeze_panes(1, 0)
@@ -44,16 +44,16 @@ def as_workbook(header: list[str], rows: list[list[Any]], choices: dict[str, lis
     return file.getvalue()
 
 
-def guarded(text: str) -> str:
+def escape_formula(text: str) -> str:
     return f"'{text}" if re.match(FORMULA_START, text) else text
 
 
-def guarded_sql(text: str) -> str:
-    """SQL for `guarded`, except that a signed number, which is no formula, is left as it is."""
+def escape_formula_sql(text: str) -> str:
+    """SQL for `escape_formula`, except that a signed number, which is no formula, is left as it is."""
     is_formula = f"regexp_matches({text}, $re$^{FORMULA_START}$re$) and not regexp_full_match({text}, '{NUMBER}')"
     return f"if({is_formula}, chr(39) || {text}, {text})"
 
 
-def unguarded(column: str) -> str:
-    """SQL that undoes `guarded`."""
+def unescape_sql(column: str) -> str:
+    """SQL that undoes `escape_formula`."""
     return rf"regexp_replace({column}, $$^'({FORMULA_START})$$, '\1')"

@@ -12,7 +12,7 @@ import click
 
 from reviewdesk.cli.common import Command, as_text, json_option, project_option, table
 from reviewdesk.errors import UsageError
-from reviewdesk.sheets import NUMBER, guarded, guarded_sql
+from reviewdesk.sheets import NUMBER, escape_formula, escape_formula_sql
 from reviewdesk.wording import printable
 
 if TYPE_CHECKING:
@@ -37,16 +37,16 @@ def query(sql: str, form: str, root: Path, as_json: bool) -> None:
     """Run one read-only SQL query on the warehouse."""
     import duckdb
 
-    from reviewdesk.warehouse.access import confined
+    from reviewdesk.warehouse.access import sandboxed
 
     try:
-        with confined(root, sql) as (db, folder):
+        with sandboxed(root, sql) as (db, folder):
             if as_json or form == "json":
-                _json(db, sql)
+                _write_json(db, sql)
             elif form == "csv":
-                _csv(db, sql, folder / "rows.csv")
+                _write_csv(db, sql, folder / "rows.csv")
             else:
-                (_table if form == "table" else _parquet)(db, sql)
+                (_write_table if form == "table" else _write_parquet)(db, sql)
     except duckdb.Error as error:
         hint = ""
         if ".reviewdesk" in str(error):
@@ -56,14 +56,14 @@ def query(sql: str, form: str, root: Path, as_json: bool) -> None:
         raise UsageError(f"The query failed. {error}{hint}") from None
 
 
-def _table(db: "Database", sql: str) -> None:
+def _write_table(db: "Database", sql: str) -> None:
     found = db.execute(sql).fetchmany(TABLE_ROWS + 1)
     click.echo(table([printable(column[0]) for column in db.description], found[:TABLE_ROWS]))
     if len(found) > TABLE_ROWS:
         click.echo(f"These are the first {TABLE_ROWS:,} rows. For all of them, add --format csv.", err=True)
 
 
-def _csv(db: "Database", sql: str, path: Path) -> None:
+def _write_csv(db: "Database", sql: str, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, in cells and in the header."""
     import shutil
 
@@ -71,8 +71,8 @@ def _csv(db: "Database", sql: str, path: Path) -> None:
 
     rows, columns = db.sql(sql), []
     for number, (name, kind) in enumerate(zip(rows.columns, rows.types, strict=True), 1):
-        cell = guarded_sql(f"#{number}::varchar") if kind.id in TEXT_TYPES else f"#{number}"
-        columns.append(f"{cell} as {identifier(name if re.fullmatch(NUMBER, name) else guarded(name))}")
+        cell = escape_formula_sql(f"#{number}::varchar") if kind.id in TEXT_TYPES else f"#{number}"
+        columns.append(f"{cell} as {identifier(name if re.fullmatch(NUMBER, name) else escape_formula(name))}")
     rows.project(", ".join(columns)).write_csv(str(path))
     with path.open("rb") as file:
         if sys.stdout.isatty():
@@ -81,33 +81,33 @@ def _csv(db: "Database", sql: str, path: Path) -> None:
             shutil.copyfileobj(file, sys.stdout.buffer)
 
 
-def _json(db: "Database", sql: str) -> None:
+def _write_json(db: "Database", sql: str) -> None:
     """A list of objects, written as it is fetched."""
     names = [column[0] for column in db.execute(sql).description]
     if len(set(names)) < len(names):
         raise UsageError("Two columns of the result have one name, which JSON cannot hold. Rename one with AS.")
     separator = "["
     while found := db.fetchmany(10_000):
-        objects = (json.dumps(dict(zip(names, map(_plain, row), strict=True))) for row in found)
+        objects = (json.dumps(dict(zip(names, map(_json_value, row), strict=True))) for row in found)
         sys.stdout.write(separator + ",\n".join(objects))
         separator = ",\n"
     sys.stdout.write("[]\n" if separator == "[" else "]\n")
 
 
-def _plain(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     match value:
         case None | str() | int():
             return value
         case float() | Decimal():
             return float(value) if math.isfinite(value) else None  # JSON has no NaN
         case list() | tuple():
-            return list(map(_plain, value))
+            return list(map(_json_value, value))
         case dict():
-            return {str(key): _plain(item) for key, item in value.items()}
+            return {str(key): _json_value(item) for key, item in value.items()}
     return as_text(value)
 
 
-def _parquet(db: "Database", sql: str) -> None:
+def _write_parquet(db: "Database", sql: str) -> None:
     import pyarrow.parquet as pq
 
     if sys.stdout.isatty():

@@ -1,1 +1,1 @@
-"""From input files to committed batches."""
+"""Ingestion: from input files to committed batches. `pipeline.py` runs the stages in order."""

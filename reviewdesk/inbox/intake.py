@@ -1,4 +1,4 @@
-"""The night's first steps."""
+"""The two steps that the nightly flow calls: find the new files, and ingest them."""
 
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -15,18 +15,18 @@ if TYPE_CHECKING:
 
 
 def new_files(project: Project) -> list[InputFile]:
-    """The files whose content the lake has not seen."""
-    seen = {batch.batch for batch in read_batches(Lake(project.lake))}
-    return [file for file in find_files(project) if file.batch not in seen]
+    """The files whose content is not in the lake."""
+    stored = {batch.batch for batch in read_batches(Lake(project.lake))}
+    return [file for file in find_files(project) if file.batch not in stored]
 
 
 def take_files(project: Project, files: list[InputFile], run: Run, workers: "AbstractContextManager[Workers]") -> None:
-    """Store or refuse each file, and note in `run` what became of them."""
-    from reviewdesk.inbox.commit import load_files  # a quiet night needs none of its libraries
+    """Store or refuse each file, and record the results in `run`."""
+    from reviewdesk.inbox.pipeline import ingest  # slow to import, and not needed without new files
 
     run.refused = []
     with workers as scorers:
-        for result in load_files(project, files, run, scorers):
+        for result in ingest(project, files, run, scorers):
             if isinstance(result, Refusal):
                 run.refused.append(asdict(result))
             else:

@@ -1,4 +1,4 @@
-"""How much one input file may hold. Each limit is far above real use, and is checked before the work that it guards."""
+"""Size limits for an input file. Each is far above real use, and is checked before the work that it bounds."""
 
 from pathlib import Path
 
@@ -7,10 +7,10 @@ from reviewdesk.errors import Refused
 MIB = 1 << 20
 MAX_LINE_BYTES = 4 * MIB
 MAX_COLUMNS = 5_000
-MAX_PARQUET_ROWS = 100_000_000  # rows that repeat take no room, so a file's size says nothing of them
+MAX_PARQUET_ROWS = 100_000_000  # run-length encoding lets a tiny file hold any number
 MAX_JSON_BYTES = 128 * MIB  # a list is parsed whole, unlike JSON Lines
-FREELY_UNPACKED_BYTES = 128 * MIB
-MAX_PACKING = 100  # real logs pack to between a third and a thirtieth
+SMALL_UNPACKED_BYTES = 128 * MIB  # up to this size, any compression ratio is allowed
+MAX_COMPRESSION_RATIO = 100  # real logs have ratios of 3 to 30
 
 
 def check_columns(count: int) -> None:
@@ -19,8 +19,8 @@ def check_columns(count: int) -> None:
 
 
 def check_unpacked(path: Path, size: int) -> None:
-    if size > FREELY_UNPACKED_BYTES and size > MAX_PACKING * path.stat().st_size:
+    if size > SMALL_UNPACKED_BYTES and size > MAX_COMPRESSION_RATIO * path.stat().st_size:
         raise Refused(
-            f"it unpacks to over {FREELY_UNPACKED_BYTES // MIB} MiB, and over {MAX_PACKING} times its size. "
+            f"it unpacks to over {SMALL_UNPACKED_BYTES // MIB} MiB, and over {MAX_COMPRESSION_RATIO} times its size. "
             "If that is right, save it as a plain .csv or .jsonl."
         )

@@ -1,7 +1,7 @@
-"""A file that was read while its writer had paused in the middle of a row.
+"""Detect that an earlier batch was this file, read while its writer was in the middle of a row.
 
-The start of a row can read as a whole one (`0.9` of `0.95`), and would then stand against the real one. Nothing tells
-it at the time from a file with no line break at its end. The grown file does, and its batch takes the other's place.
+A truncated row can parse as a whole one (`0.9` of `0.95`), and the real row would then be quarantined as a conflict.
+This shows only once the file has grown, so the new batch then replaces the truncated one.
 """
 
 import hashlib
@@ -14,27 +14,27 @@ LINE_BREAKS = {b"\n", b"\r"}
 
 
 def cut_short(path: Path, name: str, batches: list[Batch]) -> list[str]:
-    """The earlier batches of this name whose content is the start of this file, up to the middle of a line.
+    """The ids of the batches with this name whose content is a prefix of this file that ends inside a line.
 
-    One whose cases another file has brought since is left out: that file's rows would stand, and change decisions.
+    A batch is kept if a later file repeats its cases, because retracting it would let that file change decisions.
     """
-    found, digest = [], hashlib.sha256()
+    candidates, digest = [], hashlib.sha256()
     with path.open("rb") as file:
         for batch in sorted((batch for batch in batches if batch.file == name), key=lambda batch: batch.size):
             file.seek(max(batch.size - 1, 0))
             last, following = file.read(1), file.read(1)
-            if following and not {last, following} & LINE_BREAKS and not _contested(batch, batches):
-                found.append(batch)
+            if following and not {last, following} & LINE_BREAKS and not _is_repeated(batch, batches):
+                candidates.append(batch)
         file.seek(0)
-        names = []
-        for batch in found:
+        ids = []
+        for batch in candidates:
             while chunk := file.read(min(1 << 20, batch.size - file.tell())):
                 digest.update(chunk)
             if digest.hexdigest().startswith(batch.batch):
-                names.append(batch.batch)
-    return names
+                ids.append(batch.batch)
+    return ids
 
 
-def _contested(batch: Batch, batches: list[Batch]) -> bool:
+def _is_repeated(batch: Batch, batches: list[Batch]) -> bool:
     others = (other for other in batches if other.file != batch.file and BY_KIND[other.kind] is BY_KIND[batch.kind])
     return any(batch.sequence in other.related for other in others)

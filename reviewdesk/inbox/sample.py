@@ -1,7 +1,7 @@
-"""Draw lots for a batch's newly decided cases: audits, second reviews and the anchoring experiment.
+"""Sample newly decided cases for audits, second reviews and the anchoring experiment.
 
-Each lot is a hash of the case's id, keyed from the lake. So it is repeatable, blind to what becomes of the case, and
-not for the sender to choose. It is stored with the decision.
+Each sample is drawn by a hash of the case id, keyed with the lake's secret. It is therefore reproducible, independent
+of the case's outcome, and beyond the sender's control.
 """
 
 import logging
@@ -11,77 +11,79 @@ from itertools import groupby
 
 import pyarrow as pa
 
-from reviewdesk.database import create, literal, one
+from reviewdesk.database import Database, Relation, create, literal, one, query_file
 from reviewdesk.inbox.stored_batches import StoredBatches
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import Draw, read_retracted
-from reviewdesk.settings import Audit, Desk, Settings
+from reviewdesk.settings import Audit, Settings
 from reviewdesk.stats.audit_rates import audit_probabilities
 
-DEVICES_RECORDED = 100  # a day and batch; the rest are pooled, so that the ledger does not grow with the devices
+DRAWS = pa.schema({"day": pa.string(), "device": pa.string(), "probability": pa.float64()})
+DEVICES_RECORDED = 100  # per day and batch; the rest are pooled, so that the ledger does not grow with the devices
 
 log = logging.getLogger(__name__)
 
 
-def oldest_sampled(lake: Lake, as_of: datetime, desk: Desk) -> datetime:
-    """The time before which cases are too old to audit.
+def sample(
+    db: Database, decided: Relation, stored: StoredBatches, settings: Settings, as_of: datetime
+) -> tuple[Relation, list[Draw]]:
+    """The cases with their sample columns filled in, and the audit draws that the day's later batches must know."""
+    desk, draws = settings.desk, []
+    oldest = literal(_oldest_eligible(stored.lake, as_of, timedelta(days=desk.expire_days)))
+    day = f"if(received_at >= {oldest}, timezone({literal(settings.timezone)}, received_at)::date, null)"
+    cases = Relation(f"(select *, {day} as day from {decided})")
+    if settings.audit.rate:
+        accepted = f"from {cases} where decision = 'accept'"
+        counts = f"select day::varchar, device, count(*) {accepted} and day is not null group by all order by all"
+        draws = _allocate(db.execute(counts).fetchall(), stored, settings.audit)
+        if expired := one(db, f"select count(*) {accepted} and label is null and received_at < {oldest}"):
+            log.warning(
+                f"Accepted cases too old to be drawn for audit (desk.expire_days = {desk.expire_days}): {expired:,}. "
+                "To know their risk, put a random audit of your own in the outcomes, with source = audit."
+            )
+    sampled = query_file(
+        "inbox/sampled",
+        cases=cases,
+        draws=create(db, "draws", pa.Table.from_pylist([draw._asdict() for draw in draws], DRAWS)),
+        key=literal(stored.lake.key()),
+        second_rate=desk.second_review_rate if settings.audit.confirm else 0,
+        show_rate=desk.show_prediction_rate,
+    )
+    return sampled, _pool_small_devices(draws)
 
-    A gap of over `expire_days` since the last run may be a wrong clock. The draw cannot be made later, so age is then
+
+def _oldest_eligible(lake: Lake, as_of: datetime, expiry: timedelta) -> datetime:
+    """The time before which cases are too old to sample.
+
+    A gap of over `expiry` since the last run may be a wrong clock. The sample cannot be drawn later, so age is then
     counted from that run, or for a first run from the release's activation.
     """
-    expiry, run, activation = timedelta(days=desk.expire_days), lake.latest("runs"), lake.latest("activations")
+    run, activation = lake.latest("runs"), lake.latest("activations")
     last_seen = run["started_at"] if run else activation and activation["at"]
     if last_seen and as_of - datetime.fromisoformat(last_seen) > expiry:
         return datetime.fromisoformat(last_seen) - expiry
     return as_of - expiry
 
 
-def draw_lots(history: StoredBatches, settings: Settings, oldest: datetime) -> list[Draw]:
-    """Fill in the lots of `decided`, and return what the day's later batches need to know of the audits."""
-    db, desk = history.db, settings.desk
-    new = "line not in (from inherited)"
-    drawable = f"received_at >= {literal(oldest)} and {new}"
-    db.execute(f"set timezone = {literal(settings.timezone)}")
-
-    def lot(purpose: str, chance: object) -> str:
-        return f"md5_number_lower({literal(history.lake.key() + purpose)} || case_id) / 2 ^ 64 < {chance}"
+def _allocate(accepted: list[tuple[str, str, int]], stored: StoredBatches, audit: Audit) -> list[Draw]:
+    """The audit probability for each (day, device, count), given what earlier batches drew on those days."""
+    expected: dict[tuple[str, str], float] = defaultdict(float)
+    unspent: dict[str, float] = defaultdict(float)
+    retracted = read_retracted(stored.lake, stored.batches)
+    for draw in (draw for batch in stored.batches if batch.batch not in retracted for draw in batch.draws):
+        expected[draw.day, draw.device] += draw.probability * draw.accepted
+        unspent[draw.day] += (2 * audit.rate - draw.probability) * draw.accepted
 
     draws = []
-    if settings.audit.rate:
-        accepted = db.execute(f"""
-            select received_at::date::varchar, device, count(*)
-            from decided where decision = 'accept' and {drawable}
-            group by all order by all
-        """).fetchall()
-        retracted = read_retracted(history.lake, history.batches)
-        earlier = [draw for batch in history.batches if batch.batch not in retracted for draw in batch.draws]
-        draws = _chances(accepted, earlier, settings.audit)
-        unlabelled = f"from decided where decision = 'accept' and label is null and {new}"
-        if expired := one(db, f"select count(*) {unlabelled} and received_at < {literal(oldest)}"):
-            log.warning(
-                f"Accepted cases too old to be drawn for audit (desk.expire_days = {desk.expire_days}): {expired:,}. "
-                "To know their risk, put a random audit of your own in the outcomes, with source = audit."
-            )
-    if draws:
-        create(db, "draws", pa.Table.from_pylist([draw._asdict() for draw in draws]))
-        db.execute(f"""
-            update decided set audit_probability = chance, audited = {lot("audit", "chance")}
-            from draws
-            where draws.day::date = received_at::date and draws.device = decided.device
-                and decision = 'accept' and {drawable}
-        """)
-    if settings.audit.confirm and desk.second_review_rate:
-        second = lot("second review", desk.second_review_rate)
-        db.execute(f"update decided set second_review = {second} where (decision = 'review' or audited) and {drawable}")
-    if desk.show_prediction_rate:
-        db.execute(f"""
-            update decided set show_prediction = {lot("show", desk.show_prediction_rate)}
-            where decision = 'review' and predicted_class is not null and {drawable}
-        """)
-    return _pooled(draws)
+    for day, group in groupby(accepted, lambda row: row[0]):
+        _, devices, counts = zip(*group, strict=True)
+        before = [expected[day, device] for device in devices]
+        probabilities = audit_probabilities(counts, audit.rate, audit.min_per_device_day, before, unspent[day])
+        draws += [Draw(day, *row) for row in zip(devices, counts, probabilities.tolist(), strict=True)]
+    return draws
 
 
-def _pooled(draws: list[Draw]) -> list[Draw]:
+def _pool_small_devices(draws: list[Draw]) -> list[Draw]:
     """Each day's largest devices, and one total for the others, which keeps the day's audit budget exact."""
     pooled = []
     for day, group in groupby(draws, lambda draw: draw.day):
@@ -89,25 +91,5 @@ def _pooled(draws: list[Draw]) -> list[Draw]:
         pooled += ranked[:DEVICES_RECORDED]
         if others := ranked[DEVICES_RECORDED:]:
             accepted = sum(draw.accepted for draw in others)
-            pooled.append(Draw(day, "", accepted, sum(draw.accepted * draw.chance for draw in others) / accepted))
+            pooled.append(Draw(day, "", accepted, sum(draw.accepted * draw.probability for draw in others) / accepted))
     return pooled
-
-
-def _chances(accepted: list[tuple[str, str, int]], earlier: list[Draw], audit: Audit) -> list[Draw]:
-    by_day: dict[str, dict[str, int]] = defaultdict(dict)
-    for day, device, count in accepted:
-        by_day[day][device] = count
-    had: dict[tuple[str, str], float] = defaultdict(float)
-    spare: dict[str, float] = defaultdict(float)
-    for draw in earlier:
-        had[draw.day, draw.device] += draw.chance * draw.accepted
-        spare[draw.day] += (2 * audit.rate - draw.chance) * draw.accepted
-
-    draws = []
-    for day, counts in by_day.items():
-        before = [had[day, device] for device in counts]
-        chances = audit_probabilities(list(counts.values()), audit.rate, audit.min_per_device_day, before, spare[day])
-        draws += [
-            Draw(day, device, counts[device], float(chance)) for device, chance in zip(counts, chances, strict=True)
-        ]
-    return draws

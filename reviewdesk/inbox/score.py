@@ -1,4 +1,4 @@
-"""Score a batch's images in parts. Each finished part is kept on disk, so a run that dies loses only the others."""
+"""Score a batch's images in parts. Each finished part is checkpointed on disk, so an interrupted run resumes."""
 
 import logging
 import shutil
@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
-from reviewdesk.database import Database, one, parquet, parts
+from reviewdesk.database import Database, Relation, create, one, parquet, parts
+from reviewdesk.errors import InaccessibleError, Refused
 from reviewdesk.files import replacing
 from reviewdesk.project import Project
 from reviewdesk.scoring.cores import Progress
@@ -21,7 +22,7 @@ from reviewdesk.scoring.release import Release
 if TYPE_CHECKING:
     from reviewdesk.scoring.images import ImagePath
 
-FOLDER = "scored"
+CHECKPOINTS = "scored"
 SECONDS_BETWEEN_LOGS = 60
 
 log = logging.getLogger(__name__)
@@ -34,39 +35,39 @@ class Workers(Protocol):
         """Each part's `logits` and `fallback`, in order."""
 
 
-def score_images(db: Database, cases: str, project: Project, release: Release, batch: str, workers: Workers) -> None:
-    """Make the table `scored`, with the `line`, `logits` and `fallback` of each of `cases`."""
-    folder = project.work / FOLDER / f"{batch}-{release.id}"
+def score_images(
+    db: Database, cases: Relation, project: Project, release: Release, batch: str, workers: Workers
+) -> Relation:
+    """The cases with their `logits` and `fallback` filled in."""
+    folder = project.work / CHECKPOINTS / f"{batch}-{release.id}"
     db.execute("create or replace table scored (line bigint, image varchar, logits double[], fallback varchar)")
-    if kept := list(folder.glob("*.parquet")):
-        # A fallback is tried again, since its image may have come meanwhile.
-        db.execute(f"""
-            insert into scored by name
-            from {parquet(kept)} semi join (from {cases}) using (line, image) where fallback is null
-        """)
-    db.execute(
-        f"create or replace table unscored as select line, image from (from {cases}) anti join scored using (line)"
-    )
-    done, left = one(db, "select count(*) from scored"), one(db, "select count(*) from unscored")
+    if checkpoints := list(folder.glob("*.parquet")):  # fallbacks are retried, since an image may have arrived since
+        finished = f"from {parquet(checkpoints)} semi join {cases} using (line, image) where fallback is null"
+        db.execute(f"insert into scored by name {finished}")
+    unscored = create(db, "unscored", f"(select line, image from {cases} anti join scored using (line))")
+    done, left = one(db, "select count(*) from scored"), one(db, f"select count(*) from {unscored}")
     if done:
         log.info("Going on after the %s images that an earlier run scored.", f"{done:,}")
 
-    asked, answered = tee(parts(db, "from unscored order by line", workers.part_size(left)))
-    paths = ([path and project.image(path) for path in part["image"].to_pylist()] for part in asked)
+    inputs, outputs = tee(parts(db, f"from {unscored} order by line", workers.part_size(left)))
+    paths = ([path and project.image(path) for path in part["image"].to_pylist()] for part in inputs)
     total, logged = done + left, time.monotonic()
-    with tqdm(initial=done, total=total, desc="Scoring", unit="image", disable=None) as bar:
-        for scores, part in zip(workers.predict(release, paths, bar.update), answered, strict=True):
-            part = part.append_column("logits", scores["logits"]).append_column("fallback", scores["fallback"])
-            with replacing(folder / f"{uuid.uuid4().hex}.parquet") as draft:
-                pq.write_table(part, draft)
-            db.register("part", part)
-            db.execute("insert into scored by name from part")
-            done += len(part)
-            if bar.disable and time.monotonic() > logged + SECONDS_BETWEEN_LOGS:
-                log.info("Scored %s of %s images.", f"{done:,}", f"{total:,}")
-                logged = time.monotonic()
+    try:
+        with tqdm(initial=done, total=total, desc="Scoring", unit="image", disable=None) as bar:
+            for scores, part in zip(workers.predict(release, paths, bar.update), outputs, strict=True):
+                part = part.append_column("logits", scores["logits"]).append_column("fallback", scores["fallback"])
+                with replacing(folder / f"{uuid.uuid4().hex}.parquet") as draft:
+                    pq.write_table(part, draft)
+                db.from_arrow(part).insert_into("scored")
+                done += len(part)
+                if bar.disable and time.monotonic() > logged + SECONDS_BETWEEN_LOGS:
+                    log.info("Scored %s of %s images.", f"{done:,}", f"{total:,}")
+                    logged = time.monotonic()
+    except InaccessibleError as error:
+        raise Refused(f"its image {error}") from error
+    columns = "cases.* replace (scored.logits as logits, scored.fallback as fallback)"
+    return Relation(f"(select {columns} from {cases} as cases join scored using (line))")
 
 
-def forget_parts(project: Project) -> None:
-    """For when every batch is stored or refused."""
-    shutil.rmtree(project.work / FOLDER, ignore_errors=True)
+def delete_checkpoints(project: Project) -> None:
+    shutil.rmtree(project.work / CHECKPOINTS, ignore_errors=True)

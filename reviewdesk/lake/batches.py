@@ -15,7 +15,7 @@ class Draw(NamedTuple):
     day: str
     device: str
     accepted: int
-    chance: float
+    probability: float
 
 
 @dataclass(frozen=True)
@@ -23,25 +23,25 @@ class Batch:
     """One version of one input file. Its record in the `batches` ledger is what commits it."""
 
     batch: str  # the start of the file's SHA-256
-    sequence: int  # its place in the ledger: of two rows with one key, the earlier stands
+    sequence: int  # its position in the ledger: of two rows with one key, the earlier wins
     kind: str
     file: str
     stored_at: str
     rows: int  # good rows, all of which are in the lake
-    repeats: int  # of those, how many had a key that had come before
+    repeats: int  # of those, how many repeat an earlier key
     bad_rows: int
     unanswered: int  # review rows with no label yet, which are not read
     related: list[int]  # the earlier batches that share a case with this one
     draws: list[Draw]
     size: int  # of the file, in bytes
-    completes: list[str]  # batches that were this file, cut short in a row
+    completes: list[str]  # batches that were this file truncated inside a row; they count as retracted
     run: int | None = None  # the run that stored it; format version 1 did not record it
     format_version: int = 1  # in version 1, `raw` holds every column of the file, so it is never published
 
 
 @dataclass(frozen=True)
 class Refusal:
-    """A file that was not taken. Nothing of it is in the lake, so the next run tries it again."""
+    """A file that was not stored. Nothing of it is in the lake, so the next run tries it again."""
 
     batch: str
     kind: str
@@ -63,18 +63,18 @@ def next_timestamp(batches: list[Batch]) -> datetime:
 
 
 def read_retracted(lake: Lake, batches: list[Batch] | None = None) -> set[str]:
-    """The batches that were withdrawn, and those whose place a completed file has taken."""
-    withdrawn = _withdrawn(lake)
-    standing = [batch for batch in batches or read_batches(lake) if batch.batch not in withdrawn]
-    return withdrawn.union(*(batch.completes for batch in standing))
+    """The batches that the user retracted, and the truncated ones that a complete file has replaced."""
+    withdrawn = _user_retractions(lake)
+    active = [batch for batch in batches or read_batches(lake) if batch.batch not in withdrawn]
+    return withdrawn.union(*(batch.completes for batch in active))
 
 
-def _withdrawn(lake: Lake) -> set[str]:
+def _user_retractions(lake: Lake) -> set[str]:
     return {record["batch"] for record in lake.records("retractions")}
 
 
 def retract(project: Project, batch_id: str) -> Batch:
-    """Withdraw a batch from the next run on. The start of its id is enough; doing it twice changes nothing."""
+    """Withdraw a batch from the next run on. A prefix of its id is enough. Idempotent."""
     with project.lock():
         lake = Lake(project.lake)
         wanted = batch_id.strip().lower()
@@ -84,6 +84,6 @@ def retract(project: Project, batch_id: str) -> Batch:
                 f'"{batch_id}" is not the id of a stored batch. '
                 'List them with: reviewdesk query "select batch, file, status from batches"'
             )
-        if found[0].batch not in _withdrawn(lake):
+        if found[0].batch not in _user_retractions(lake):
             lake.append("retractions", {"batch": found[0].batch, "at": datetime.now(UTC).isoformat()})
         return found[0]

@@ -1,8 +1,8 @@
 """The lake's Parquet datasets. Each batch has one file in its dataset, and one in `quarantine` if it has bad rows.
 
-A batch's file holds all of its good rows, even those that repeat an earlier key. Which row stands is worked out when
-the warehouse is built, so a retraction lets the next one take its place. Only repeats can be found to conflict, so only
-they keep `raw`, the row as typed.
+A batch's file holds all of its good rows, even those that repeat an earlier key. They are deduplicated when the
+warehouse is built, so a retraction lets the next row take over. Only a repeat can turn out to be a conflict, so only
+repeats and bad rows keep `raw`, their text in the columns that were read.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Dataset:
         return pa.schema({"batch": TEXT, "sequence": pa.int32(), "line": pa.int64(), **self.columns, "raw": TEXT})
 
 
-# What is settled when a case is decided, and what a later row with the same values inherits.
+# The columns that deciding and sampling fill in. A later duplicate of the case inherits them.
 DECISION = {
     "logits": pa.list_(NUMBER),
     "release": TEXT,

@@ -14,7 +14,7 @@ from reviewdesk.database import Database, literal, one
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.warehouse.versions import LINK, WORK, Version
 
-READING = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)  # MULTI has a PIVOT in it
+READ_STATEMENTS = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)  # a PIVOT is a MULTI statement
 # Among the tokens of a SELECT: a COPY in its WITH clause, or a function that runs a string as SQL.
 MAY_WRITE = re.compile(r"(\bas \(|\bmaterialized \(|\)) copy |\b(query|json_execute_serialized_sql) \( ")
 
@@ -44,13 +44,13 @@ def connect(project: str | os.PathLike[str] = ".") -> Database:
 
 
 @contextmanager
-def confined(project: Path, query: str) -> Iterator[tuple[Database, Path]]:
+def sandboxed(project: Path, query: str) -> Iterator[tuple[Database, Path]]:
     """A connection for a user's query, which may only read the warehouse, and a folder for the result.
 
     A read-only connection alone would still let `COPY` write over any file, and a query fetch any address.
     """
     with tempfile.TemporaryDirectory() as folder, connect(project) as db:
-        if not _only_reads(db, query):
+        if not _is_read_only(db, query):
             raise UsageError(
                 '`query` runs one SELECT, without COPY or query(), such as "select * from daily_coverage". '
                 '"show tables" lists the tables.'
@@ -68,9 +68,9 @@ def confined(project: Path, query: str) -> Iterator[tuple[Database, Path]]:
         yield db, Path(folder)
 
 
-def _only_reads(db: Database, query: str) -> bool:
+def _is_read_only(db: Database, query: str) -> bool:
     text = query.encode()
     starts = (re.match(rb'"?(\w+|.)', text[start : start + 40], re.DOTALL) for start, _ in duckdb.tokenize(query))
     tokens = "".join(f"{start[1].decode('ascii', 'replace').lower()} " for start in starts if start)
     statements = db.extract_statements(query)
-    return len(statements) == 1 and statements[0].type in READING and not MAY_WRITE.search(tokens)
+    return len(statements) == 1 and statements[0].type in READ_STATEMENTS and not MAY_WRITE.search(tokens)

@@ -1,13 +1,13 @@
--- Reading values as people write them. Each takes trimmed text, and gives NULL for what it cannot read.
+-- Macros for ingestion. Each read_ macro parses trimmed text, and gives NULL for what it cannot parse.
 
 -- What data frames, R and databases write in an empty cell.
 create macro is_blank(text) as
     text is null or lower(text) in ('na', 'n/a', '#n/a', 'null', 'none', '<na>', 'nan', 'nat', '\n');
 
--- One spelling for a device or a person. macOS writes an accent as a character of its own.
+-- Normalises a device's or reviewer's name. macOS writes accents as combining characters.
 create macro plain_name(text) as nfc_normalize(lower(text));
 
--- What a spreadsheet or a float leaves of a long id, such as 1.23457E+17.
+-- Whether a long id was rounded to scientific notation, such as 1.23457E+17.
 create macro is_rounded(id) as contains(id, '+') and regexp_full_match(id, '[1-9][.,]\d+[eE]\+[1-3]\d');
 
 -- A JSON value as text. Data frames write the id 7 as 7.0 beside an empty cell.
@@ -54,8 +54,8 @@ create macro read_decision(text) as case
     when lower(text) in ('review', 'refer', 'referred', 'reject', 'rejected') then 'review'
 end;
 
--- The size of the number tells its unit. Eight or fourteen digits are a date with its hyphens left out, and five
--- are a spreadsheet's count of days, in local time.
+-- An epoch's unit is inferred from its magnitude. Eight or fourteen digits are a compact date, and five are a
+-- spreadsheet's serial date, in local time.
 create macro read_epoch(text, number) as case
     when regexp_full_match(text, '20\d{6}|20\d{12}') then try_strptime(text, ['%Y%m%d', '%Y%m%d%H%M%S'])::timestamptz
     when number = 0 then to_timestamp(0)
@@ -66,7 +66,7 @@ create macro read_epoch(text, number) as case
     when number between 1e17 and 1e19 then to_timestamp(number / 1e9)
 end;
 
--- A weekday and the th of 25th say nothing. Some systems put a narrow space before PM.
+-- Drops the weekday and the th of 25th, and normalises spaces: some systems put a narrow space before PM.
 create macro plain_time(text) as regexp_replace(
     regexp_replace(lower(text), '\pZ+', ' ', 'g'),
     '^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+|(\d)(?:st|nd|rd|th)\b|\b(sep)t\b', '\1\2', 'g'
@@ -91,9 +91,8 @@ create macro read_written_time(text, part, date_formats) as try_cast(
     end as timestamptz
 );
 
--- A time without an offset is in the connection's zone. The cast alone would read 01-02-26 as the year 1,
--- and guess at a zone's three letters: to it, BST is Bangladesh.
--- The list of one keeps DuckDB from working out the parts, which is slow, for rows that do not need them.
+-- A time without an offset is in the connection's zone. A plain cast would read 01-02-26 as the year 1, and BST as
+-- Bangladesh's zone. The one-item list makes DuckDB evaluate the slow `time_parts` only for the rows that need it.
 create macro read_time(text, date_formats) as coalesce(
     case
         when text glob '[0-9][0-9][0-9][0-9]-*[0-9Z]' or text glob '[0-9][0-9][0-9][0-9]-* [A-Z]*/*' or text like '____-%UTC'
@@ -103,8 +102,11 @@ create macro read_time(text, date_formats) as coalesce(
     [read_written_time(text, part, date_formats) for part in [time_parts(text)]][1]
 );
 
--- Whether two rows with one case_id say the same. Scores may differ by what a trip through a text file rounds away.
--- A label is no part of the case, and neither is a slice that only one of the rows was asked for.
+-- A keyed hash of the id, uniform on [0, 1). Comparing it with a rate draws a reproducible random sample.
+create macro uniform_hash(key, id) as md5_number_lower(key || id) / 2 ^ 64;
+
+-- Whether two rows with one case_id are duplicates. Scores may differ by the rounding of a text file.
+-- The label is not compared, and neither is a slice that only one of the rows has.
 create macro same_case(this, that) as
     this.received_at = that.received_at
     and this.device = that.device

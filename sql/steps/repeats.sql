@@ -1,6 +1,6 @@
--- One row per lake row whose key an earlier row holds. The earlier row stands; this one is its duplicate, or conflicts.
--- A duplicate case may bring the label that the first lacked, but not contradict the first label given.
-with contested_cases as (
+-- One row per lake row whose key was stored earlier. The first row wins; each later one is a duplicate or a conflict.
+-- A duplicate case may add a label that the first lacked, but not contradict the first label given.
+with repeated_cases as (
     select *, row_number() over (partition by case_id order by sequence, line) as place
     from lake_decisions
     where case_id in (select case_id from lake_decisions where raw is not null)
@@ -9,8 +9,8 @@ with contested_cases as (
 compared_cases as (
     select this.batch, this.sequence, this.line, this.case_id, this.raw, this.place, this.label,
         same_case(this, earliest) as same
-    from contested_cases as this
-    join contested_cases as earliest on this.case_id = earliest.case_id and earliest.place = 1
+    from repeated_cases as this
+    join repeated_cases as earliest on this.case_id = earliest.case_id and earliest.place = 1
 ),
 
 case_repeats as (

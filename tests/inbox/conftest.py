@@ -1,8 +1,9 @@
 import pytest
 
 from reviewdesk.database import scratch
-from reviewdesk.inbox.parse.layouts import LAYOUTS, Context
-from reviewdesk.inbox.parse.parse_file import read_file
+from reviewdesk.inbox.parse.layouts import LAYOUTS
+from reviewdesk.inbox.parse.parse_file import parse_file
+from reviewdesk.inbox.parse.parser import Context
 from reviewdesk.project import Project
 from reviewdesk.scoring.policy import Policy
 
@@ -15,10 +16,10 @@ def read(box):
         path, project = box.write(name, content), Project(box.root)
         kind = name.partition("/")[0]
         with scratch(project.work) as db:
-            row_text = read_file(db, Context(project, path, Policy(("a", "b"), 0.9)), LAYOUTS[kind], kind)
+            parsed = parse_file(db, Context(project, path, path.parent, kind, Policy(("a", "b"), 0.9)), LAYOUTS[kind])
             db.execute("set timezone = 'UTC'")
-            texts = f"select line, {row_text} as raw from source"
-            query = f"select {columns} from parsed join ({texts}) using (line) order by line"
+            texts = f"select line, {parsed.row_text} as raw from {parsed.source}"
+            query = f"select {columns} from {parsed.rows} join ({texts}) using (line) order by line"
             return [row if len(row) > 1 else row[0] for row in db.execute(query).fetchall()]
 
     return read

@@ -96,7 +96,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(read, name, content):
 def test_the_letters_of_a_short_file_are_kept(tmp_path, encoding):
     for word in ["café", "Müller", "Søren", "€5", "naïve \u2019x\u2019", "ñ", "Straße", "½°µ", "Þórður"]:
         (path := tmp_path / "a.csv").write_text(typed := CLEAN.replace("kiosk", word), encoding)
-        with TextFile.survey(path).open() as file:
+        with TextFile.scan(path).open() as file:
             assert file.read() == typed
 
 
@@ -104,7 +104,7 @@ def test_the_letters_of_a_short_file_are_kept(tmp_path, encoding):
 @pytest.mark.parametrize("before", [(2 << 20) - 1, 2 << 20])
 def test_a_first_accent_late_in_a_file_settles_its_encoding(tmp_path, encoding, before):
     (path := tmp_path / "a.csv").write_text(typed := "a,b\n" * (before // 4) + "x" * (before % 4) + "é\n", encoding)
-    with TextFile.survey(path).open() as file:
+    with TextFile.scan(path).open() as file:
         assert file.read()[-9:] == typed[-9:]
 
 

@@ -15,7 +15,7 @@ from models import export
 from PIL import Image
 from sandbox import CLASSES, WEEKDAY_SHIFT, case, outcome, review
 
-from reviewdesk.inbox import commit
+from reviewdesk.inbox import pipeline
 from reviewdesk.lake import Lake, batches
 from reviewdesk.lake.batches import read_batches
 
@@ -105,7 +105,7 @@ def test_a_tiny_audit_probability_is_quarantined_even_if_the_lake_already_holds_
     box.write("scores/a.csv", [case(1), case(2), case(3)])
     box.write("outcomes/a.csv", [outcome(1, "blurred", "audit", audit_probability=1e-200)])
     with monkeypatch.context() as patch:  # as format version 1 stored it
-        patch.setattr("reviewdesk.inbox.parse.parser.Parser.fault", lambda *_: None)
+        patch.setattr("reviewdesk.inbox.parse.parser.Parser.reject_if", lambda *_: None)
         box.run()
     assert [batch.bad_rows for batch in read_batches(Lake(box.root / "lake"))] == [0, 0]
     assert box.value("select count(true_class) from cases") == 0
@@ -153,7 +153,7 @@ def test_an_unexpected_exception_refuses_only_its_file(box, monkeypatch, error):
             raise error
         return []
 
-    monkeypatch.setattr(commit, "cut_short", cut_short)
+    monkeypatch.setattr(pipeline, "cut_short", cut_short)
     (refusal,) = box.run(exits=3)["refused"]
     assert type(error).__name__ in refusal["message"]
     assert "secret" not in refusal["message"]
@@ -169,7 +169,7 @@ def test_a_clock_that_is_a_year_fast_for_one_run_loses_no_audit_and_no_later_dec
     box.configure(audit="rate = 1").adopt()
     box.write("scores/b.csv", [case("b", NOW - timedelta(hours=1))])
     with monkeypatch.context() as patch:
-        for module in (batches.__name__, commit.__name__, "reviewdesk.runs.record"):
+        for module in (batches.__name__, pipeline.__name__, "reviewdesk.runs.record"):
             patch.setattr(f"{module}.datetime", Fast)
         box.run()
     seen = box.value("select max(decided_at) from cases")

@@ -22,8 +22,9 @@ import json, resource, sys
 from pathlib import Path
 from reviewdesk.database import scratch
 from reviewdesk.errors import Refused
-from reviewdesk.inbox.parse.layouts import Context, scores
-from reviewdesk.inbox.parse.parse_file import read_file
+from reviewdesk.inbox.parse.layouts import scores
+from reviewdesk.inbox.parse.parse_file import parse_file
+from reviewdesk.inbox.parse.parser import Context
 from reviewdesk.project import Project
 from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
 
@@ -37,7 +38,7 @@ with scratch(project.work) as db:
             if path.suffix == ".png":
                 load_image(path, Preprocessing(8, 8, 1, [0], [1], "stretch"))
             else:
-                read_file(db, Context(project, path), scores, "scores")
+                parse_file(db, Context(project, path, path.parent, "scores"), scores)
         except (Refused, BadImage) as refusal:
             answers[path.name] = str(refusal)
 print(json.dumps(answers))

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from sandbox import case
 
-from reviewdesk.inbox import commit
+from reviewdesk.inbox import pipeline
 
 EMAIL = "kim@example.com"
 
@@ -38,7 +38,7 @@ def test_an_unlisted_column_is_in_no_file_of_the_lake_and_no_table(box):
 
 
 def test_the_row_text_of_a_version_1_batch_is_not_published(box, monkeypatch):
-    monkeypatch.setattr(commit, "FORMAT_VERSION", 1)
+    monkeypatch.setattr(pipeline, "FORMAT_VERSION", 1)
     box.adopt()
     box.write("scores/a.csv", rows("a"))
     box.run()

@@ -8,7 +8,7 @@ import pytest
 from sandbox import case
 
 from reviewdesk import database
-from reviewdesk.inbox import commit
+from reviewdesk.inbox import pipeline
 from reviewdesk.inbox.partial_files import cut_short
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches, read_retracted
@@ -53,9 +53,10 @@ def test_a_file_read_in_the_middle_of_a_row_gives_way_to_its_completed_self(box)
 def test_a_file_that_grows_while_it_is_read_waits_for_the_next_run(box, monkeypatch):
     box.adopt()
     box.write("scores/a.csv", [case(1)])
-    decide = commit.decide
+    decide = pipeline.decide
     with monkeypatch.context() as patch:
-        patch.setattr(commit, "decide", lambda *given: [decide(*given), box.write("scores/a.csv", [case(1), case(2)])])
+        grown = [case(1), case(2)]
+        patch.setattr(pipeline, "decide", lambda *given: box.write("scores/a.csv", grown) and decide(*given))
         assert "changed while it was being read" in box.run(exits=3)["refused"][0]["message"]
     assert read_batches(Lake(box.root / "lake")) == []
     assert [batch["stored"] for batch in box.run()["batches"]] == [2]

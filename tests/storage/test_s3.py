@@ -21,7 +21,7 @@ from servers import dask_scheduler, dask_worker, free_port
 
 from reviewdesk.errors import CredentialsError, InaccessibleError, Refused, StorageError
 from reviewdesk.flows import nightly as night_flow
-from reviewdesk.inbox import commit
+from reviewdesk.inbox import pipeline
 from reviewdesk.inbox.discovery import find_files
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
@@ -76,9 +76,9 @@ def test_a_night_on_s3_survives_an_outage_and_another_machine_carries_on(
     }
     server.put(f"{bucket}/inbox/receipts/march/day.csv", receipts(images))
 
-    decide = commit.decide
+    score_images = pipeline.score_images
     with monkeypatch.context() as patch:  # the file is read, and its images are not
-        patch.setattr(commit, "decide", lambda *given: [server.kill(), decide(*given)])
+        patch.setattr(pipeline, "score_images", lambda *given: server.kill() or score_images(*given))
         message = box.command("run", exits=1).stderr.splitlines()[-1]
     server.start()
     assert f".jpg could not be reached at {server.endpoint}" in message
@@ -120,6 +120,18 @@ def test_a_night_on_s3_survives_an_outage_and_another_machine_carries_on(
     assert other.json("query", "select count(*) as cases from cases") == [{"cases": 5}]
     with duckdb.connect(other.root / "warehouse.duckdb", read_only=True) as db:
         assert db.execute("select case_files()[1]").fetchall()[0][0].startswith(f"s3://{bucket}/analysts/cases/")
+
+
+def test_an_unknown_bucket_refuses_only_the_file_or_input_that_names_it(server, bucket, machine, tmp_path):
+    box = machine("project", 'inputs.roster.path = "s3://absent/roster"')
+    box.adopt(0.9, "--model", export(tmp_path / "model.pt2"))
+    server.put(f"{bucket}/inbox/receipts/a.csv", receipts({"a": "s3://absent/a.jpg"}))
+    server.put(f"{bucket}/inbox/receipts/b.csv", receipts({"b": "white.jpg"}))
+    server.put(f"{bucket}/inbox/receipts/white.jpg", jpeg(255))
+    refused = box.run(exits=3)["refused"]
+    assert [each["file"] for each in refused] == [f"s3://{bucket}/inbox/receipts/a.csv", "s3://absent/roster"]
+    assert all("no such bucket" in each["message"] for each in refused)
+    assert box.rows("select case_id, reason from cases") == [("b", "confident")]
 
 
 def test_a_listing_goes_on_past_a_thousand_objects_and_a_known_file_is_not_fetched_again(

@@ -1,1 +1,1 @@
-"""Cast a file's columns to ours, and give each bad row its reason."""
+"""Cast a file's columns to typed ones, and give each bad row its reason."""

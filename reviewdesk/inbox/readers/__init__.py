@@ -1,1 +1,1 @@
-"""One reader for each file format. Each opens a file as a relation of uncast columns."""
+"""One reader for each file format. Each returns the file's rows as a `Source`, not yet cast."""

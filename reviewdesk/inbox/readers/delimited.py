@@ -4,13 +4,14 @@ import csv
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from reviewdesk.database import Database, create, literal
+from reviewdesk.database import Database, Relation, create, literal
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MAX_LINE_BYTES, check_columns
 from reviewdesk.inbox.readers.source import NOT_KEPT, Column, Source
@@ -28,36 +29,31 @@ csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK_BYTES))
 
 @dataclass(frozen=True)
 class Header:
-    line: int  # its last, since a name can hold a line break
+    line: int  # its last line, since a quoted name can span several
     separator: str
     names: list[str]
 
 
-def open_delimited(db: Database, text: TextFile, key_names: set[str]) -> Source:
-    text.check_lines()
+def read_delimited(db: Database, path: Path, key_names: set[str]) -> Source:
+    (text := TextFile.scan(path)).check_lines()
     header = _find_header(text, key_names)
     check_columns(len(header.names))
     columns = [Column(name, f"column_{index}") for index, name in enumerate(header.names)]
-    rows = _Rows(text, header, [column.sql for column in columns])
-    create(db, "cells", pa.RecordBatchReader.from_batches(rows.schema, rows.batches()))
-    rows.check_quotes()
-    create(db, "malformed", pa.Table.from_pylist(rows.malformed, MALFORMED))
+    reader = _RowReader(text, header, [column.sql for column in columns])
+    cells = create(db, "cells", pa.RecordBatchReader.from_batches(reader.schema, reader.batches()))
+    reader.check_quotes()
+    malformed = create(db, "malformed", pa.Table.from_pylist(reader.malformed, MALFORMED))
 
     empty = " and ".join(f"trim({column.sql}) = ''" for column in columns)
     repeated_header = " and ".join(f"ltrim({column.sql}, chr(65279)) = {literal(column.name)}" for column in columns)
-    db.execute(f"""
-        create or replace view source as
-        select *, false as malformed from cells where not ({empty}) and not ({repeated_header})
-        union all by name
-        select *, true as malformed from malformed
-    """)
+    well_formed = f"select *, false as malformed from {cells} where not ({empty}) and not ({repeated_header})"
+    rows = Relation(f"({well_formed} union all by name select *, true as malformed from {malformed})")
 
     def row_text(kept: list[Column]) -> str:
-        cells = f"delimited_row([{', '.join(column.sql for column in kept)}], {literal(header.separator)})"
-        malformed = f"coalesce(short_row, {NOT_KEPT})" if kept == columns else NOT_KEPT
-        return f"if(malformed, {malformed}, {cells})"
+        joined = f"delimited_row([{', '.join(column.sql for column in kept)}], {literal(header.separator)})"
+        return f"if(malformed, coalesce({'short_row' if kept == columns else 'null'}, {NOT_KEPT}), {joined})"
 
-    return Source(columns, row_text)
+    return Source(rows, columns, row_text)
 
 
 def has_key(names: Iterable[str], key_names: set[str]) -> bool:
@@ -70,7 +66,7 @@ def _find_header(text: TextFile, key_names: set[str]) -> Header:
         lines = list(islice(file, HEADER_WITHIN_LINES))
     sniffer, candidates = csv.Sniffer(), []
     for above, line in enumerate(lines):
-        sniffer.preferred = sorted(SEPARATORS, key=line.count, reverse=True)  # for a name that holds another
+        sniffer.preferred = sorted(SEPARATORS, key=line.count, reverse=True)  # a name may contain a separator
         try:
             separator = sniffer.sniff(line[:2000], SEPARATORS).delimiter
         except csv.Error:
@@ -84,13 +80,13 @@ def _find_header(text: TextFile, key_names: set[str]) -> Header:
     return candidates[0]
 
 
-class _Rows:
-    """The rows under the header. A quoted cell can hold line breaks, so rows and lines are counted apart."""
+class _RowReader:
+    """Streams the rows under the header. A quoted cell can span lines, so rows and lines are counted separately."""
 
     def __init__(self, text: TextFile, header: Header, names: list[str]) -> None:
         self.text, self.header, self.names = text, header, names
         self.schema = pa.schema({**dict.fromkeys(names, pa.string()), "line": pa.int64()})
-        self.malformed: list[dict[str, object]] = []  # rows with too few cells, and without text those with too many
+        self.malformed: list[dict[str, object]] = []  # in `MALFORMED`; a row with too many cells keeps no text
         self.breaks: dict[int, int] = {}  # line breaks inside the row that starts on a line, where there are any
         self._skipped: dict[int, pyarrow.csv.InvalidRow] = {}  # by row number, until their lines are known
         self._row = self._line = header.line + 1  # of the next row
@@ -117,14 +113,14 @@ class _Rows:
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(self.names, pa.string())),
             ):
-                yield batch.append_column("line", pa.array(self._lines(_breaks(batch))))
-        self._lines(np.zeros(0, np.int64))
+                yield batch.append_column("line", pa.array(self._start_lines(_count_line_breaks(batch))))
+        self._start_lines(np.zeros(0, np.int64))
 
     def _skip(self, row: pyarrow.csv.InvalidRow) -> str:
         self._skipped[row.number] = row
         return "skip"
 
-    def _lines(self, breaks: np.ndarray) -> np.ndarray:
+    def _start_lines(self, breaks: np.ndarray) -> np.ndarray:
         """The lines on which the next well-formed rows start, given the breaks in each."""
         rows = np.arange(self._row, self._row + len(breaks) + len(self._skipped) + 1)
         skipped = np.isin(rows, list(self._skipped))
@@ -146,30 +142,20 @@ class _Rows:
         ]
         return lines[~skipped]
 
-    def as_typed(self) -> Iterator[tuple[int, str]]:
-        with self.text.open() as file:
-            lines = enumerate(file, 1)
-            for line, text in lines:
-                if line in self.breaks:
-                    text += "".join(more for _, more in islice(lines, self.breaks[line]))
-                yield line, text.rstrip("\n")
-
     def check_quotes(self) -> None:
-        """A quote that is never closed would swallow the rows after it, and they would be counted nowhere."""
-        for line, raw in self.as_typed() if self.breaks else ():
-            if line in self.breaks and not _closes_its_quotes(raw, self.header.separator):
-                raise Refused(f'the quote (") opened on line {line} is not closed where its cell ends. Mend that line.')
+        """Refuse an unclosed quote, which would silently swallow the rows after it."""
+        with self.text.open() as file:
+            lines = enumerate(file if self.breaks else (), 1)
+            for line, text in ((line, text) for line, text in lines if line in self.breaks):
+                row = text + "".join(more for _, more in islice(lines, self.breaks[line]))
+                try:
+                    list(csv.reader([row], delimiter=self.header.separator, strict=True))
+                except csv.Error:
+                    cause = f'the quote (") opened on line {line} is not closed where its cell ends.'
+                    raise Refused(f"{cause} Mend that line.") from None
 
 
-def _closes_its_quotes(row: str, separator: str) -> bool:
-    try:
-        list(csv.reader([row], delimiter=separator, strict=True))
-    except csv.Error:
-        return False
-    return True
-
-
-def _breaks(batch: pa.RecordBatch) -> np.ndarray:
+def _count_line_breaks(batch: pa.RecordBatch) -> np.ndarray:
     counts = np.zeros(len(batch), np.int64)
     for column in batch.columns:
         text = bytes(column.buffers()[2] or b"")

@@ -1,4 +1,4 @@
-"""Text files, gzipped or not, in the encodings that people save them in."""
+"""Text files, gzipped or not, in UTF-8, UTF-16 or Windows-1252."""
 
 import gzip
 import io
@@ -14,7 +14,7 @@ import chardet
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MAX_LINE_BYTES, MIB, check_unpacked
 
-# Given a free choice, a detector takes a short Western file for a Baltic or Mac one, and changes its letters.
+# Unrestricted, chardet mistakes short Western files for Baltic or Mac ones.
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 log = logging.getLogger(__name__)
@@ -28,21 +28,21 @@ class TextFile:
     longest_line: int
 
     @classmethod
-    def survey(cls, path: Path) -> "TextFile":
-        """Go through the bytes once. Plain ASCII tells nothing, so the encoding is judged where that ends."""
+    def scan(cls, path: Path) -> "TextFile":
+        """Measure the file in one pass. The encoding is detected from the first block that is not plain ASCII."""
         sample, size, line, longest = b"", 0, 0, 0
         for block, following in pairwise(chain(_blocks(path), [b""])):
             check_unpacked(path, size := size + len(block))
             if not sample or (not block.isascii() and sample[:MIB].isascii()):
-                sample = block + following[:3]  # the rest of a character
-            # Only a line that leaves its block can be too long.
+                sample = block + following[:3]  # complete a multi-byte character
+            # Only a line that spans blocks can be too long.
             ends = [end for end in (block.find(b"\n"), block.find(b"\r")) if end >= 0]
             line += min(ends, default=len(block))
             longest = max(longest, line)
             if ends:
                 line = len(block) - 1 - max(block.rfind(b"\n"), block.rfind(b"\r"))
         found = chardet.detect(sample, max_bytes=2 * MIB, include_encodings=ENCODINGS, compat_names=False)
-        encoding = found["encoding"] or "utf-8"  # it names none for text with many control characters
+        encoding = found["encoding"] or "utf-8"  # None for text with many control characters
         if encoding == "cp1252" and not sample.isascii():
             log.warning("%s is read as Windows-1252. If its letters are not Western ones, save it as UTF-8.", path.name)
         return cls(path, encoding, size, longest)

@@ -1,4 +1,4 @@
-"""Excel workbooks, read as the CSV that they would be if nothing were lost in saving them so."""
+"""Excel workbooks, read by converting one sheet to CSV."""
 
 import csv
 import re
@@ -17,15 +17,14 @@ from openpyxl.utils.escape import unescape
 from reviewdesk.database import Database
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MIB, check_columns, check_unpacked
-from reviewdesk.inbox.readers.delimited import HEADER_WITHIN_LINES, has_key, open_delimited
+from reviewdesk.inbox.readers.delimited import HEADER_WITHIN_LINES, has_key, read_delimited
 from reviewdesk.inbox.readers.source import Source
-from reviewdesk.inbox.readers.text import TextFile
 
 SHEET_ROWS = 1_048_576
 MERGED_RANGE = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
-def open_workbook(db: Database, path: Path, key_names: set[str]) -> Source:
+def read_workbook(db: Database, path: Path, key_names: set[str]) -> Source:
     """The one sheet that has the key column. A row's `line` is its number in the sheet."""
     with tempfile.TemporaryDirectory() as folder:
         with (copy := Path(folder) / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
@@ -33,19 +32,19 @@ def open_workbook(db: Database, path: Path, key_names: set[str]) -> Source:
                 _copy_sheet(path, key_names, file)
             except (Refused, MemoryError, OSError):
                 raise
-            except Exception as error:  # openpyxl gives no one type
+            except Exception as error:  # openpyxl raises many types for a damaged file
                 raise Refused("it is damaged or has a password. Save it again, or as CSV.") from error
-        return open_delimited(db, TextFile.survey(copy), key_names)
+        return read_delimited(db, copy, key_names)
 
 
 def _copy_sheet(path: Path, key_names: set[str], file: IO[str]) -> None:
     with zipfile.ZipFile(path) as archive:
         check_unpacked(path, sum(member.file_size for member in archive.infolist()))
     with (
-        warnings.catch_warnings(action="ignore"),  # of styles and extensions that openpyxl does not know
+        warnings.catch_warnings(action="ignore"),  # about styles and extensions that openpyxl does not know
         closing(openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)) as book,
     ):
-        tops = {sheet: _top(sheet) for sheet in book.worksheets}
+        tops = {sheet: _first_rows(sheet) for sheet in book.worksheets}
         tables = [sheet for sheet, top in tops.items() if any(has_key(row, key_names) for row in top)]
         if len(tables) > 1:
             first, second, *_ = (sheet.title for sheet in tables)
@@ -61,7 +60,7 @@ def _rows(sheet: Any, width: int) -> Iterator[list[str]]:
     last_rows = _merged_cells(sheet)
     spanning: dict[int, tuple[str, int]] = {}  # by column: the latest merged cell's text and last row
     for number, row in enumerate(sheet.iter_rows(max_row=SHEET_ROWS, max_col=width), 1):
-        texts = list(map(_text, row)) if any(cell.value is not None for cell in row) else []
+        texts = list(map(_cell_text, row)) if any(cell.value is not None for cell in row) else []
         for column, text in enumerate(texts if last_rows else ()):
             if (number, column) in last_rows:
                 spanning[column] = text, last_rows[number, column]
@@ -81,12 +80,12 @@ def _merged_cells(sheet: Any) -> dict[tuple[int, int], int]:
     return last_rows
 
 
-def _top(sheet: Any) -> list[list[str]]:
-    sheet.reset_dimensions()  # some programs record too few rows, and the rest would be left out
-    return [list(map(_text, row)) for row in sheet.iter_rows(max_row=HEADER_WITHIN_LINES)]
+def _first_rows(sheet: Any) -> list[list[str]]:
+    sheet.reset_dimensions()  # some programs record too few rows, which would truncate the sheet
+    return [list(map(_cell_text, row)) for row in sheet.iter_rows(max_row=HEADER_WITHIN_LINES)]
 
 
-def _text(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
     """Line breaks become spaces, so that a row stays on its line. The number 7 that is shown as 007 is the id 007."""
     value = cell.value
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
