@@ -13,7 +13,7 @@ from reviewdesk.lake.runs import Run, is_backdated
 def run_at(monkeypatch):
     """Runs a project with reviewdesk's clock at 02:00 on a day of March 2026, or some years from that."""
     import reviewdesk.flows.nightly
-    import reviewdesk.inbox.commit  # noqa: F401
+    import reviewdesk.inbox.pipeline  # noqa: F401
 
     class Clock(datetime):
         moment = datetime(2026, 3, 1, tzinfo=UTC)

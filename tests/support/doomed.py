@@ -15,7 +15,7 @@ from sandbox import Sandbox, case, outcome
 
 PROCESSES = multiprocessing.get_context("forkserver")
 CACHES = ("__pycache__", "hashes.json")  # whether these are written depends on the clock
-SLOW = ("cli", "expectations.validator", "flows.nightly", "inbox.commit", "warehouse.building")
+SLOW = ("cli", "expectations.validator", "flows.nightly", "inbox.pipeline", "warehouse.building")
 PROCESSES.set_forkserver_preload([f"reviewdesk.{name}" for name in SLOW])
 
 
