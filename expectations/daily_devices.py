@@ -11,9 +11,10 @@ ROWS = """
 
 
 def suite(fact: Fact) -> Suite:
+    accepted = fact("select count(*) from rebuilt_cases where decision = 'accept'")
     return [
-        total("cases", fact("select count(*) from cases"), "every case is counted"),
-        total("accepted", fact("select count(*) from cases where decision = 'accept'"), "every acceptance is counted"),
+        total("cases", fact("select count(*) from rebuilt_cases"), "every case is counted"),
+        total("accepted", accepted, "every acceptance is counted"),
         zero("unshared", "a day's shares sum to 1"),
         zero("coverage_error", "coverage = accepted / cases"),
     ]

@@ -12,8 +12,9 @@ ROWS = """
 
 
 def suite(fact: Fact) -> Suite:
+    referred = fact("select count(*) from rebuilt_cases where decision = 'review'")
     return [
-        total("touched", fact("select count(*) from cases where decision = 'review'"), "every referral is counted"),
+        total("touched", referred, "every referral is counted"),
         zero("unaccounted", "every referral is reviewed or pending"),
         holds("nested", "no more cases are judged than there are to judge"),
         holds("timed", "referred cases, and no others, have a turnaround"),

@@ -10,7 +10,7 @@ ROWS = f"""
 
 
 def suite(fact: Fact) -> Suite:
-    touched = fact("select sum(reviewers * (reviewers - 1) // 2) from cases")
+    touched = fact("select sum(reviewers * (reviewers - 1) // 2) from rebuilt_cases")
     others = fact("select sum(pairs) from review_pairs anti join touched_day using (day) where scope = 'all'")
     return [
         total("pairs", 2 * (touched + others), "every pair of answers is counted for its reviewers and for the desk"),

@@ -10,7 +10,7 @@ ROWS = f"""
 
 
 def suite(fact: Fact) -> Suite:
-    touched = fact("select sum(len(reviews)) from cases")
+    touched = fact("select sum(len(reviews)) from rebuilt_cases")
     others = fact("select sum(reviews) from reviewer_days anti join touched_day using (day)")
     return [
         total("reviews", 2 * (touched + others), "every review is counted for its reviewer and for the desk"),

@@ -17,9 +17,9 @@ def risk_rules() -> Suite:
 
 
 def suite(fact: Fact) -> Suite:
-    accepted = "select count(*) from cases where decision = 'accept'"
+    accepted = "select count(*) from rebuilt_cases where decision = 'accept'"
     return [
-        total("cases", fact("select count(*) from cases"), "every case is counted"),
+        total("cases", fact("select count(*) from rebuilt_cases"), "every case is counted"),
         total("accepted", fact(accepted), "every acceptance is counted"),
         total("errors", fact(f"{accepted} and is_error"), "every known error is counted"),
         *risk_rules(),

@@ -5,5 +5,5 @@ ROWS = "select line from changed"
 
 def suite(fact: Fact) -> Suite:
     labels = "select case_id from reviews union all select case_id from outcomes"
-    waiting = fact(f"select count(*) from ({labels}) anti join cases using (case_id)")
+    waiting = fact(f"select count(*) from ({labels}) anti join rebuilt_cases using (case_id)")
     return [rows(waiting, "every label without a case is listed")]

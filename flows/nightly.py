@@ -28,8 +28,8 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
             if plan := task("plan", plan_build)(opened, run, rebuild):
                 from reviewdesk.warehouse.building import Draft, drafting  # slow, and not needed if nothing is new
 
-                with drafting(opened, run) as draft:
-                    built = task("build tables", draft.build)(plan)
+                with drafting(opened, plan, run) as draft:
+                    built = task("build tables", Draft.build, after=plan)(draft)
                     checked = task("check tables", Draft.check)(built)
                     version = task("publish", Draft.publish)(checked)
             page = task("report", update_report, after=version)(opened, run)

@@ -7,5 +7,5 @@ select
     count(*) filter (decision = 'accept') as accepted,
     accepted / count(*) as coverage,
     count(*) filter (list_contains(getvariable('fallbacks'), reason)) as fallbacks
-from cases
+from rebuilt_cases
 group by day, device

@@ -6,5 +6,5 @@ select
     result,
     count(*) as cases,
     count(*) / sum(count(*)) over (partition by day, device, decision) as share
-from cases
+from rebuilt_cases
 group by day, device, decision, result

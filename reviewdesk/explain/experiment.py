@@ -28,8 +28,7 @@ from reviewdesk.scoring.occlusion import patches
 from reviewdesk.scoring.randomising import randomised
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.regions import FAULTS
-from reviewdesk.warehouse.amending import publish_table
-from reviewdesk.warehouse.inputs import add_explanations
+from reviewdesk.warehouse.refresh import refresh_warehouse
 
 log = logging.getLogger(__name__)
 
@@ -137,7 +136,7 @@ def store(plan: OcclusionPlan, sample: Sample, regions: Effects, maps: Maps) -> 
         )
         write_report(project.root / result.report, result, sample.cases, rows, plan.patches)
         store_explanation(lake, asdict(result), [dict(row) for row in rows])
-        publish_table(project, "explanations", add_explanations)
+        refresh_warehouse(project)
     return result
 
 

@@ -36,7 +36,7 @@ from reviewdesk.release.search import Constraints, Search
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
 from reviewdesk.scoring.release import Release, write_release
 from reviewdesk.stats.calibration import fit_temperature
-from reviewdesk.warehouse.release_events import publish_releases
+from reviewdesk.warehouse.refresh import refresh_warehouse
 
 MAX_CASES_PER_DAY = 1e9
 MIN_TRAFFIC = 30  # with fewer confidences from the traffic, the labelled cases estimate coverage better
@@ -178,7 +178,7 @@ def package(inputs: BuildInputs, candidate: Candidate) -> BuildResult:
             record |= manifest.limits | {"temperature": manifest.temperature}
         lake.append(BUILDS, record)
         name = f"release-{release.id}" if release else f"conflict-{len(lake.records(BUILDS))}"
-        publish_releases(project)
+        refresh_warehouse(project)
     result: BuildResult = {
         "status": "ready" if release else "conflict",
         "release": record["release"],

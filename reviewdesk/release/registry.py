@@ -8,7 +8,7 @@ from reviewdesk.lake.store import Lake
 from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import RESTORE, Manifest
 from reviewdesk.scoring.release import Release, load_release
-from reviewdesk.warehouse.release_events import publish_releases
+from reviewdesk.warehouse.refresh import refresh_warehouse
 
 
 class ReleaseSummary(TypedDict):
@@ -50,7 +50,7 @@ def activate(project: Project, release: Release, action: str) -> None:
     check_classes(project, release)
     project.store_releases()
     Lake(project.lake).append(ACTIVATIONS, event(action, release))
-    publish_releases(project)
+    refresh_warehouse(project)
 
 
 def find_release(project: Project, name: str) -> Release:

@@ -1,8 +1,7 @@
 """The published alerts: show them, send them, and accept a change."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TypedDict
@@ -38,7 +37,7 @@ class AlertStatus(TypedDict):
 
 
 def read_alerts(project: Project) -> list[Record]:
-    """Every incident, oldest first. A failed run publishes nothing, so those come from the lake."""
+    """Every incident, oldest first. Those of failed runs come from the lake, since the warehouse may predate them."""
     alerts = _failures(project)
     if (project.root / LINK).exists():
         with connect(project.root) as db:
@@ -61,7 +60,7 @@ def alert_status(project: Project) -> AlertStatus:
 
 
 def notify(project: Project) -> None:
-    """Send what each destination has not been told. An error here is logged, and does not fail the run."""
+    """Send the pending notifications. An error here is logged, and does not fail the run."""
     if not project.settings.alerts.notify:
         return
     try:
@@ -75,24 +74,17 @@ def notify(project: Project) -> None:
         log.warning(f"Alerts could not be sent, or not recorded: {error}")
 
 
-@contextmanager
-def notifying_failure(project: Project) -> Iterator[None]:
-    """Notify of a failure or cancellation within the block, even if it is the lake that has failed."""
-    try:
-        yield
-    except KeyboardInterrupt:  # someone is at the terminal
-        raise
-    except BaseException as error:
-        notify(project)
-        recorded = False
-        with suppress(ReviewdeskError, OSError):
-            recorded = any(alert["resolved_on"] is None for alert in _failures(project))
-            for failed in undelivered(project, read_alerts(project)):
-                log.warning(failed["message"])
-        if not recorded and not isinstance(error, UsageError):
-            for destination in destinations(project.settings):
-                destination.send(title(project, "run_failed"), f"A run failed: {failure_message(error)}", "failure")
-        raise
+def notify_failure(project: Project, error: BaseException) -> None:
+    """Send the `run_failed` incident, or a one-off message if the failure could not be recorded in the lake."""
+    notify(project)
+    recorded = False
+    with suppress(ReviewdeskError, OSError):
+        recorded = any(alert["resolved_on"] is None for alert in _failures(project))
+        for failed in undelivered(project, read_alerts(project)):
+            log.warning(failed["message"])
+    if not recorded and not isinstance(error, UsageError):
+        for destination in destinations(project.settings):
+            destination.send(title(project, "run_failed"), f"A run failed: {failure_message(error)}", "failure")
 
 
 def send_test(project: Project) -> list[Record]:
@@ -105,7 +97,7 @@ def send_test(project: Project) -> list[Record]:
 
 
 def accept(project: Project, alert_id: str, note: str | None) -> Acceptance:
-    """Make an incident's change the new normal, from the next run on. Doing it twice changes nothing."""
+    """Make an incident's level the new baseline, from the next run on. Idempotent."""
     with project.lock():
         lake, wanted = Lake(project.lake), alert_id.strip().lower()
         if earlier := [each for each in read_acceptances(lake) if each.alert_id == wanted]:

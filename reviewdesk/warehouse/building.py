@@ -17,20 +17,19 @@ from reviewdesk.database import Database, create, identifier, literal, open_file
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.acceptances import read_acceptances
-from reviewdesk.lake.runs import Run, read_runs
+from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.warehouse import inputs
 from reviewdesk.warehouse.case_files import write_by_day
-from reviewdesk.warehouse.checking import Checker, FailedChecks
+from reviewdesk.warehouse.checking import Checker
 from reviewdesk.warehouse.order import build_order
 from reviewdesk.warehouse.planning import Plan
 from reviewdesk.warehouse.publishing import write_file
-from reviewdesk.warehouse.release_events import add_releases
 from reviewdesk.warehouse.versions import Version
 
-# Steps that may be as large as the lake, and are cheap to work out again.
-VIEWS = ("reviews", "outcomes", "weighted_cases")
-WAY_OUT = "Nothing was published, and the lake has lost nothing. Try `reviewdesk run --rebuild`."
+# These steps are views, since they can be as large as the lake and are cheap to recompute.
+VIEWS = ("rebuilt_cases", "reviews", "outcomes", "weighted_cases")
+ADVICE = "Nothing was published, and the lake has lost nothing. Try `reviewdesk run --rebuild`."
 CHECK_RESULTS = pa.schema(
     {"run": pa.int64()}
     | dict.fromkeys(["table_name", "tool", "check_name", "observed"], pa.string())
@@ -39,40 +38,36 @@ CHECK_RESULTS = pa.schema(
 
 
 @contextmanager
-def drafting(project: Project, run: Run) -> Iterator["Draft"]:
-    """A version that no analyst sees. Unless it is published within the block, it is thrown away."""
+def drafting(project: Project, plan: Plan, run: Run) -> Iterator["Draft"]:
+    """A version that analysts cannot see yet. It is discarded unless it is published within the block."""
     version = Version.draft(project.root)
     try:
         with scratch(project.work) as db:
-            yield (draft := Draft(db, project, run, version))
-    except FailedChecks as error:
-        plan = draft.plan
-        run.failed_checks, lines = list(map(asdict, draft.checker.failed)), [str(error), WAY_OUT]
-        if new := [f"{batch.batch} ({batch.file})" for batch in plan.changed if batch.batch not in plan.retracted]:
-            lines.append(f"If a batch is at fault, `reviewdesk retract` it. The latest: {', '.join(new[-3:])}.")
-        raise ReviewdeskError("\n".join(lines)) from None
+            yield Draft(db, project, plan, run, version)
     finally:
         if Version.published(project.root) != version:
             version.discard()
 
 
 class Draft:
-    """In `db`, `new_<table>` holds the rows that this run built, and `<table>` those with the ones that it kept.
+    """In `db`, `new_<table>` holds the rows that this build computed, and `<table>` adds those that it kept.
 
-    `cases` is the exception: it holds the touched days only, so no query can read more of the history by mistake.
+    There is no `cases` in `db`. The SQL reads `rebuilt_cases`, the touched days only, and so cannot scan the history.
     """
 
-    def __init__(self, db: Database, project: Project, run: Run, version: Version) -> None:
-        self.db, self.project, self.run, self.version = db, project, run, version
+    def __init__(self, db: Database, project: Project, plan: Plan, run: Run, version: Version) -> None:
+        """The build's status, figures and failed checks are recorded in `run`."""
+        self.db, self.project, self.plan, self.run, self.version = db, project, plan, run, version
         self.contracts = {table: contract_of(table, project.settings.slices) for table in sql.names()}
-        self.checker = Checker(db, self.contracts, run.run, len(project.settings.classes))
-        self.runs = read_runs(Lake(project.lake), run)
+        self.case_files, advice = dict(plan.manifest.case_files), ADVICE
+        if new := [f"{batch.batch} ({batch.file})" for batch in plan.changed if batch.batch not in plan.retracted]:
+            advice += f"\nIf a batch is at fault, `reviewdesk retract` it. The latest: {', '.join(new[-3:])}."
+        self.checker = Checker(db, self.contracts, run, len(project.settings.classes), advice)
 
-    def build(self, plan: Plan) -> Self:
-        """Run the SQL."""
-        self.plan, self.case_files = plan, dict(plan.manifest.case_files)
-        db, settings, lake = self.db, self.project.settings, Lake(self.project.lake)
-        with _naming("the lake"):
+    def build(self) -> Self:
+        """Create the staging tables, and run the SQL files in dependency order."""
+        db, settings, plan, lake = self.db, self.project.settings, self.plan, Lake(self.project.lake)
+        with _errors_in("the lake"):
             if plan.base:
                 db.execute(f"attach {literal(plan.base.twin)} as base (read_only)")
             db.execute("".join(sql.text(f"macros/{name}") for name in ("labels", "risk", "sums")))
@@ -82,37 +77,37 @@ class Draft:
             self.run.status, self.run.days_rebuilt = "published", len(days)
             inputs.add_schedule(db, settings, days)
             inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
-            inputs.add_ledgers(db, plan, runs := self.runs)
-            alerts.add_inputs(db, settings, runs)
+            inputs.add_ledgers(db, plan, plan.runs)
+            alerts.add_inputs(db, settings, plan.runs)
             inputs.add_explanations(db, lake)
-            add_releases(db, lake)
+            inputs.add_releases(db, lake)
 
-        with self.checker.blaming_a_breach():
+        with self.checker.contracts_first():
             for file in build_order(db):
-                with _naming(f"sql/{file}.sql"):
+                with _errors_in(f"sql/{file}.sql"):
                     self._build_file(file, days)
-            with _naming("the alerts"):
-                alerts.add_judged(db, settings, runs, read_acceptances(lake))
+            with _errors_in("the alerts"):
+                alerts.add_judged(db, settings, plan.runs, read_acceptances(lake))
                 for name in alerts.TABLES:
                     self._build_table(name)
             self.run.figures = records(db, "select * replace (day::varchar as day) from new_figures order by day")
         return self
 
     def check(self) -> Self:
-        """Hold every table to its contract and its suite, and then build and check the table of those results."""
-        with _naming("its suites"):
+        """Validate every table, and then build and validate `checks`, which lists the results."""
+        with _errors_in("its suites"):
             self.checker.check([table for table in self.contracts if table != "checks"])
-        results = [check for run in self.runs for check in run.failed_checks]
+        results = [check for run in self.plan.runs for check in run.failed_checks]
         results += map(asdict, self.checker.checks)
         create(self.db, "check_results", pa.Table.from_pylist(results, CHECK_RESULTS))
-        with _naming("sql/checks.sql"):
+        with _errors_in("sql/checks.sql"):
             self._build_table("checks")
             self.checker.check(["checks"])
         return self
 
     def publish(self) -> Version:
         files = [file for _, files in sorted(self.case_files.items()) for file in files]
-        with _naming("its files"):
+        with _errors_in("its files"):
             write_file(self.db, self.version, self.contracts, files)
         self.version.publish(replace(self.plan.manifest, case_files=self.case_files))
         return self.version
@@ -135,7 +130,7 @@ class Draft:
             self.db.execute(f"create macro {name}({', '.join(contract.parameters)}) as table {query}")
             query = f"from {name}({', '.join(contract.parameters.values())})"
         self.db.execute(f"create table new_{name} as {query}")
-        self.checker.built.append(name)
+        self.checker.unchecked.append(name)
         if not contract.parameters:
             self._join_kept(name, contract.replaced_by, contract.key)
 
@@ -150,7 +145,7 @@ class Draft:
         self.db.execute(f"create view {name} as {query}")
 
     def _build_cases(self, days: list[date]) -> None:
-        """Write the touched days anew: their touched cases from the lake, and their others as they were."""
+        """Rewrite the touched days' files: touched cases come from the lake, and the rest from the old files."""
         root, db, names = self.project.root, self.db, self.project.settings.slices
         slices = "".join(f", slices[{literal(name)}] as {identifier(name)}" for name in names)
         query = f"select * exclude (slices) {slices} from ({sql.text('cases')})"
@@ -162,19 +157,16 @@ class Draft:
             open_files(db, "new_cases", list(chain(*written.values())))
         else:
             db.execute(f"create view new_cases as from ({query}) limit 0")
-        # The other queries get the slices in one column, so that a slice's name can never be taken for one of theirs.
-        ours = ", ".join(contract_of("cases").columns)
+        # The slices are packed into one struct, so that a slice's name cannot collide with a column in the SQL.
+        columns = ", ".join(contract_of("cases").columns)
         packed = ", ".join(f"{literal(name)}: coalesce({identifier(name)}, '(none)')" for name in ["device", *names])
-        db.execute(f"""
-            create table small_devices as {sql.text("queries/small_devices")};
-            create view packed_cases as select {ours}, {{{packed}}} as slices from new_cases;
-            create view cases as {sql.text("queries/pooled_cases")}
-        """)
+        db.execute(f"create view packed_cases as select {columns}, {{{packed}}} as slices from new_cases")
 
 
 @contextmanager
-def _naming(place: str) -> Iterator[None]:
+def _errors_in(place: str) -> Iterator[None]:
+    """Name the place at which DuckDB failed."""
     try:
         yield
     except duckdb.Error as error:
-        raise ReviewdeskError(f"The warehouse could not be built from {place}: {error}\n{WAY_OUT}") from error
+        raise ReviewdeskError(f"The warehouse could not be built from {place}: {error}\n{ADVICE}") from error

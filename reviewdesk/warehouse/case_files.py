@@ -1,4 +1,4 @@
-"""Write cases to Parquet by day. DuckDB's partitioned COPY does the same at three times the cost."""
+"""Write cases to Parquet, partitioned by day. DuckDB's partitioned COPY takes three times as long."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 
 from reviewdesk.lake.parquet import parquet_writer
 
-OPEN_FILES = 200
+MAX_OPEN_FILES = 200
 
 
 def write_by_day(folder: Path, parts: Iterable[pa.Table]) -> dict[date, list[Path]]:
-    """Each day's files: one, unless the rows of very many days come shuffled."""
+    """Returns each day's files. A day has several only if the rows of over `MAX_OPEN_FILES` days are interleaved."""
     paths: dict[date, list[Path]] = {}
     writers: dict[date, pq.ParquetWriter] = {}
     with ExitStack() as opened:
@@ -23,7 +23,7 @@ def write_by_day(folder: Path, parts: Iterable[pa.Table]) -> dict[date, list[Pat
             part, start = part.sort_by("day"), 0
             for day, rows in sorted(tuple(found.values()) for found in pc.value_counts(part["day"]).to_pylist()):
                 if day not in writers:
-                    if len(writers) == OPEN_FILES:
+                    if len(writers) == MAX_OPEN_FILES:
                         opened.close()
                         writers.clear()
                     path = folder / f"day={day}" / f"{len(paths.setdefault(day, []))}.parquet"

@@ -1,8 +1,9 @@
-"""Hold new rows to their table's contract and suite."""
+"""Validate new rows against their table's pandera contract and Great Expectations suite."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import asdict
 
 import pyarrow as pa
 
@@ -11,73 +12,65 @@ from reviewdesk.contracts.registry import breaches
 from reviewdesk.database import Database, ahead, parts
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.expectations import runner
-from reviewdesk.lake.runs import Check
+from reviewdesk.lake.runs import Check, Run
 
-CELLS_A_PART = 8_000_000
-
-
-class FailedChecks(ReviewdeskError):
-    pass
+CELLS_PER_PART = 8_000_000  # bounds the memory of one pandera call
 
 
 class Checker:
-    """The new rows of each table are in `db` as `new_<table>`."""
+    """Reads each table's new rows from `new_<table>`. A failure is recorded in `run`, and raised with `advice`."""
 
-    def __init__(self, db: Database, contracts: dict[str, Contract], run: int = 0, classes: int = 0) -> None:
-        self.db, self.contracts, self.run, self.classes = db, contracts, run, classes
+    def __init__(self, db: Database, contracts: dict[str, Contract], run: Run, classes: int, advice: str) -> None:
+        self.db, self.contracts, self.run, self.classes, self.advice = db, contracts, run, classes, advice
         self.checks: list[Check] = []
-        self.built: list[str] = []  # tables that have yet to meet their contracts
+        self.unchecked: list[str] = []  # tables that are built, and not yet checked against their contracts
         runner.start()
 
-    @property
-    def failed(self) -> list[Check]:
-        return [check for check in self.checks if not check.passed]
-
     def check(self, tables: list[str]) -> None:
-        """Run these tables' suites, in another process, while those in `built` meet their contracts in this one."""
-        with ThreadPoolExecutor(1, "expectations") as executor:
-            with self.blaming_a_breach():
-                started = {table: runner.submit_suite(executor, self.db, table) for table in tables}
-            self._meet_contracts()
-        for table, suite in started.items():
-            self.checks += [Check(self.run, table, "great_expectations", *result) for result in suite.result()]
-        self._stop_if_failed()
+        """Run these tables' suites in the child process, while the contracts are checked in this one."""
+        with ThreadPoolExecutor(1, "expectations") as executor, self.contracts_first():
+            suites = {table: runner.submit_suite(executor, self.db, table) for table in tables}
+            self._check_contracts()
+        for table, suite in suites.items():
+            self.checks += [Check(self.run.run, table, "great_expectations", *result) for result in suite.result()]
+        self._raise_if_failed()
 
     def stream(self, table: str, query: str) -> Iterator[pa.Table]:
-        """A large query's rows, in parts that have met the table's contract."""
-        return ahead(self._meeting(table, ahead(self._parts(table, query))))
+        """A large query's rows, in parts that are checked against the table's contract."""
+        return ahead(self._validated(table, ahead(self._parts(table, query))))
 
     @contextmanager
-    def blaming_a_breach(self) -> Iterator[None]:
-        """A table that breaks its contract can trip what reads it, and is then the fault to report."""
+    def contracts_first(self) -> Iterator[None]:
+        """After an error in the block, report a broken contract instead if there is one: it is the likely cause."""
         try:
             yield
         except Exception:
-            self._meet_contracts()
+            self._check_contracts()
             raise
 
-    def _meet_contracts(self) -> None:
-        while self.built:
-            table = self.built.pop(0)
-            for _ in self._meeting(table, self._parts(table, f"from new_{table}")):
+    def _check_contracts(self) -> None:
+        while self.unchecked and not self.run.failed_checks:
+            table = self.unchecked.pop(0)
+            for _ in self._validated(table, self._parts(table, f"from new_{table}")):
                 pass
 
     def _parts(self, table: str, query: str) -> Iterator[pa.Table]:
-        width = len(self.contracts[table].columns) + self.classes  # for the logits
-        return parts(self.db, query, CELLS_A_PART // width, at_least_one=True)
+        width = len(self.contracts[table].columns) + self.classes  # each logit counts as a column
+        return parts(self.db, query, CELLS_PER_PART // width, at_least_one=True)
 
-    def _meeting(self, table: str, all_rows: Iterator[pa.Table]) -> Iterator[pa.Table]:
-        """A key that is repeated across parts is caught by the suite's totals."""
+    def _validated(self, table: str, all_rows: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        """Each part is checked alone. A key that is repeated across parts is caught by the suite's totals."""
         found = []
         for rows in all_rows:
             if found := breaches(self.contracts[table], rows):
                 break
             yield rows
-        promise = "columns, types, ranges and key are as declared"
-        self.checks.append(Check(self.run, table, "pandera", promise, not found, "; ".join(found) or None))
-        self._stop_if_failed()
+        name = "columns, types, ranges and key are as declared"
+        self.checks.append(Check(self.run.run, table, "pandera", name, not found, "; ".join(found) or None))
+        self._raise_if_failed()
 
-    def _stop_if_failed(self) -> None:
-        if self.failed:
-            lines = [f"  {c.table_name} ({c.tool}): {c.check_name}. Found: {c.observed}." for c in self.failed]
-            raise FailedChecks("\n".join(["The new tables failed their checks:", *lines]))
+    def _raise_if_failed(self) -> None:
+        if failed := [check for check in self.checks if not check.passed]:
+            self.run.failed_checks = list(map(asdict, failed))
+            lines = [f"  {c.table_name} ({c.tool}): {c.check_name}. Found: {c.observed}." for c in failed]
+            raise ReviewdeskError("\n".join(["The new tables failed their checks:", *lines, self.advice]))

@@ -13,6 +13,7 @@ from reviewdesk.database import Database, create, open_files, parquet
 from reviewdesk.lake import Lake, explanations
 from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, OUTCOMES, QUARANTINE, REVIEWS, ROSTER, TIME, Dataset
+from reviewdesk.lake.releases import ACTIVATIONS, BUILDS
 from reviewdesk.lake.runs import Run
 from reviewdesk.scoring.policy import FALLBACKS
 from reviewdesk.settings import Settings
@@ -83,6 +84,19 @@ def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
     rows = [day | {"run": run.run, "day": date.fromisoformat(day["day"])} for run in runs for day in run.figures]
     schema = pa.schema({"run": COUNT, "day": pa.date32(), **counts, "basis": TEXT, **risks})
     create(db, "ledger_figures", pa.Table.from_pylist(rows, schema))
+
+
+def add_releases(db: Database, lake: Lake) -> None:
+    """Create `ledger_releases`: every build, adoption, promotion and rollback."""
+    rows = [row | {"sequence": n} for ledger in (BUILDS, ACTIVATIONS) for n, row in enumerate(lake.records(ledger))]
+    columns = (
+        dict.fromkeys(["at", "action", "release", "conflict", "message", "model_revision", "always_review"], TEXT)
+        | dict.fromkeys(["certified", "has_model"], pa.bool_())
+        | dict.fromkeys(["sequence", "test_looks"], COUNT)
+        | dict.fromkeys(["threshold", "temperature", "max_risk", "assurance", "min_coverage"], pa.float64())
+        | dict.fromkeys(["test_coverage", "test_risk", "test_risk_low", "test_risk_high"], pa.float64())
+    )
+    create(db, "ledger_releases", pa.Table.from_pylist(rows, pa.schema(columns)))
 
 
 def add_explanations(db: Database, lake: Lake) -> None:

@@ -1,4 +1,4 @@
-"""The order in which the SQL files run, read from the tables that each one selects from."""
+"""Sort the SQL files topologically, by the tables that each one reads."""
 
 import json
 from graphlib import TopologicalSorter
@@ -12,17 +12,17 @@ def build_order(db: Database) -> list[str]:
     """The names of all tables, steps (`steps/<name>`) and sums (`sums/<name>`), each after those that it reads."""
     files = {name: name for name in sql.names()}
     files |= {name: f"{folder}/{name}" for folder in ("steps", "sums") for name in sql.names(folder)}
-    reads = {}
+    sources, reads = files | {"new_cases": "cases", "packed_cases": "cases"}, {}  # views of that file's result
     for name, file in files.items():
         nodes = _nodes(one(db, f"select json_serialize_sql({literal(sql.text(file))})"))
         tables = {node["table_name"] for node in nodes if node.get("type") == "BASE_TABLE"}
         own = {cte["key"] for node in nodes for cte in node.get("cte_map", {}).get("map", [])}
-        reads[file] = sorted(files[table] for table in tables - own - {name} if table in files)
+        reads[file] = sorted(sources[table] for table in tables - own - {name} if table in sources)
     return list(TopologicalSorter(reads).static_order())
 
 
 def _nodes(tree: str) -> list[dict[str, Any]]:
-    """Every object of a JSON text, at any depth."""
+    """Every node of a syntax tree that is serialized as JSON."""
     nodes: list[dict[str, Any]] = []
 
     def keep(node: dict[str, Any]) -> dict[str, Any]:

@@ -1,64 +1,81 @@
-"""Work out what a run must rebuild, from what the published warehouse was built from and what the lake holds now."""
+"""Decide what a build must recompute, by comparing the lake and the code with the published version's manifest."""
 
 import hashlib
 import json
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
-from reviewdesk import contracts, sql
+from reviewdesk import contracts, scoring, sql
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import Batch, read_batches, read_retracted
 from reviewdesk.lake.datasets import BY_KIND
-from reviewdesk.lake.runs import Run, last_run
+from reviewdesk.lake.runs import Run, read_runs
 from reviewdesk.project import Project
 from reviewdesk.warehouse.versions import BuildRecord, Version
+
+PACKAGE = Path(__file__).parents[1]
+NOT_BUILDING = ("access", "checking", "published_copy", "refresh")  # the modules here that shape no stored row
 
 
 @dataclass(frozen=True)
 class Plan:
+    runs: list[Run]  # ending with the run that the tables are built for
     batches: list[Batch]
     retracted: set[str]
-    changed: list[Batch]  # whose rows may stand otherwise than they did; their cases are the ones touched
-    needed: list[Batch]  # the batches in force that hold any row of a touched case
-    base: Version | None  # whose untouched rows are kept; None for a rebuild
-    manifest: BuildRecord  # of the version to be, but still with the base's case files
+    changed: list[Batch]  # whose rows must be deduplicated again; their cases are the touched cases
+    needed: list[Batch]  # the batches, not retracted, that hold any row of a touched case
+    base: Version | None  # whose untouched rows are kept; None for a full rebuild
+    manifest: BuildRecord  # of the new version, but still with the base's case files
 
 
 def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
-    """None when the published warehouse is already what a build would give."""
+    """None if the published warehouse is up to date."""
     lake = Lake(project.lake)
-    batches = read_batches(lake)
+    runs, batches = read_runs(lake, run), read_batches(lake)
     retracted = read_retracted(lake, batches)
-    states = {
-        batch.batch: ["retracted" if batch.batch in retracted else "stored", batch.stored_at] for batch in batches
-    }
-    logic, inputs = _logic(project), _inputs(project, run)
-
+    states = {b.batch: ["retracted" if b.batch in retracted else "stored", b.stored_at] for b in batches}
+    manifest = BuildRecord(_history_hash(project), _inputs_hash(project, run), states, {}, run.run)
     base = None if rebuild else Version.published(project.root)
     before = base.manifest() if base else None
-    if before is None or before.logic != logic or not _only_grew(before.batches, states):
-        base, before = None, BuildRecord(logic, "", {}, {}, 0)
-    previous = last_run(lake)
-    # A run that died between publishing and recording itself has left its figures for this one to record.
-    ended_well = previous and previous.status != "failed" and previous.run >= before.run
-    if (before.batches, before.inputs) == (states, inputs) and ended_well:
+    # A run that failed or died after publishing leaves its figures for this one to record.
+    recorded = before and before.run < run.run and runs[-2].status != "failed"
+    if before and recorded and replace(before, case_files={}, run=run.run) == manifest:
         return None
+    return _plan(runs, batches, manifest, base, before)
 
-    changed = {batch.sequence: batch for batch in batches if before.batches.get(batch.batch) != states[batch.batch]}
+
+def plan_refresh(project: Project) -> Plan | None:
+    """Build the published version again, with no new run, batch or retraction. None if the lake lacks its run."""
+    base, lake = Version.published(project.root), Lake(project.lake)
+    if base is None or (before := base.manifest()) is None:
+        return None
+    runs, batches = read_runs(lake)[: before.run], [b for b in read_batches(lake) if b.batch in before.batches]
+    if (len(runs), len(batches)) != (before.run, len(before.batches)):
+        return None
+    return _plan(runs, batches, replace(before, logic=_history_hash(project), inputs="", case_files={}), base, before)
+
+
+def _plan(
+    runs: list[Run], batches: list[Batch], manifest: BuildRecord, base: Version | None, before: BuildRecord | None
+) -> Plan:
+    states, earlier = manifest.batches, {}
+    if before and before.logic == manifest.logic and _only_grew(before.batches, states):
+        earlier, manifest = before.batches, replace(manifest, case_files=before.case_files)
+    else:
+        base = None
+    retracted = {batch for batch, (status, _) in states.items() if status == "retracted"}
+    changed = {batch.sequence: batch for batch in batches if earlier.get(batch.batch) != states[batch.batch]}
     withdrawn = {sequence: batch for sequence, batch in changed.items() if batch.batch in retracted}
     for batch in batches:
         if any(BY_KIND[withdrawn[other].kind] is BY_KIND[batch.kind] for other in withdrawn.keys() & batch.related):
-            changed[batch.sequence] = batch  # its rows may have been shadowed
-    reach = set(changed).union(*(batch.related for batch in changed.values()))
+            changed[batch.sequence] = batch  # its rows may have been duplicates of the retracted ones
+    linked = set(changed).union(*(batch.related for batch in changed.values()))
     needed = [
         batch
         for batch in batches
-        if batch.batch not in retracted and (batch.sequence in reach or changed.keys() & batch.related)
+        if batch.batch not in retracted and (batch.sequence in linked or changed.keys() & batch.related)
     ]
-    manifest = BuildRecord(logic, inputs, states, before.case_files, run.run)
-    return Plan(batches, retracted, list(changed.values()), needed, base, manifest)
+    return Plan(runs, batches, retracted, list(changed.values()), needed, base, manifest)
 
 
 def _only_grew(before: dict[str, list[str]], now: dict[str, list[str]]) -> bool:
@@ -66,21 +83,30 @@ def _only_grew(before: dict[str, list[str]], now: dict[str, list[str]]) -> bool:
     return all(now.get(batch) in ([status, at], ["retracted", at]) for batch, (status, at) in before.items())
 
 
-def _logic(project: Project) -> str:
-    folders = [Path(path).parent for path in (sql.__file__, contracts.__file__, __file__)]
-    paths = [path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".sql")]
-    code = sorted(path.read_text("utf-8") for path in paths)
+def history_files() -> list[Path]:
+    """The source files that shape the rows which are kept from run to run. A change to one rebuilds every day."""
+    files = [path for path in sql.FOLDER.rglob("*.sql") if not path.is_relative_to(sql.FOLDER / "queries")]
+    files += [*Path(contracts.__file__).parent.glob("*.py"), Path(scoring.__file__).with_name("policy.py")]
+    files += [PACKAGE / "database.py", PACKAGE / "lake/datasets.py"]
+    return files + [path for path in PACKAGE.glob("warehouse/*.py") if path.stem not in NOT_BUILDING]
+
+
+def _history_hash(project: Project) -> str:
     settings = project.settings
-    return _hash(
-        [code, settings.timezone, settings.slices, settings.schedule, settings.desk.arrival, settings.audit.confirm]
-    )
+    used = [settings.timezone, settings.slices, settings.schedule, settings.desk.arrival, settings.audit.confirm]
+    return _hash([_texts(history_files()), used])
 
 
-def _inputs(project: Project, run: Run) -> str:
-    today = datetime.fromisoformat(run.as_of).astimezone(ZoneInfo(run.timezone)).date()
+def _inputs_hash(project: Project, run: Run) -> str:
+    """Everything else that the tables depend on. A change here rebuilds only the tables that are not incremental."""
+    code = _texts([*PACKAGE.glob("alerts/**/*.py"), *PACKAGE.glob("stats/*.py"), *sql.FOLDER.glob("queries/*/*.sql")])
     settings = project.settings.model_dump(exclude={"alerts": {"notify"}})
     latest = [Lake(project.lake).latest(ledger) for ledger in ("acceptances", "activations", "builds", "explanations")]
-    return _hash([project.root, settings, today, run.refused, latest])
+    return _hash([code, project.root, settings, run.day, run.refused, latest])
+
+
+def _texts(paths: list[Path]) -> list[str]:
+    return sorted(path.read_text("utf-8") for path in paths)
 
 
 def _hash(values: list[object]) -> str:

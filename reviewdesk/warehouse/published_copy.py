@@ -35,7 +35,7 @@ def share(project: Project) -> None:
         uploader.send_reports("reports/**/[!.]*")
 
 
-def share_amended(project: Project, version: Version) -> None:
+def share_refreshed(project: Project, version: Version) -> None:
     """Upload a version made between runs, unless another machine has published since: its tables may be newer."""
     if project.publish:
         uploader = _Uploader(project, project.publish)
@@ -44,18 +44,13 @@ def share_amended(project: Project, version: Version) -> None:
         uploader.send_warehouse(version)
 
 
-@contextmanager
-def sharing_failure(project: Project) -> Iterator[None]:
-    """If the block fails, upload the report that shows the failure, so that no reader sees the old verdict."""
-    try:
-        yield
-    except BaseException:
-        if project.publish:
-            try:
-                _Uploader(project, project.publish).send_reports("reports/index.html")
-            except (ReviewdeskError, OSError):
-                log.warning("The morning report under %s could not be made to show this failure.", project.publish)
-        raise
+def share_failure(project: Project) -> None:
+    """Upload the page that shows a failed run, so that no reader sees the old verdict."""
+    if project.publish:
+        try:
+            _Uploader(project, project.publish).send_reports("reports/index.html")
+        except (ReviewdeskError, OSError):
+            log.warning("The morning report under %s could not be made to show this failure.", project.publish)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Write the file that analysts open, and its twin."""
+"""Write a version's two DuckDB files: the one that analysts open, and its twin."""
 
 import glob
 import shutil
@@ -42,7 +42,7 @@ def write_file(db: Database, version: Version, contracts: dict[str, Contract], c
 
 
 def cases_at(place: Path | S3Path, files: list[str]) -> str:
-    """SQL that says where `cases` finds its files. The place is a variable's default, so a reader can follow a move."""
+    """Macros that locate the files of `cases`. A reader can override `place` with the variable `reviewdesk_project`."""
     root = f"coalesce(getvariable('reviewdesk_project'), {literal(glob.escape(str(place)))})"
     paths = ", ".join(f"project_file({literal(file)})" for file in files)
     return f"""

@@ -1,8 +1,8 @@
 """The published warehouse and the versions before it.
 
-`warehouse.duckdb` is a link to the newest version's file, and publishing swaps the link. Analysts with the old file
-open keep a whole old warehouse, and no lock or log of theirs touches the new one. Beside each file lies a twin that no
-analyst opens, which also holds the sums, and which the next run starts from.
+`warehouse.duckdb` is a symlink to the newest version's file, and publishing replaces it atomically. An analyst with the
+old file open keeps a consistent warehouse. Each version also has a private copy, the twin, which adds the sums. The
+next run reads only the twin, so an analyst's locks and writes cannot affect it.
 
     .reviewdesk/versions/<n>/   warehouse.duckdb, twin.duckdb, manifest.json
     .reviewdesk/cases/<n>/      Parquet files of the days of `cases` that version n rebuilt
@@ -25,10 +25,10 @@ VERSIONS_KEPT = 3
 class BuildRecord:
     """What a version was built from."""
 
-    logic: str  # a hash of the code and settings that shape past days: if it changes, all are rebuilt
-    inputs: str  # a hash of all else that the tables depend on: if it and `batches` stay, there is nothing to publish
+    logic: str  # hash of the code and settings that shape past days; if it changes, every day is rebuilt
+    inputs: str  # hash of the other inputs; if it and `batches` are unchanged, there is nothing to publish
     batches: dict[str, list[str]]  # each batch's status and when it was stored
-    case_files: dict[str, list[str]]  # by day, from the project's folder
+    case_files: dict[str, list[str]]  # by day, relative to the project's folder
     run: int  # the run that built it
 
 
@@ -45,12 +45,12 @@ class Version:
 
     @classmethod
     def draft(cls, root: Path) -> "Version":
-        """A new, empty version. Its number was never used, so no analyst can have its file open."""
+        """A new, empty version. Its number was never published, so no analyst can have its file open."""
         published = cls.published(root)
         last = published.number if published else max((version.number for version in _all(root)), default=0)
-        for left in _all(root):
-            if left.number > last:  # by a run that died
-                left.discard()
+        for abandoned in _all(root):
+            if abandoned.number > last:  # by a run that died
+                abandoned.discard()
         version = cls(root, last + 1)
         shutil.rmtree(version.cases, ignore_errors=True)
         version.folder.mkdir(parents=True)
@@ -78,7 +78,7 @@ class Version:
         return self.folder / "twin.duckdb"
 
     def manifest(self) -> BuildRecord | None:
-        """None unless all of the version's files are there. They are derived, so losing one costs only a rebuild."""
+        """None if any of the version's files is missing. They are derived, so losing one costs only a rebuild."""
         try:
             manifest = BuildRecord(**json.loads((self.folder / "manifest.json").read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
@@ -87,7 +87,7 @@ class Version:
         return manifest if all(map(os.path.exists, [str(self.twin), str(self.file), *files])) else None
 
     def publish(self, manifest: BuildRecord) -> None:
-        """Make this version, whose files are written, the one that analysts open."""
+        """Sync this version's files to disk, and point the link at it."""
         (self.folder / "manifest.json").write_text(json.dumps(asdict(manifest)))
         for path in [*self.cases.rglob("*"), self.cases, *self.folder.iterdir(), self.folder, self.folder.parent]:
             sync(path)
@@ -106,11 +106,11 @@ class Version:
         for version in set(_all(self.root)) - set(kept):
             shutil.rmtree(version.folder, ignore_errors=True)
         files = {file for version in kept for files in manifests[version].case_files.values() for file in files}
-        used = {tuple(file.split("/")[-3:-1]) for file in files}  # each day's folder, in its version's
-        builders = {number for number, _ in used}
+        used = {tuple(file.split("/")[-3:-1]) for file in files}  # (version, day folder)
+        numbers = {number for number, _ in used}
         for folder in self.cases.parent.iterdir():
             days = [day for day in folder.glob("*") if (folder.name, day.name) not in used]
-            for unused in days if folder.name in builders else [folder]:
+            for unused in days if folder.name in numbers else [folder]:
                 shutil.rmtree(unused, ignore_errors=True)
 
 

@@ -3,7 +3,7 @@ with listed as (
     select
         day, case_id, received_at, arrived_at, second_review, outcome_class, label_source,
         unnest(reviews, recursive := true)
-    from cases
+    from rebuilt_cases
     where reviewers > 0
 )
 

@@ -2,7 +2,7 @@
 -- A day is `whole` only if all of its accepted cases are labelled: one complete small group is luck, not a census.
 with traffic as (
     select day, count(*) as accepted, sum(1 / audit_probability) filter (audited) as drawn
-    from cases
+    from rebuilt_cases
     where decision = 'accept'
     group by day
 ),

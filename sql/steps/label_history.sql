@@ -4,7 +4,7 @@ with labelled as (
     select
         day, device, predicted_class, audited, audit_probability, own_audit_probability, logged_label, reviews,
         outcome_labels, count(*) as cases
-    from cases
+    from rebuilt_cases
     where decision = 'accept' and true_class is not null
     group by all
 ),

@@ -2,14 +2,14 @@
 -- `model_weight` also gives weight 1 to reviewed referrals. Isolated outcomes get none: they are biased to mistakes.
 with sampled as (
     select
-        cases.*,
+        rebuilt_cases.*,
         decision = 'accept' as is_accepted,
         is_accepted and coalesce(sample.whole, false) as on_whole_day,
         audited and reviewers > 0 or audit_outcome_at is not null as is_audit_answered,
         if(is_accepted, inclusion_probability(audit_probability, coalesce(own_audit_probability, own_rate), sample), 0)
             as probability,
         sampling_weight(is_audit_answered, probability, sample) as weight
-    from cases
+    from rebuilt_cases
     left join (from day_samples where is_latest) as sample using (day)
     left join own_audits using (day, known_on, device)
 )

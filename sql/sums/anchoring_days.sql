@@ -7,6 +7,6 @@ select
     count(*) as cases,
     count(*) filter (reviews[1].label = predicted_class) as agreed,
     count(*) filter (show_prediction != reviews[1].prediction_shown) as not_as_drawn
-from cases
+from rebuilt_cases
 where decision = 'review' and predicted_class is not null and reviews[1].prediction_shown is not null
 group by all

@@ -48,16 +48,11 @@ def update_report(project: Project, run: Run) -> Path | None:
     return latest_page(project)
 
 
-@contextmanager
-def reporting_failure(project: Project) -> Iterator[None]:
-    """Show a failure within the block at the top of `index.html`, even if it is the lake that has failed."""
-    try:
-        yield
-    except BaseException as error:
-        with _logging_errors(project):
-            if not isinstance(error, UsageError) or _has_failed(last_run(Lake(project.lake))):  # else no run began
-                _write_failure(project, failure_message(error))
-        raise
+def report_failure(project: Project, error: BaseException) -> None:
+    """Show the failure at the top of `index.html`, even if it is the lake that has failed."""
+    with _logging_errors(project):
+        if not isinstance(error, UsageError) or _has_failed(last_run(Lake(project.lake))):  # else no run began
+            _write_failure(project, failure_message(error))
 
 
 def latest_page(project: Project) -> Path | None:

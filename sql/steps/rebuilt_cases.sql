@@ -1,4 +1,5 @@
--- The touched days' cases as the other SQL reads them: a small device has its pool's name, and `own_device` its own.
+-- One row per case of the days that this run rebuilds. The published `cases` has all days; no table is built from it.
+-- A small device has its pool's name, and `own_device` its own.
 select
     packed_cases.* replace (
         coalesce(pool, device) as device,
