@@ -56,7 +56,8 @@ end;
 
 -- The inverse-probability weight: how many accepted cases a case stands for. It is 0 outside the sample, and never
 -- more than the accepted cases of the day.
-create macro sampling_weight(is_audit_answered, probability, sample) as case
+create macro sampling_weight(is_audit_answered, is_error, probability, sample) as case
+    when is_error is null then 0  -- a log may accept a case that has no prediction, which is neither right nor wrong
     when probability > 0 and (sample.whole or is_audit_answered) then 1 / greatest(probability, 1 / sample.accepted)
     else 0
 end::double;

@@ -8,7 +8,7 @@ with sampled as (
         audited and reviewers > 0 or audit_outcome_at is not null as is_audit_answered,
         if(is_accepted, inclusion_probability(audit_probability, coalesce(own_audit_probability, own_rate), sample), 0)
             as probability,
-        sampling_weight(is_audit_answered, probability, sample) as weight
+        sampling_weight(is_audit_answered, is_error, probability, sample) as weight
     from rebuilt_cases
     left join (from day_samples where is_latest) as sample using (day)
     left join own_audits using (day, known_on, device)

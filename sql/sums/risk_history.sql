@@ -5,6 +5,7 @@ with weighted as (
         label_snapshots.*,
         sampling_weight(
             is_audit_reviewed or has_audit_outcome,
+            is_error,
             inclusion_probability(audit_probability, coalesce(own_audit_probability, own_rate), sample),
             sample
         ) as weight

@@ -93,6 +93,14 @@ def test_a_run_publishes_selection_scores_of_any_size(box):
     assert box.run()["batches"][0]["stored"] == len(scores)
 
 
+def test_an_audit_of_a_logged_acceptance_with_no_prediction_is_neither_right_nor_wrong(box):
+    box.write("scores/a.csv", [case(n, confidence=0.9 if n else "", decision="accept") for n in range(9)])
+    labels = ["readable", "readable", "blurred"]
+    box.write("outcomes/a.csv", [outcome(n, label, "audit", audit_probability=0.5) for n, label in enumerate(labels)])
+    box.run()
+    assert box.risk("labelled, sampled, risk") == (2, 2, 0.5)
+
+
 def test_a_parquet_date_past_the_last_timestamp_is_a_bad_row(box):
     box.adopt()
     rows = "select 1 as case_id, unnest(['5877641-01-01', '2026-03-02']::date[]) as received_at, [1, 0, 0] as logits"
