@@ -1,7 +1,7 @@
 """A release's golden test: generated images, whose recorded decisions a machine must reproduce before it scores."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
+from reviewdesk.scoring.engine import score
+from reviewdesk.scoring.manifest import Manifest
+from reviewdesk.scoring.model import Model
+
 FOLDER = "fixed_batch"
 DECISIONS = "decisions.json"
 
 # Far above the rounding differences between processors, and far below the effect of wrong weights or preprocessing.
 LOGIT_TOLERANCE = 0.01
 CONFIDENCE_TOLERANCE = 0.01
-
-Decide = Callable[[Sequence[Path]], pa.Table]
 
 
 def draw(folder: Path) -> list[Path]:
@@ -27,28 +29,33 @@ def draw(folder: Path) -> list[Path]:
     return paths
 
 
-def record(release: Path, decide: Decide) -> pa.Table:
+def record(release: Path, model: Model, manifest: Manifest) -> pa.Table:
     """Draw the images in a release's folder, and record and return their decisions."""
     folder = release / FOLDER
     folder.mkdir()
     paths = draw(folder)
-    decisions = decide(paths)
+    decisions = _decide(model, manifest, paths)
     rows = decisions.add_column(0, "image", [[path.name for path in paths]]).to_pylist()
     (folder / DECISIONS).write_text(json.dumps(rows, indent=2) + "\n", "utf-8")
     return decisions
 
 
-def differences(release: Path, decide: Decide, threshold: float) -> list[str]:
+def differences(release: Path, model: Model, manifest: Manifest) -> list[str]:
     """The names of the images whose results differ from the recorded ones."""
     paths, recorded = _recorded(release)
-    pairs = zip(recorded, decide(paths).to_pylist(), strict=True)
-    return [old["image"] for old, new in pairs if not _matches(old, new, threshold)]
+    pairs = zip(recorded, _decide(model, manifest, paths).to_pylist(), strict=True)
+    return [old["image"] for old, new in pairs if not _matches(old, new, manifest.threshold)]
 
 
 def recorded_logits(release: Path, classes: int) -> tuple[list[Path], NDArray[np.float64]]:
     """The images, and their float32 logits, which are NaN for a fallback."""
     paths, recorded = _recorded(release)
     return paths, np.array([row["logits"] or [np.nan] * classes for row in recorded])
+
+
+def _decide(model: Model, manifest: Manifest, paths: Sequence[Path]) -> pa.Table:
+    logits, fallbacks = score(model, paths, manifest.decoding == "scaled")
+    return manifest.policy.decide(manifest.policy.predict(logits, pa.array(fallbacks, pa.string())))
 
 
 def _recorded(release: Path) -> tuple[list[Path], list[dict[str, Any]]]:

@@ -3,8 +3,7 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import numpy as np
@@ -53,14 +52,15 @@ class Model:
         self._dtype = getattr(torch, precision)
         if self._on_gpu:
             torch.backends.cudnn.allow_tf32 = False  # cuDNN defaults to TF32, which is less precise
-        with quiet(), _explaining_out_of_memory(self.device):
-            self.program = move_to_device_pass(program, self.device) if self._on_gpu else program
-            self._mean, self._std = (
-                torch.tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1)
-                for values in (preprocessing.mean, preprocessing.std)
-            )
-            self._network, self._layout = self.program.module(check_guards=False), torch.contiguous_format
-            self._try_speed_up()
+        try:
+            with quiet():
+                self.program = move_to_device_pass(program, self.device) if self._on_gpu else program
+                self._mean = torch.tensor(preprocessing.mean, dtype=torch.float32, device=self.device).view(-1, 1, 1)
+                self._std = torch.tensor(preprocessing.std, dtype=torch.float32, device=self.device).view(-1, 1, 1)
+                self._network, self._layout = self.program.module(check_guards=False), torch.contiguous_format
+                self._try_speed_up()
+        except torch.OutOfMemoryError:
+            raise MemoryError(f"{device} has no memory for the model. {_OOM_HINT}") from None
 
     def at(self, precision: Precision) -> "Model":
         return Model(self.program, self.preprocessing, self.classes, str(self.device), precision)
@@ -165,14 +165,6 @@ def load_model(path: Path, preprocessing: Preprocessing, classes: int, name: str
             f"{HOW_TO_EXPORT}"
         )
     return model
-
-
-@contextmanager
-def _explaining_out_of_memory(device: torch.device) -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise MemoryError(f"{device} has no memory for the model. {_OOM_HINT}") from None
 
 
 def _agree(first: NDArray[np.float32], second: NDArray[np.float32]) -> bool:

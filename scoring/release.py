@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -102,9 +102,8 @@ def write_release(releases: Path, manifest: Manifest, model: Path | None = None,
             manifest = _add_model(draft, manifest, model, fast)
         else:
             fixed_scores.record(draft, manifest.policy)
-        files = {
-            path.relative_to(draft).as_posix(): sha256(path) for path in sorted(draft.rglob("*")) if path.is_file()
-        }
+        paths = sorted(draft.rglob("*"))
+        files = {path.relative_to(draft).as_posix(): sha256(path) for path in paths if path.is_file()}
         folder = releases / write_manifest(draft, replace(manifest, files=files))
         for path in (*draft.rglob("*"), draft):
             sync(path)
@@ -119,7 +118,6 @@ def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool) -> Ma
     from reviewdesk.scoring import fixed_batch
     from reviewdesk.scoring.model import load_model
     from reviewdesk.scoring.precision import try_lower_precision
-    from reviewdesk.scoring.scorer import decide_with
 
     if not source.is_file():
         raise UsageError(
@@ -127,7 +125,7 @@ def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool) -> Ma
         )
     shutil.copyfile(source, folder / MODEL_FILE)
     model = load_model(folder / MODEL_FILE, _preprocessing(manifest), len(manifest.classes), str(source))
-    decisions = fixed_batch.record(folder, partial(decide_with, model, manifest))
+    decisions = fixed_batch.record(folder, model, manifest)
     if decisions["logits"].null_count == len(decisions):
         raise UsageError(f"{source} gives NaN or infinite logits for every test image. Check its weights, and [model].")
     return try_lower_precision(model, manifest) if fast else manifest

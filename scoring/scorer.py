@@ -2,20 +2,18 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.scoring import fixed_batch
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.decoders import Decoded, decoding
-from reviewdesk.scoring.engine import Scores, one_thread, score, score_decoded
+from reviewdesk.scoring.engine import Scores, one_thread, score_decoded
 from reviewdesk.scoring.images import ImagePath, Preprocessing
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
-from reviewdesk.scoring.model import Model, load_copies
+from reviewdesk.scoring.model import load_copies
 from reviewdesk.scoring.precision import MAX_RESCORED, doubtful, lowered
 
 MIN_SCORED = 200  # images scored before the rescored share is trusted
@@ -29,7 +27,7 @@ class Scorer:
         with one_thread():
             self.exact = load_copies(release / MODEL_FILE, preprocessing, len(manifest.classes))
         for model in self.exact:
-            if images := fixed_batch.differences(release, partial(decide_with, model, manifest), manifest.threshold):
+            if images := fixed_batch.differences(release, model, manifest):
                 raise ReviewdeskError(
                     f"{release / fixed_batch.FOLDER}: this machine does not repeat the release's results on "
                     f"{', '.join(images)}, so nothing was scored. Use the versions of torch and Pillow that made the "
@@ -62,8 +60,3 @@ class Scorer:
                 "%d of %d images were too near the threshold or a tie for %s. Going on in float32, which is faster.",
                 *(self._scored_again, self._scored, self.manifest.precision),
             )
-
-
-def decide_with(model: Model, manifest: Manifest, paths: Sequence[ImagePath]) -> pa.Table:
-    logits, fallbacks = score(model, paths, manifest.decoding == "scaled")
-    return manifest.policy.decide(manifest.policy.predict(logits, pa.array(fallbacks, pa.string())))

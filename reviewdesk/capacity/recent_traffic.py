@@ -55,6 +55,10 @@ class Traffic:
     accepted: Floats
 
     @property
+    def is_stated(self) -> bool:
+        return self.first_day is None
+
+    @property
     def mix(self) -> dict[str, float]:
         """Each device's share of the cases."""
         return dict(zip(self.devices, (self.by_device(self.cases) / self.cases.sum()).tolist(), strict=True))
@@ -75,9 +79,6 @@ class Traffic:
         """The same cases, with all of these devices' referred."""
         others = np.array([name not in devices for name in self.devices])
         return replace(self, accepted=self.accepted * others[self.device])
-
-    def times(self, volume: float) -> "Traffic":
-        return replace(self, cases=self.cases * volume, accepted=self.accepted * volume)
 
     def describe(self) -> TrafficFigures:
         return {

@@ -68,7 +68,8 @@ def _shortfall(
     hours if none is staffed.
     """
     added, tolerance = np.zeros(len(capacity)), NO_CASE / 2 + 1e-13 * arrivals.sum()
-    urgent_in_time, others_in_time = (_rolling_sum(values, window) for values in (urgent, arrivals - urgent))
+    recent = np.arange(window + 1) < window  # the kernel of a rolling sum, which is 0 for an empty window
+    urgent_in_time, others_in_time = (np.convolve(own, recent)[: len(own)] for own in (urgent, arrivals - urgent))
 
     def plan(allowed: float | list[float] | None) -> tuple[Floats, Floats, Floats]:
         return _plan(arrivals, urgent, np.resize(capacity + added, len(arrivals)), allowed)
@@ -115,9 +116,3 @@ def _waits(arrivals: Floats, backlog: Floats) -> Floats:
     came = np.cumsum(arrivals)
     served_in = np.searchsorted(np.maximum.accumulate(came - backlog), came - NO_CASE - 1e-12 * came[-1])
     return np.where(arrivals > NO_CASE, served_in - np.arange(len(arrivals)), 0)
-
-
-def _rolling_sum(arrivals: Floats, hours: int) -> Floats:
-    """The sum over the last `hours`, at the end of each hour."""
-    came = np.concatenate([[0], np.cumsum(arrivals)])
-    return came[1:] - came[np.maximum(np.arange(1, len(came)) - hours, 0)]

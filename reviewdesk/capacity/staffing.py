@@ -1,6 +1,7 @@
 """How many reviewers each hour of the week needs, beside the roster."""
 
 from bisect import bisect_left
+from dataclasses import replace
 from typing import TypedDict
 
 import numpy as np
@@ -64,7 +65,7 @@ def staff(project: Project, volume: float = 1.0, release: Release | None = None)
     else:
         with scratch(project.work) as db:
             traffic = recent_traffic(db, project)
-    traffic = traffic.times(volume)
+    traffic = replace(traffic, cases=traffic.cases * volume, accepted=traffic.accepted * volume)
 
     desk, roster = project.settings.desk, read_roster(project)
     capacity = roster.capacity if roster else None

@@ -7,12 +7,15 @@ import json
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from reviewdesk.errors import Refused, ReviewdeskError
 from reviewdesk.wording import printable
+
+if TYPE_CHECKING:
+    from reviewdesk.project import Project
 
 project_option = click.option(
     "--project",
@@ -45,9 +48,23 @@ class Command(click.Command):
             ctx.exit(getattr(error, "exit_status", 1))
 
 
+class ResultCommand(Command):
+    """A command with a result. Its function also gets `--project` as `root`, and `--json` as `as_json`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        json_option(project_option(self))
+
+
 class _ToStandardError(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         click.echo(printable(record.getMessage()), err=True)
+
+
+def open_project(root: Path) -> "Project":
+    from reviewdesk.project import Project
+
+    return Project(root)
 
 
 def show(as_json: bool, document: Any, text: str) -> None:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from reviewdesk.cli.common import Command, json_option, project_option, show, table
+from reviewdesk.cli.common import ResultCommand, show, table
+from reviewdesk.wording import percent
 
 if TYPE_CHECKING:
     from reviewdesk.demo.example_project import Demo, PeriodRisk
@@ -22,7 +23,7 @@ QUERIES = (
 )
 
 
-@click.command(cls=Command)
+@click.command(cls=ResultCommand)
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--photos",
@@ -30,8 +31,6 @@ QUERIES = (
     metavar="FOLDER",
     help="Capture the real receipts in this folder. An index.csv there (image,receipt_id) ties photos of one receipt.",
 )
-@project_option
-@json_option
 def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) -> None:
     """Build an example project in DIR (default: ./demo), and run five weeks of traffic through it.
 
@@ -92,9 +91,6 @@ def _mornings(summary: "Demo") -> str:
 
 
 def _figures(period: "PeriodRisk", remark: str) -> str:
-    def percent(share: float | None) -> str | None:
-        return None if share is None else f"{share:.1%}"
-
     shares = ("coverage", "risk", "risk_low", "risk_high")
     rows = [
         [row["device"], row["cases"], *(percent(row[name]) for name in shares), row["basis"]]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show, table
+from reviewdesk.cli.common import ResultCommand, answer_no, show, table
 from reviewdesk.explain.protocol import BASELINES, SOURCES, TARGETS, Protocol
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def _count_option(name: str, meaning: str) -> Callable[[Any], Any]:
     return click.option(f"--{name}", default=default, metavar="N", help=f"{meaning} Default: {default:,}.")
 
 
-@click.command(cls=Command)
+@click.command(cls=ResultCommand)
 @click.option("--release", metavar="ID", help="The release to test. Default: the active one.")
 @click.option("--source", type=click.Choice(SOURCES), help="Whose labelled cases. Default: the first with images.")
 @_count_option("right", "Confident right cases of each class.")
@@ -50,8 +50,6 @@ def _count_option(name: str, meaning: str) -> Callable[[Any], Any]:
 @_count_option("draws", "Sets of random weights, divided among the cases.")
 @_count_option("seed", "Seeds the sample and the random weights.")
 @_count_option("budget", "The most forward passes, each of one image.")
-@project_option
-@json_option
 def explain(root: Path, as_json: bool, release: str | None, **protocol: Any) -> None:
     """Test whether a release's model looks at the defect: the occlusion test.
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reviewdesk.cli.common import Command, as_text, json_option, project_option, table
+from reviewdesk.cli.common import ResultCommand, as_text, table
 from reviewdesk.errors import UsageError
 from reviewdesk.sheets import NUMBER, escape_formula, escape_formula_sql
 from reviewdesk.wording import printable
@@ -22,7 +22,7 @@ TABLE_ROWS = 1_000
 TEXT_TYPES = ("varchar", "enum", "blob", "union", "variant")
 
 
-@click.command(cls=Command, epilog='Example: reviewdesk query "select * from daily_coverage" --format csv')
+@click.command(cls=ResultCommand, epilog='Example: reviewdesk query "select * from daily_coverage" --format csv')
 @click.argument("sql")
 @click.option(
     "--format",
@@ -31,8 +31,6 @@ TEXT_TYPES = ("varchar", "enum", "blob", "union", "variant")
     default="table",
     help=f"How the rows are written to standard output. A table stops at {TABLE_ROWS:,} rows.",
 )
-@project_option
-@json_option
 def query(sql: str, form: str, root: Path, as_json: bool) -> None:
     """Run one read-only SQL query on the warehouse."""
     import duckdb

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from reviewdesk.cli import release_text
-from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show, table
+from reviewdesk.cli.common import ResultCommand, answer_no, open_project, show, table
 
 if TYPE_CHECKING:
     from reviewdesk.release.registry import ReleaseSummary
@@ -21,7 +21,7 @@ def release() -> None:
     """Make, compare and promote releases: the frozen policies that decide cases."""
 
 
-@release.command(cls=Command)
+@release.command(cls=ResultCommand)
 @click.option("--threshold", type=float, required=True, metavar="X", help="The lowest confidence that is accepted.")
 @click.option("--temperature", type=float, default=1.0, metavar="T", help="Divides the logits. Default: 1.")
 @click.option(
@@ -30,8 +30,6 @@ def release() -> None:
 @click.option("--revision", metavar="R", help="The model's name in your logs' model_revision column.")
 @click.option("--fast", is_flag=True, help="Use scaled JPEG decoding and lower precision. Logits change slightly.")
 @click.option("--selection-score", is_flag=True, help="Confidences come in your logs, on a scale of their own.")
-@project_option
-@json_option
 def adopt(root: Path, as_json: bool, **policy: Any) -> None:
     """Record the policy that you already run, and make it active.
 
@@ -43,11 +41,10 @@ def adopt(root: Path, as_json: bool, **policy: Any) -> None:
       reviewdesk release adopt --threshold 0.9
       reviewdesk release adopt --threshold 0.9 --temperature 1.4 --model model.pt2
     """
-    from reviewdesk.project import Project
     from reviewdesk.release.adopt import adopt
     from reviewdesk.release.registry import describe
 
-    adopted = adopt(Project(root), **policy)
+    adopted = adopt(open_project(root), **policy)
     inputs = "images and scored logs" if adopted.has_model else "scored logs only"
     show(
         as_json,
@@ -57,7 +54,7 @@ def adopt(root: Path, as_json: bool, **policy: Any) -> None:
     )
 
 
-@release.command(cls=Command)
+@release.command(cls=ResultCommand)
 @click.option(
     "--model",
     type=click.Path(resolve_path=True),
@@ -70,8 +67,6 @@ def adopt(root: Path, as_json: bool, **policy: Any) -> None:
 @click.option("--empirical", is_flag=True, help="Choose on observed risk. The release then has no guarantee.")
 @click.option("--revision", metavar="R", help="The model's name in model_revision. Default: the labelled scores'.")
 @click.option("--selection-score", is_flag=True, help="The labelled confidences have a scale of their own.")
-@project_option
-@json_option
 def build(root: Path, as_json: bool, **options: Any) -> None:
     """Calibrate, choose a threshold, test and package a candidate.
 
@@ -91,37 +86,31 @@ def build(root: Path, as_json: bool, **options: Any) -> None:
         answer_no()
 
 
-@release.command("show", cls=Command, epilog="Example: reviewdesk release show 20260302-5e1f09ab")
+@release.command("show", cls=ResultCommand, epilog="Example: reviewdesk release show 20260302-5e1f09ab")
 @id_argument
-@project_option
-@json_option
 def show_(name: str, root: Path, as_json: bool) -> None:
     """Show a release's policy, evidence and history."""
-    from reviewdesk.project import Project
     from reviewdesk.release.show import show_release
 
-    found = show_release(Project(root), name)
+    found = show_release(open_project(root), name)
     show(as_json, found, release_text.shown(found))
 
 
-@release.command(cls=Command, epilog="Example: reviewdesk release verify 20260302-5e1f09ab")
+@release.command(cls=ResultCommand, epilog="Example: reviewdesk release verify 20260302-5e1f09ab")
 @id_argument
-@project_option
-@json_option
 def verify(name: str, root: Path, as_json: bool) -> None:
     """Check a release's files, and repeat its fixed batch in a clean process.
 
     It exits with status 3 if the release does not pass.
     """
-    from reviewdesk.project import Project
     from reviewdesk.release import promotion
 
-    promotion.verify(Project(root), name)
+    promotion.verify(open_project(root), name)
     text = f"Release {name} is whole, and a clean process repeats its decisions."
     show(as_json, {"status": "verified", "release": name}, text)
 
 
-@release.command(cls=Command, epilog="Example: reviewdesk release replay 20260302-5e1f09ab")
+@release.command(cls=ResultCommand, epilog="Example: reviewdesk release replay 20260302-5e1f09ab")
 @id_argument
 @click.option(
     "--sample",
@@ -130,56 +119,39 @@ def verify(name: str, root: Path, as_json: bool) -> None:
     metavar="N",
     help="Score at most N images again, if the model is another. Default: 2000.",
 )
-@project_option
-@json_option
 def replay(name: str, sample: int, root: Path, as_json: bool) -> None:
     """Compare a release with the active one on the last 28 days. Changes nothing."""
-    from reviewdesk.project import Project
     from reviewdesk.release.replay import replay
 
-    result = replay(Project(root), name, sample)
+    result = replay(open_project(root), name, sample)
     show(as_json, result, release_text.replayed(result))
 
 
-@release.command(cls=Command, epilog="Example: reviewdesk release promote 20260302-5e1f09ab")
+@release.command(cls=ResultCommand, epilog="Example: reviewdesk release promote 20260302-5e1f09ab")
 @id_argument
-@project_option
-@json_option
 def promote(name: str, root: Path, as_json: bool) -> None:
     """Verify a release, and make it active. Stored decisions stay as they are."""
-    from reviewdesk.project import Project
     from reviewdesk.release import promotion
 
-    result = promotion.promote(Project(root), name)
+    result = promotion.promote(open_project(root), name)
     show(as_json, result, release_text.made_active(result))
 
 
-@release.command(cls=Command, epilog="Example: reviewdesk release rollback")
-@project_option
-@json_option
+@release.command(cls=ResultCommand, epilog="Example: reviewdesk release rollback")
 def rollback(root: Path, as_json: bool) -> None:
     """Return to the release that was active before. Each use goes back one more."""
-    from reviewdesk.project import Project
     from reviewdesk.release import promotion
 
-    result = promotion.rollback(Project(root))
+    result = promotion.rollback(open_project(root))
     show(as_json, result, release_text.made_active(result))
 
 
-@release.command("list", cls=Command)
-@project_option
-@json_option
+@release.command("list", cls=ResultCommand, epilog="Example: reviewdesk release list --json")
 def list_(root: Path, as_json: bool) -> None:
-    """List the project's releases, oldest first.
-
-    \b
-    Example:
-      reviewdesk release list --json
-    """
-    from reviewdesk.project import Project
+    """List the project's releases, oldest first."""
     from reviewdesk.release.registry import list_releases
 
-    whole, damaged = list_releases(Project(root))
+    whole, damaged = list_releases(open_project(root))
     headers = ("release", "active", "created (UTC)", "certified", "threshold", "temperature", "model", "revision")
     lines = [table(headers, map(_cells, whole))]
     lines += [f"{row['release']}{' (active)' * row['active']}: {row['fault']}" for row in damaged]

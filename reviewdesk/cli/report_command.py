@@ -5,21 +5,18 @@ from pathlib import Path
 
 import click
 
-from reviewdesk.cli.common import Command, json_option, project_option, show
+from reviewdesk.cli.common import ResultCommand, open_project, show
 
 
-@click.command(cls=Command, epilog="Example: reviewdesk report --day 2026-03-03")
+@click.command(cls=ResultCommand, epilog="Example: reviewdesk report --day 2026-03-03")
 @click.option("--day", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="Default: the last run's last day.")
-@project_option
-@json_option
 def report(day: datetime | None, root: Path, as_json: bool) -> None:
     """Write a morning report again. Every run writes reports/index.html.
 
     A past day's page has that day's verdict and the incidents that were open then.
     """
-    from reviewdesk.project import Project
     from reviewdesk.report.morning import pages
 
-    page = pages.report(Project(root), day.date() if day else None)
+    page = pages.report(open_project(root), day.date() if day else None)
     verdict = page["verdict"].replace("_", " ").capitalize()
     show(as_json, page, f"{verdict}. {' '.join(page['reasons'])}\nWrote {page['report']}")

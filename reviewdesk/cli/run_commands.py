@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING
 import click
 
 from reviewdesk.cli.alerts_commands import alert_lines
-from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show, table
+from reviewdesk.cli.common import ResultCommand, answer_no, open_project, show, table
 from reviewdesk.wording import printable
 
 if TYPE_CHECKING:
     from reviewdesk.runs.status import LastNight, RunSummary, Status
 
 
-@click.command(cls=Command, epilog="Example: reviewdesk init --classes good,faulty")
+@click.command(cls=ResultCommand, epilog="Example: reviewdesk init --classes good,faulty")
 @click.option("--classes", metavar="A,B,...", help="The model's classes, in logit order.")
-@project_option
-@json_option
 def init(classes: str | None, root: Path, as_json: bool) -> None:
     """Write reviewdesk.toml and the empty inbox. Never overwrites."""
     from reviewdesk import project
@@ -37,11 +35,9 @@ def init(classes: str | None, root: Path, as_json: bool) -> None:
     show(as_json, {"project": root.resolve(), "made": made}, "\n".join(lines))
 
 
-@click.command(cls=Command, epilog="Example: reviewdesk run --as-of 2026-03-04")
+@click.command(cls=ResultCommand, epilog="Example: reviewdesk run --as-of 2026-03-04")
 @click.option("--as-of", metavar="TIME", help="Which days count as complete. A bare date is its local midnight.")
 @click.option("--rebuild", is_flag=True, help="Build every day again from the lake. No decision changes.")
-@project_option
-@json_option
 def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
     """Run the nightly job: store new files, then check and publish the tables."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix here is large, and OpenBLAS's idle threads use CPU
@@ -64,16 +60,13 @@ def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
         answer_no()
 
 
-@click.command(cls=Command, epilog="Example: reviewdesk status --json")
-@project_option
-@json_option
+@click.command(cls=ResultCommand, epilog="Example: reviewdesk status --json")
 def status(root: Path, as_json: bool) -> None:
     """Show the active release, the last run, last night's figures and open alerts."""
-    from reviewdesk.project import Project
     from reviewdesk.report.morning.pages import latest_page
     from reviewdesk.runs.status import read_status
 
-    project = Project(root)
+    project = open_project(root)
     state = read_status(project, latest_page(project))
     lines = [f"Active release: {state['active_release'] or 'none. Run `reviewdesk release adopt --threshold X`.'}"]
     if last := state["last_run"]:
@@ -92,19 +85,16 @@ def status(root: Path, as_json: bool) -> None:
     show(as_json, state, "\n".join(lines + [f"  {refusal['message']}" for refusal in state["refused"]]))
 
 
-@click.command(cls=Command, epilog="Example: reviewdesk retract 3f9a0c1e5b7d2a46")
+@click.command(cls=ResultCommand, epilog="Example: reviewdesk retract 3f9a0c1e5b7d2a46")
 @click.argument("batch")
-@project_option
-@json_option
 def retract(batch: str, root: Path, as_json: bool) -> None:
     """Withdraw a wrong batch from the next run on.
 
     BATCH is its id in the `batches` table. Its rows stay in the lake, and the tables become as if it had never come.
     """
     from reviewdesk.lake import batches
-    from reviewdesk.project import Project
 
-    found = batches.retract(Project(root), batch)
+    found = batches.retract(open_project(root), batch)
     text = (
         f"Retracted {found.batch} ({found.file}). Run `reviewdesk run` to take it out of the tables.\n"
         "To have the same file read again, as after correcting a setting, change it: a blank line at its end is enough."

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from reviewdesk.cli.common import Command, project_option
+from reviewdesk.cli.common import Command, open_project, project_option
 
 
 @click.command(cls=Command, epilog="Example: reviewdesk schedule --port 4300")
@@ -27,9 +27,8 @@ def schedule(port: int, root: Path) -> None:
     from cronsim import CronSim
 
     from reviewdesk.flows.runtime.server import serve_schedule
-    from reviewdesk.project import Project
 
-    project = Project(root)
+    project = open_project(root)
 
     def ready(url: str) -> None:
         settings = project.settings

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reviewdesk.cli.common import Command, json_option, project_option, show, table
+from reviewdesk.cli.common import ResultCommand, open_project, show, table
 from reviewdesk.wording import number
 
 if TYPE_CHECKING:
@@ -15,11 +15,9 @@ if TYPE_CHECKING:
     from reviewdesk.capacity.workload import DeskFigures
 
 
-@click.command(cls=Command)
+@click.command(cls=ResultCommand)
 @click.option("--volume", type=float, default=1.0, metavar="FACTOR", help="Plan for this many times the traffic.")
 @click.option("--release", metavar="ID", help="Plan for this release's decisions. Default: the stored ones.")
-@project_option
-@json_option
 def staff(volume: float, release: str | None, root: Path, as_json: bool) -> None:
     """Show the reviewers needed in each hour of the week, beside the roster.
 
@@ -31,10 +29,9 @@ def staff(volume: float, release: str | None, root: Path, as_json: bool) -> None
       reviewdesk staff --volume 1.5 --release 20260302-5e1f09ab
     """
     from reviewdesk.capacity import staffing
-    from reviewdesk.project import Project
     from reviewdesk.release.registry import usable_release
 
-    project = Project(root)
+    project = open_project(root)
     plan = staffing.staff(project, volume, None if release is None else usable_release(project, release))
     show(as_json, plan, "\n\n".join([_basis(plan), _week(plan["hours"]), _totals(plan)]))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reviewdesk.cli.common import Command, json_option, project_option, show, table
+from reviewdesk.cli.common import ResultCommand, open_project, show, table
 
 if TYPE_CHECKING:
     from reviewdesk.release.split_counts import PopulationCounts, ThinSlice
@@ -22,7 +22,7 @@ def _numbers(ctx: click.Context, param: click.Parameter, text: str | None) -> li
         raise click.BadParameter("give numbers with commas between them, such as 40,15,25,20.") from None
 
 
-@click.command(cls=Command)
+@click.command(cls=ResultCommand, epilog="Example: reviewdesk split labelled.csv")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option(
     "--shares",
@@ -30,23 +30,16 @@ def _numbers(ctx: click.Context, param: click.Parameter, text: str | None) -> li
     metavar="A,B,C,D",
     help="Parts for train, calibration, threshold and test. Default: the last split's, else 40,15,25,20.",
 )
-@project_option
-@json_option
 def split(file: Path, shares: list[float] | None, root: Path, as_json: bool) -> None:
     """Freeze labelled cases into the train, calibration, threshold and test populations.
 
     FILE has case_id, receipt_id, device and label, and an image or scores. A receipt, with every copy of its images,
     goes to one population and never moves. A later file adds to the populations. Scores alone get no train share.
-
-    \b
-    Example:
-      reviewdesk split labelled.csv
     """
-    from reviewdesk.project import Project
     from reviewdesk.release import split as splitting
     from reviewdesk.release.split_counts import THIN
 
-    summary = splitting.split(Project(root), file, shares)
+    summary = splitting.split(open_project(root), file, shares)
     heading = f"{summary['file']}: {summary['stored']:,} cases added, {summary['duplicates']:,} already known."
     paragraphs = [heading, _counts(summary["populations"]), *_thin(summary["thin"], THIN)]
     show(as_json, summary, "\n\n".join(paragraphs))
@@ -80,11 +73,9 @@ def _thin(slices: list[ThinSlice], limit: int) -> list[str]:
     return ["\n".join([heading, *lines])] if lines else []
 
 
-@click.command(cls=Command)
+@click.command(cls=ResultCommand)
 @click.option("--steps", type=click.IntRange(1), help="Batches to learn from. Default: about a minute's worth.")
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, help="The same seed gives the same model.")
-@project_option
-@json_option
 def train(steps: int | None, seed: int, root: Path, as_json: bool) -> None:
     """Train the small reference classifier on the train population, and write model.pt2.
 
@@ -95,10 +86,9 @@ def train(steps: int | None, seed: int, root: Path, as_json: bool) -> None:
       reviewdesk train
       reviewdesk release build --model model.pt2
     """
-    from reviewdesk.project import Project
     from reviewdesk.release import train as training
 
-    summary = training.train(Project(root), steps, seed)
+    summary = training.train(open_project(root), steps, seed)
     text = (
         f"Wrote {summary['model']}, after {summary['steps']:,} steps on {summary['cases']:,} cases.\n"
         f"It is right on {summary['train_accuracy']:.1%} of them, which is more than it will be on new receipts."

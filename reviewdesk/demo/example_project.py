@@ -49,14 +49,8 @@ class Size:
     captures: int = 500  # of each source of traffic
     days: int = 35
     cases_per_day: int = 1000
-    nights: tuple[int, ...] = (
-        28,
-        19,
-        11,
-        4,
-        1,
-        0,
-    )  # the runs, in days before today; the first gets full labels
+    # The runs, in days before today. Every accepted case of the first gets a label.
+    nights: tuple[int, ...] = (28, 19, 11, 4, 1, 0)
 
 
 class DemoRelease(TypedDict):
@@ -95,9 +89,8 @@ def build(root: Path, photos: Path | None = None, size: Size | None = None) -> D
     labelled, customers = _receipts(size, photos, root)
     # The target is declared from the number of receipts alone, before any is scored.
     evidence = len(labelled) * SHARES[2] / sum(SHARES)
-    project = owned_files.start(
-        root, next((risk for risk in TARGETS if risk * evidence >= ERRORS_ALLOWED), TARGETS[-1])
-    )
+    max_risk = next((risk for risk in TARGETS if risk * evidence >= ERRORS_ALLOWED), TARGETS[-1])
+    project = owned_files.start(root, max_risk)
 
     log.info("Capturing %d labelled receipts, and splitting them.", len(labelled))
     populations = split(project, write_labelled(root, labelled, size.labelled_cases), SHARES)["populations"]

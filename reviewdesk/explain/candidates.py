@@ -23,6 +23,8 @@ from reviewdesk.warehouse.versions import Version
 
 T = TypeVar("T")
 
+PLACES = {"populations": "in the train, calibration or threshold population", "production": "among the stored cases"}
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -52,12 +54,8 @@ def find_candidates(project: Project, classes: Sequence[str], protocol: Protocol
         found = frozen if name == "populations" else _from_production(project, frozen, protocol.screen, seed)
         if known := [candidate for candidate in found if candidate.label in classes]:
             return name, _ordered(known, seed)
-    places = {
-        "populations": "in the train, calibration or threshold population",
-        "production": "among the stored cases",
-    }
     raise UsageError(
-        f"There is no labelled image {places[source] if source else ', or '.join(places.values())}. "
+        f"There is no labelled image {PLACES[source] if source else ', or '.join(PLACES.values())}. "
         "Give `reviewdesk split FILE` images, labels and defect boxes, or let reviews of scored images come in."
     )
 

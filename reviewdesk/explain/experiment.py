@@ -59,7 +59,7 @@ def plan(project: Project, release_id: str | None, protocol: Protocol) -> Occlus
     height, width = (release.manifest.preprocessing[side] for side in ("height", "width"))
     protocol = protocol.fitted(height, width)
     boxes = patches(height, width, cast(int, protocol.patch), cast(int, protocol.stride))
-    costs = Costs.of(protocol, len(boxes))
+    costs = Costs(protocol.budget, regions=2 * (1 + protocol.backgrounds), maps=4 * len(boxes) + 1)
     source, candidates = find_candidates(project, release.policy.classes, protocol)
     most = len({case.label for case in candidates}) * (protocol.right + protocol.wrong)
     screened = costs.screened(min(protocol.screen, len(candidates)), most)
@@ -99,12 +99,12 @@ def make_maps(plan: OcclusionPlan, sample: Sample) -> Maps:
     release, cases, draws = plan.release, sample.mapped, min(plan.protocol.draws, len(sample.mapped))
     with progress_bar("Making maps", len(cases) * plan.costs.maps, "pass") as bar:
         prober = Prober(release.policy.classes, sample.target, bar.update)
-        maps = Maps(prober.effects(release.model, cases, lambda _: plan.patches), {})
+        trained, random = prober.effects(release.model, cases, lambda _: plan.patches), {}
         models = randomised(release.folder / MODEL_FILE, release.model, plan.protocol.seed)
         for draw in range(draws):
             share = cases[draw * len(cases) // draws : (draw + 1) * len(cases) // draws]
-            maps.randomised.update(prober.effects(next(models), share, lambda _: plan.patches, rescore=True))
-    return maps
+            random.update(prober.effects(next(models), share, lambda _: plan.patches, rescore=True))
+    return trained, random
 
 
 def store(plan: OcclusionPlan, sample: Sample, regions: Effects, maps: Maps) -> Explanation:

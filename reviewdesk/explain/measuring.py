@@ -16,6 +16,7 @@ from reviewdesk.stats.arrays import Floats
 
 Key = tuple[str, str]  # case id and baseline
 Effects = dict[Key, Floats]  # one effect per occluded box. Leaves out any case and baseline with a non-finite logit.
+Maps = tuple[Effects, Effects]  # with the trained weights, and with random ones
 
 
 class Measurement(TypedDict, total=False):
@@ -56,9 +57,8 @@ class Prober:
         """The effect of occluding each of a case's `boxes`. `rescore` if `model` did not give the cases' logits."""
         before = [case.logits for case in cases]
         if rescore:
-            before = list(
-                occlude(model, (Probes(case.pixels, case.pixels, [NOTHING]) for case in cases), self.progress)
-            )
+            unchanged = (Probes(case.pixels, case.pixels, [NOTHING]) for case in cases)
+            before = list(occlude(model, unchanged, self.progress))
         jobs = [(case, logits, name) for case, logits in zip(cases, before, strict=True) for name in case.baselines]
         probes = (Probes(case.pixels, case.baselines[name], boxes(case)) for case, _, name in jobs)
         found = {}
@@ -66,12 +66,6 @@ class Prober:
             target = self.classes.index(case.candidate.label if self.target == "label" else case.predicted_class)
             found[case.candidate.case_id, name] = stats.effects(logits, after, target, self.target == "margin")
         return {key: effects for key, effects in found.items() if np.isfinite(effects).all()}
-
-
-@dataclass(frozen=True)
-class Maps:
-    trained: Effects
-    randomised: Effects
 
 
 def measurements(case: Case, regions: Effects, maps: Maps, patches: Sequence[Box]) -> Iterator[Measurement]:
@@ -89,15 +83,14 @@ def measurements(case: Case, regions: Effects, maps: Maps, patches: Sequence[Box
             "untested": None if tests else case.untested or "nonfinite",
             **tests.get(name, Measurement()),
         }
-        trained, randomised = (each.get((candidate.case_id, name)) for each in (maps.trained, maps.randomised))
+        trained, randomised = (each.get((candidate.case_id, name)) for each in maps)
         if case.regions:
             row["defect_box"] = case.regions.defect
         if trained is not None:
             row["map"] = trained
             if tests:
-                row["peak_in_box"] = bool(trained.max() > 0) and _overlap(
-                    patches[int(trained.argmax())], row["defect_box"]
-                )
+                peak = patches[int(trained.argmax())]
+                row["peak_in_box"] = bool(trained.max() > 0) and _overlap(peak, row["defect_box"])
         if randomised is not None:
             row["randomised_map"] = randomised
             row["rank_correlation"] = None if trained is None else stats.rank_correlation(trained, randomised)

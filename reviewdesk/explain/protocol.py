@@ -62,15 +62,12 @@ class Costs:
     regions: int  # the most for one case
     maps: int  # for one case
 
-    @classmethod
-    def of(cls, protocol: Protocol, patches: int) -> "Costs":
-        costs = cls(protocol.budget, regions=2 * (1 + protocol.backgrounds), maps=4 * patches + 1)
-        if costs.budget <= costs.regions:
+    def __post_init__(self) -> None:
+        if self.budget <= self.regions:
             raise UsageError(
-                f"--budget {costs.budget} is too small to measure anything. One case takes {costs.one_case:,} forward "
-                f"passes, or {1 + costs.regions} without its maps. Raise --budget."
+                f"--budget {self.budget} is too small to measure anything. One case takes {self.one_case:,} forward "
+                f"passes, or {1 + self.regions} without its maps. Raise --budget."
             )
-        return costs
 
     @property
     def one_case(self) -> int:

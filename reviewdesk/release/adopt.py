@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reviewdesk.errors import UsageError
 from reviewdesk.project import Project
-from reviewdesk.release.registry import activate, declared
+from reviewdesk.release.registry import activate, new_manifest
 from reviewdesk.scoring.release import Release, write_release
 
 
@@ -34,7 +34,7 @@ def adopt(
         )
     if fast and model is None:
         raise UsageError("--fast changes how a model scores images. Add --model FILE, or leave it out.")
-    manifest = declared(
+    manifest = new_manifest(
         project,
         threshold=float(threshold),
         temperature=float(temperature),

@@ -1,6 +1,5 @@
 """The steps of a release build. Each population has one use, and the test is read only once the threshold is frozen."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reviewdesk.capacity.recent_traffic import even_traffic, recent_files
+from reviewdesk.capacity.recent_traffic import Traffic, even_traffic, recent_files
 from reviewdesk.capacity.redeciding import Decider, Redecided, redecide
 from reviewdesk.capacity.roster import SUPPLY_A_ROSTER, Roster, read_roster
 from reviewdesk.errors import ReviewdeskError, UsageError
@@ -29,10 +28,10 @@ from reviewdesk.release.population_scores import (
     predicted,
     read_scored,
 )
-from reviewdesk.release.registry import declared
+from reviewdesk.release.registry import new_manifest
 from reviewdesk.release.release_page import report_path, write_report
 from reviewdesk.release.results import BuildResult
-from reviewdesk.release.search import Constraints, Search
+from reviewdesk.release.search import Search
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
 from reviewdesk.scoring.release import Release, write_release
 from reviewdesk.stats.calibration import fit_temperature
@@ -89,7 +88,7 @@ def check_inputs(
         raise UsageError("\n".join(lacking))
 
     decoding = "full" if model is None else "scaled"
-    manifest = declared(
+    manifest = new_manifest(
         project, threshold=1.0, selection_score=selection_score, model_revision=source.revision, decoding=decoding
     )
     draft = None if model is None else write_release(folder, manifest, project.root / model)
@@ -116,15 +115,8 @@ def calibrate(inputs: BuildInputs) -> Calibrated:
 def choose_threshold(inputs: BuildInputs, calibrated: Calibrated) -> Candidate:
     project, manifest, conflict = inputs.project, calibrated.manifest, None
     cases = predicted(_read(inputs, "threshold", inputs.model), manifest.policy)
-    labelled = evidence.cases_by_device(cases)
-    recent, stated = _recent_traffic(inputs, manifest, labelled), None
-    if inputs.cases_per_day is not None:
-        mix, pooled = (recent.traffic.mix, recent.traffic.pooled) if recent else (labelled, 0)
-        stated = even_traffic(inputs.cases_per_day, mix, pooled)
-    constraints = Constraints(
-        project.settings, recent, stated, inputs.roster, manifest.policy.always_review, inputs.empirical
-    )
-    search = Search(cases, calibrated.cases, constraints)
+    decided, traffic = _traffic(inputs, manifest, evidence.cases_by_device(cases))
+    search = Search(cases, calibrated.cases, project.settings, inputs.roster, decided, traffic, inputs.empirical)
     if search.finding.conflict or search.finding.cutoff is None:
         conflict = explain_conflict(search, Lake(project.lake).records(populations.SPLITS)[-1]["shares"]["threshold"])
     else:
@@ -157,7 +149,7 @@ def evaluate_on_test(inputs: BuildInputs, candidate: Candidate) -> Candidate:
         earlier = [look["cases"] for look in lake.records(TEST_LOOKS)]
         look = {"at": datetime.now(UTC), "cases": len(cases), "threshold": policy.threshold}
         lake.append(TEST_LOOKS, look | {"temperature": policy.temperature})
-    test = evidence.held_out(cases, candidate.search.constraints, policy, earlier)
+    test = evidence.held_out(cases, candidate.search, policy, earlier)
     conflict = failed_test(test, project.settings.policy)
     return replace(candidate, populations=candidate.populations | {"test": cases}, test=test, conflict=conflict)
 
@@ -193,16 +185,18 @@ def package(inputs: BuildInputs, candidate: Candidate) -> BuildResult:
     return result
 
 
-def _recent_traffic(inputs: BuildInputs, manifest: Manifest, labelled_devices: Iterable[str]) -> Redecided | None:
-    """The lake's recent traffic, with its confidences under the calibrated candidate where they can be had."""
-    project, model = inputs.project, inputs.model
-    if not recent_files(project):
-        return None
+def _traffic(inputs: BuildInputs, manifest: Manifest, labelled: dict[str, int]) -> tuple[Redecided, Traffic]:
+    """The recent traffic as the calibrated candidate scores it, where it can, and the traffic that the desk serves."""
+    project, model, volume = inputs.project, inputs.model, inputs.cases_per_day
+    if volume and not recent_files(project):
+        return Redecided(stated := even_traffic(volume, labelled)), stated
     # `files` identifies the model, and any `evidence` marks the temperature as fitted.
     candidate = Decider(replace(manifest, files=model.manifest.files if model else {}, evidence={}), model)
-    unpooled = [*labelled_devices, *manifest.always_review]
+    unpooled = [*labelled, *manifest.always_review]
     decided = redecide(project, candidate, reuse_unnamed=inputs.reuse_unnamed, unpooled=unpooled)
-    return decided if len(decided.cases) >= MIN_TRAFFIC else Redecided(decided.traffic, decided.unscorable)
+    if len(decided.cases) < MIN_TRAFFIC:
+        decided = Redecided(decided.traffic, decided.unscorable)
+    return decided, even_traffic(volume, decided.traffic.mix, decided.traffic.pooled) if volume else decided.traffic
 
 
 def _read(inputs: BuildInputs, name: str, model: Release | None) -> pa.Table:

@@ -47,7 +47,7 @@ def failed_test(test: HeldOut, limits: PolicySettings) -> Conflict | None:
 
 
 def _model_quality(search: Search) -> Conflict:
-    limits, best, grid = search.constraints.settings.policy, search.best, search.certificate.grid
+    limits, best, grid = search.limits, search.best, search.certificate.grid
     if best is None:
         most, reviewed = float(grid.coverage.max(initial=0)), search.cases.mix.reviewed
         message = (
@@ -64,10 +64,10 @@ def _model_quality(search: Search) -> Conflict:
         f"reach is an observed risk of {best.risk:.2%} at {best.coverage:.1%} coverage (threshold {best.cutoff:.6g}).",
         f"The observed risk meets the target only up to {widest:.1%} coverage." if widest else "",
         "Check the confident mistakes in the report, since their labels may be what is wrong. Otherwise it takes a "
-        f"better model, or a max_risk of about {percent(best.risk if search.constraints.empirical else provable)}.",
+        f"better model, or a max_risk of about {percent(best.risk if search.empirical else provable)}.",
     ]
     verdicts = judge_devices(search.cases, best.cutoff, limits.max_risk, limits.assurance)
-    failed = tuple(name for name, judged in verdicts.items() if judged.verdict == "failed")
+    failed = tuple(name for name, judged in verdicts.items() if judged["verdict"] == "failed")
     if failed and (without := search.reviewing(failed)).finding.conflict in (None, "capacity"):
         sentences.append(f"Or set aside {listed(failed)}: {_remedy_text(_outcome(without))}")
     message = " ".join(filter(None, sentences))
@@ -81,7 +81,7 @@ def _model_quality(search: Search) -> Conflict:
 
 
 def _labels(search: Search, threshold_share: float) -> Conflict:
-    limits, cases = search.constraints.settings.policy, search.cases
+    limits, cases = search.limits, search.cases
     if cases.mix.unlabelled:
         devices = _few([f"{name} ({share:.1%})" for name, share in cases.mix.unlabelled.items()])
         cause = (
@@ -101,19 +101,20 @@ def _labels(search: Search, threshold_share: float) -> Conflict:
     if needed is None:
         remedy = "It is too near the target for any practical number of labels, and needs a better model."
         return {"kind": "labels", "message": f"{cause} {remedy} {other_ways}", "receipts": None, "by_device": {}}
-    devices = _few([f"{count:,} of {name}" for name, count in needed.by_device.items()])
+    receipts = sum(needed.values())
+    devices = _few([f"{count:,} of {name}" for name, count in needed.items()])
     remedy = (
-        f"About {needed.receipts:,} more in the threshold population would do ({devices}): write threshold in their "
+        f"About {receipts:,} more in the threshold population would do ({devices}): write threshold in their "
         "population column, and run `reviewdesk split FILE`."
     )
     if threshold_share:
-        remedy += f" Dealt among all the populations, it takes about {ceil(needed.receipts / threshold_share):,}."
+        remedy += f" Split among all the populations, it takes about {ceil(receipts / threshold_share):,}."
     message = f"{cause} {remedy} {other_ways}"
-    return {"kind": "labels", "message": message, "receipts": needed.receipts, "by_device": needed.by_device}
+    return {"kind": "labels", "message": message, "receipts": receipts, "by_device": needed}
 
 
 def _capacity(search: Search) -> Conflict:
-    at, settings = _outcome(search), search.constraints.settings
+    at, settings = _outcome(search), search.settings
     load, desk = at["desk"], settings.desk
     causes = []
     if (wait := load["longest_wait_hours"]) is None:
@@ -124,19 +125,19 @@ def _capacity(search: Search) -> Conflict:
         causes.append(f"{ceil(load['overflow']):,} cases a week would overflow max_backlog = {desk.max_backlog}")
     message = (
         f"A threshold of {at['cutoff']:.6g} meets {_target(settings.policy)} (risk {_figures(at)}), but "
-        f"the desk cannot bear it. It makes {_hours(load)}: {listed(causes)}. {_missing(load)}"
+        f"it overloads the desk. It makes {_hours(load)}: {listed(causes)}. {_missing(load)}"
     )
     return {"kind": "capacity", "message": message, "missing_hours": load["missing_hours"], "missing": load["missing"]}
 
 
 def _device(search: Search) -> Conflict:
-    limits, at, failing = search.constraints.settings.policy, _outcome(search), search.finding.failing
+    limits, at, failing = search.limits, _outcome(search), search.finding.failing
     estimates = {name: estimate_risk(search.cases.by_device[name], _cutoff(search)) for name in failing}
     risks = _few([f"{name} (risk {_figures(estimate)})" for name, estimate in estimates.items()])
     without = _outcome(search.reviewing(failing))
     message = (
         f"A threshold of {at['cutoff']:.6g} meets {_target(limits)} overall (risk {_figures(at)}), but fails it on "
-        f"{risks}. No stricter one that meets the other limits mends that. {_remedy_text(without)}"
+        f"{risks}. No stricter one that meets the other limits fixes that. {_remedy_text(without)}"
     )
     return {"kind": "device", "message": message, "devices": list(failing), "remedy": without}
 
@@ -162,12 +163,12 @@ def _outcome(search: Search) -> Remedy:
     """A search's figures at the cutoff that it chose, or that came nearest."""
     estimate = estimate_risk(search.cases, _cutoff(search))
     return {
-        "always_review": list(search.constraints.always_review),
+        "always_review": search.limits.always_review,
         "conflict": search.finding.conflict,
         "cutoff": search.finding.cutoff,
         "coverage": estimate["coverage"],
         "risk": estimate["risk"],
-        "desk": search.workload(_cutoff(search)).describe(),
+        "desk": search.workload(search.cases, _cutoff(search)).describe(),
     }
 
 

@@ -22,7 +22,7 @@ from reviewdesk.release.results import (
     Recall,
     Selection,
 )
-from reviewdesk.release.search import Constraints, Search
+from reviewdesk.release.search import Search
 from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.policy import Policy
 from reviewdesk.scoring.release import Release
@@ -33,6 +33,7 @@ from reviewdesk.stats.estimation import estimate_risk
 from reviewdesk.stats.labelled_cases import labelled_cases
 
 CURVE_POINTS = 50
+CURVE_COLUMNS = ("cutoff", "coverage", "risk", "bound", "eligible")
 MISTAKES = 20
 
 
@@ -51,16 +52,16 @@ class Candidate:
 
 def assemble(candidate: Candidate) -> Evidence:
     search, populations, manifest = candidate.search, candidate.populations, candidate.manifest
-    constraints, settings, cutoff = search.constraints, search.constraints.settings, search.finding.cutoff
+    settings, cutoff = search.settings, search.finding.cutoff
     selection: Selection = {"guarantee": search.certificate.guarantee, "cutoff": cutoff, "curve": [*_curve(search)]}
-    at_cutoff = None if cutoff is None else _evaluate(search.population, constraints, cutoff)
+    at_cutoff = None if cutoff is None else _evaluate(search.population, search, cutoff)
     evidence: Evidence = {
         "populations": {name: _counts(cases) for name, cases in populations.items()},
         "calibration": candidate.calibration,
         "test": candidate.test,
         "limits": settings.policy.model_dump() | settings.desk.model_dump(include={"max_wait_hours", "max_backlog"}),
-        "traffic": _traffic(constraints),
-        "rostered_hours": weekly(constraints.roster.capacity) / settings.desk.cases_per_reviewer_hour,
+        "traffic": _traffic(search),
+        "rostered_hours": weekly(search.roster.capacity) / settings.desk.cases_per_reviewer_hour,
         "selection": cast(Selection, {**selection, **(at_cutoff or {})}),
         "mistakes": _confident_mistakes(search.pilot, search.population),
     }
@@ -82,11 +83,11 @@ def calibration(cases: pa.Table, classes: list[str], fit: TemperatureFit) -> dic
     return asdict(fit) | {"devices": {device: before_and_after(own) for device, own in _by_device(cases)}}
 
 
-def held_out(cases: pa.Table, constraints: Constraints, policy: Policy, earlier_looks: list[int]) -> HeldOut:
+def held_out(cases: pa.Table, search: Search, policy: Policy, earlier_looks: list[int]) -> HeldOut:
     """The test population at the frozen threshold. `earlier_looks` has its size at each. Recall is unweighted."""
     decided = policy.decide(cases.select(["confidence", "fallback"]), cases["device"])
     cases = cases.append_column("accepted", pc.equal(decided["decision"], "accept"))
-    found = _evaluate(cases, constraints, policy.threshold)
+    found = _evaluate(cases, search, policy.threshold)
     for device, own in _by_device(cases):
         found["devices"][device] = cast(DeviceFigures, {**found["devices"][device], **_recall(own, policy.classes)})
     looks, unseen = len(earlier_looks) + 1, max(len(cases) - max(earlier_looks, default=0), 0)
@@ -99,16 +100,16 @@ def _counts(cases: pa.Table) -> dict[str, int]:
     return {"cases": len(cases), "receipts": receipts, "unscored": unscored}
 
 
-def _traffic(constraints: Constraints) -> BuildTraffic:
+def _traffic(search: Search) -> BuildTraffic:
     """The traffic, and how much of its coverage comes from its own confidences rather than the labelled cases'."""
-    decided, device = constraints.redecided, constraints.redecided.traffic.device
+    decided, device = search.decided, search.decided.traffic.device
     own = np.isin(device, device[decided.cases["slot"]])
     estimated, labelled = (int(decided.undecided[slots].sum()) for slots in (own, ~own))
     return {
-        **constraints.traffic.describe(),
+        **search.traffic.describe(),
         "coverage_from": "labels" if not own.any() else "both" if labelled else "traffic",
-        "basis": decided.basis | {"estimated": estimated, "labelled": labelled} if constraints.recent else None,
-        "mix_from": "traffic" if constraints.recent else "labels",
+        "basis": None if decided.traffic.is_stated else decided.basis | {"estimated": estimated, "labelled": labelled},
+        "mix_from": "labels" if decided.traffic.is_stated else "traffic",
     }
 
 
@@ -118,21 +119,19 @@ def _confident_mistakes(*populations: pa.Table) -> list[dict[str, Any]]:
     return wrong.sort_by([("confidence", "descending"), ("case_id", "ascending")]).slice(0, MISTAKES).to_pylist()
 
 
-def _evaluate(cases: pa.Table, constraints: Constraints, cutoff: float) -> Evaluation:
-    limits, weighted = constraints.settings.policy, constraints.weigh(cases)
+def _evaluate(cases: pa.Table, search: Search, cutoff: float) -> Evaluation:
+    limits, weighted = search.limits, search.weigh(cases)
     verdicts = judge_devices(weighted, cutoff, limits.max_risk, limits.assurance)
-    shares, labelled = constraints.traffic.mix, cases_by_device(cases)
+    shares, labelled = search.traffic.mix, cases_by_device(cases)
     undefined = estimate_risk(labelled_cases([], []), cutoff)
     devices: dict[str, DeviceFigures] = {}
     for name in sorted({*shares, *labelled}, key=lambda name: (-shares.get(name, 0), name)):
-        verdict, own = "unlabelled", undefined | {"cases": labelled.get(name, 0)}
-        if judged := verdicts.get(name):
-            verdict, own = judged.verdict, judged.estimate
-        elif name in constraints.always_review:
-            verdict, own = "always_review", own | {"coverage": 0.0, "reviews_per_100": 100.0}
-        devices[name] = {"traffic_share": shares.get(name, 0.0), "verdict": verdict, **own}
+        own = verdicts.get(name) or {"verdict": "unlabelled", **undefined, "cases": labelled.get(name, 0)}
+        if name in limits.always_review:
+            own |= {"verdict": "always_review", "coverage": 0.0, "reviews_per_100": 100.0}
+        devices[name] = {"traffic_share": shares.get(name, 0.0), **own}
 
-    overall, traffic = estimate_risk(weighted, cutoff, limits.assurance), constraints.traffic_at(weighted, cutoff)
+    overall, traffic = estimate_risk(weighted, cutoff, limits.assurance), search.traffic_at(weighted, cutoff)
     accepted, received = (float(values.sum()) / traffic.days for values in (traffic.accepted, traffic.cases))
     risks = {"errors": overall["risk"], "errors_high": overall["risk_high"]}
     errors = {name: risk and risk * accepted for name, risk in risks.items()}
@@ -141,7 +140,7 @@ def _evaluate(cases: pa.Table, constraints: Constraints, cutoff: float) -> Evalu
         "cases": len(cases),
         "devices": devices,
         "per_day": {"cases": received, "accepted": accepted, "referred": received - accepted, **errors},
-        "desk": constraints.workload_at(weighted, cutoff).describe(),
+        "desk": search.workload(weighted, cutoff).describe(),
     }
 
 
@@ -164,11 +163,9 @@ def _curve(search: Search) -> Iterator[dict[str, float]]:
     grid = search.certificate.grid
     spaced = np.linspace(0, len(grid.cutoff) - 1, min(CURVE_POINTS, len(grid.cutoff))).astype(int)
     for index in np.union1d(spaced, np.flatnonzero(grid.cutoff == search.finding.cutoff)):
-        point = {
-            name: getattr(grid, name)[index].item() for name in ("cutoff", "coverage", "risk", "bound", "eligible")
-        }
+        point = {name: getattr(grid, name)[index].item() for name in CURVE_COLUMNS}
         if not math.isnan(point["risk"]):
-            load = search.workload(point["cutoff"])
+            load = search.workload(search.cases, point["cutoff"])
             yield point | {"reviewer_hours": load.reviewer_hours, "copes": load.copes}
 
 

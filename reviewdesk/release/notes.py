@@ -92,5 +92,5 @@ def _test_notes(test: HeldOut, max_risk: float) -> Iterator[str]:
     if test["looks"] > 1:
         yield (
             f"This is look {test['looks']} at the test population, and {test['unseen_cases']:,} of its "
-            f"{test['cases']:,} cases are new. The more choices it has guided, the more its figures flatter."
+            f"{test['cases']:,} cases are new. The more choices it has guided, the more optimistic its figures."
         )

@@ -13,7 +13,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import SPLITS, check_labels, frozen_image, read_membership, read_population
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import SETTINGS_FILE, Project
-from reviewdesk.scoring.policy import Policy, as_matrix
+from reviewdesk.scoring.policy import STORED_SCORES, Policy, as_matrix
 from reviewdesk.scoring.release import Release
 from reviewdesk.storage.s3 import S3Path
 
@@ -76,23 +76,18 @@ def read_scored(project: Project, name: str, source: ScoreSource, model: Release
     """One population's cases, with the columns of `STORED_SCORES`."""
     cases = read_population(Lake(project.lake), name).filter(pc.field("file").isin(source.files))
     check_labels(name, cases, project.settings.classes)
+    unscored = pc.and_(cases["logits"].is_null(), cases["logged_class"].is_null())
+    cases = cases.append_column("fallback", pc.if_else(unscored, "missing_scores", None))
     if model is None:
-        cases = cases.filter(_of_revision(source.revision))
-        unscored = pc.and_(cases["logits"].is_null(), cases["logged_class"].is_null())
-        return cases.append_column("fallback", pc.if_else(unscored, "missing_scores", None))
+        return cases.filter(_of_revision(source.revision))
 
     paths = image_paths(project, cases)
     with progress_bar(f"Scoring {name}", len(paths)) as bar:
         scores = model.predict(paths, bar.update)
-    cases = cases.drop_columns(["logits", "top_probability", "logged_class", "logged_confidence"])
-    columns = {
-        "logits": scores["logits"],
-        "fallback": scores["fallback"],
-        "top_probability": pa.nulls(len(cases), pa.float64()),
-        "logged_class": scores["predicted_class"],
-        "logged_confidence": scores["confidence"],
-    }
-    return pa.table(cases.columns + list(columns.values()), cases.column_names + list(columns))
+    columns = [scores["logits"], pa.nulls(len(cases)), *scores.select(["predicted_class", "confidence", "fallback"])]
+    for field, column in zip(STORED_SCORES, columns, strict=True):
+        cases = cases.drop_columns(field.name).append_column(field, column.cast(field.type))
+    return cases
 
 
 def image_paths(project: Project, cases: pa.Table) -> list[Path | S3Path]:

@@ -33,7 +33,7 @@ class DamagedRelease(TypedDict):
     fault: str
 
 
-def declared(project: Project, **policy: Any) -> Manifest:
+def new_manifest(project: Project, **policy: Any) -> Manifest:
     """A manifest with the project's classes, `[model]` and `[policy]`."""
     settings = project.settings
     return Manifest(

@@ -1,7 +1,7 @@
 """The release report: one page for a build, whether it made a release or met a conflict."""
 
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from reviewdesk.project import Project
 from reviewdesk.release.results import BuildResult, Evaluation, Selection
@@ -14,6 +14,7 @@ GUARANTEES = {
     "approximate": "The bound is approximate, since captures differ or the labels are weighted to the traffic's mix.",
     "none": "The threshold was chosen on observed risk, and has no guarantee.",
 }
+COVERAGE_AXIS = charts.share_axis("Coverage", range=[0, 1.02])
 
 
 def report_path(project: Project, name: str) -> Path:
@@ -32,15 +33,9 @@ def write_report(project: Project, result: BuildResult) -> None:
         guarantee=GUARANTEES[selection["guarantee"]],
         risk_chart=_risk_chart(selection, result["limits"]["max_risk"], marks),
         load_chart=_load_chart(selection["curve"], result["rostered_hours"], marks),
-        reliability={
-            when: _reliability_chart(calibration[when]["bins"]) for when in ("before", "after") if calibration
-        },
+        reliability={when: _reliability_chart(calibration[when]) for when in ("before", "after") if calibration},
         thumbnails=[case["image"] and _thumbnail(project.image(case["image"])) for case in result["mistakes"]],
     )
-
-
-def _columns(points: list[dict[str, float]], x: str, y: str) -> tuple[list[float], list[float]]:
-    return [point[x] for point in points], [point[y] for point in points]
 
 
 def _risk_chart(selection: Selection, target: float, marks: list[charts.Spec]) -> charts.Spec:
@@ -48,39 +43,35 @@ def _risk_chart(selection: Selection, target: float, marks: list[charts.Spec]) -
     eligible = [point for point in curve if point["eligible"]]
     name = "meets the target" if selection["guarantee"] == "none" else "certified"
     traces = [
-        charts.line("observed", *_columns(curve, "coverage", "risk")),
-        charts.line("upper bound", *_columns(curve, "coverage", "bound"), style=1),
-        charts.line(name, *_columns(eligible, "coverage", "risk"), style=2, mode="markers"),
+        charts.series("observed", curve, "coverage", "risk"),
+        charts.series("upper bound", curve, "coverage", "bound", style=1),
+        charts.series(name, eligible, "coverage", "risk", style=2, mode="markers"),
     ]
     # The bound of a cutoff that accepts few cases is near 100%, so the axis is scaled to the observed risk.
     top = max(2 * target, 1.3 * max((point["risk"] for point in curve), default=0))
     risk = charts.share_axis("Risk", range=[-0.03 * top, top])
-    return charts.figure(traces, _coverage_axis(), risk, [charts.rule("target", y=target), *marks], hovermode="closest")
+    return charts.figure(traces, COVERAGE_AXIS, risk, [charts.rule("target", y=target), *marks], hovermode="closest")
 
 
 def _load_chart(curve: list[dict[str, float]], rostered: float, marks: list[charts.Spec]) -> charts.Spec:
     feasible = [point for point in curve if point["copes"]]
     traces = [
-        charts.line("work", *_columns(curve, "coverage", "reviewer_hours")),
-        charts.line("the desk copes", *_columns(feasible, "coverage", "reviewer_hours"), style=2, mode="markers"),
+        charts.series("work", curve, "coverage", "reviewer_hours"),
+        charts.series("the desk copes", feasible, "coverage", "reviewer_hours", style=2, mode="markers"),
     ]
     top = 1.12 * max([rostered, *(point["reviewer_hours"] for point in curve)])
     hours = charts.axis("Reviewer hours a week", range=[0, top], hoverformat=",.1f")
     marks = [charts.rule("capacity", y=rostered), *marks]
-    return charts.figure(traces, _coverage_axis(), hours, marks, hovermode="closest", showlegend=True)
+    return charts.figure(traces, COVERAGE_AXIS, hours, marks, hovermode="closest", showlegend=True)
 
 
-def _coverage_axis() -> charts.Spec:
-    return charts.share_axis("Coverage", range=[0, 1.02])
-
-
-def _reliability_chart(bins: list[dict[str, float]]) -> charts.Spec:
-    filled = [found for found in bins if found["cases"]]
+def _reliability_chart(figures: dict[str, Any]) -> charts.Spec:
+    filled = [found for found in figures["bins"] if found["cases"]]
     cases = [f"{found['cases']:,}" for found in filled]
-    points = _columns(filled, "confidence", "accuracy")
+    style: charts.Spec = {"mode": "lines+markers+text", "text": cases, "textposition": "top center"}
     traces = [
         charts.line("calibrated", [0, 1], [0, 1], style=1, hoverinfo="skip"),
-        charts.line("observed (cases)", *points, mode="lines+markers+text", text=cases, textposition="top center"),
+        charts.series("observed (cases)", filled, "confidence", "accuracy", **style),
     ]
     confidence = charts.share_axis("Confidence", range=[filled[0]["low"], 1.05])
     return charts.figure(traces, confidence, charts.share_axis("Share right", range=[-0.03, 1.1]), hovermode="closest")

@@ -5,12 +5,12 @@ from typing import Any, NotRequired, TypedDict
 from reviewdesk.capacity.recent_traffic import TrafficFigures
 from reviewdesk.capacity.workload import DeskFigures, Shortage
 from reviewdesk.scoring.manifest import PrecisionTrial
+from reviewdesk.stats.devices import DeviceVerdict
 from reviewdesk.stats.estimation import RiskEstimate
 
 
-class DeviceFigures(RiskEstimate):
+class DeviceFigures(DeviceVerdict):
     traffic_share: float
-    verdict: str
 
 
 class Evaluation(RiskEstimate):

@@ -20,8 +20,8 @@ from reviewdesk.project import Project
 from reviewdesk.scoring import training
 from reviewdesk.scoring.engine import on_every_core
 from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
+from reviewdesk.scoring.manifest import MODEL_FILE
 
-MODEL_FILE = "model.pt2"
 MAX_CASES, MAX_PIXEL_BYTES = 10_000, 2**30  # the images are held in memory, so a larger population is sampled
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,10 @@ def train(project: Project, steps: int | None = None, seed: int = 0) -> TrainRes
     """Write `model.pt2` in the project's folder, and summarise the training."""
     classes, preprocessing = project.settings.classes, Preprocessing(**project.settings.model.model_dump())
     most = min(MAX_CASES, MAX_PIXEL_BYTES // math.prod(preprocessing.shape))
-    cases = _sample(_cases(Lake(project.lake), classes), most, seed)
+    cases = _cases(Lake(project.lake), classes)
+    if len(cases) > most:
+        log.info("Training on a random %d of the %d cases, which is what fits in memory.", most, len(cases))
+        cases = cases.take(np.random.default_rng(seed).choice(len(cases), most, replace=False))
     pixels, names = _load(project, cases, preprocessing)
     if len(set(names)) < 2:
         raise UsageError(
@@ -76,13 +79,6 @@ def _cases(lake: Lake, classes: Sequence[str]) -> pa.Table:
         )
     check_labels("train", cases, classes)
     return cases
-
-
-def _sample(cases: pa.Table, most: int, seed: int) -> pa.Table:
-    if len(cases) <= most:
-        return cases
-    log.info("Training on a random %d of the %d cases, which is what fits in memory.", most, len(cases))
-    return cases.take(np.random.default_rng(seed).choice(len(cases), most, replace=False))
 
 
 def _load(project: Project, cases: pa.Table, preprocessing: Preprocessing) -> tuple[NDArray[np.uint8], list[str]]:

@@ -6,7 +6,7 @@ Plotly interprets HTML tags in labels, so every string in a figure is escaped, u
 import html
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import Any
@@ -61,6 +61,11 @@ def line(name: str, x: Iterable[Any], y: Iterable[Any], style: int = 0, markers:
         "line": {"color": _cycled(COLOURS, style), "dash": _cycled(DASHES, style), "width": 2},
         "marker": {"color": _cycled(COLOURS, style), "symbol": _cycled(MARKERS, style), "size": 7},
     } | more
+
+
+def series(name: str, rows: Sequence[Mapping[str, Any]], x: str, y: str, **more: Any) -> Spec:
+    """A `line` through two columns of `rows`."""
+    return line(name, [row[x] for row in rows], [row[y] for row in rows], **more)
 
 
 def bars(name: str, x: Iterable[Any], y: Iterable[Any], style: int = 0, **more: Any) -> Spec:

@@ -80,8 +80,6 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> TemperatureFit:
 
 def calibration_figures(logits: ArrayLike, labels: ArrayLike, temperature: float = 1.0) -> CalibrationFigures:
     """Log loss, reliability bins, calibration error and high-confidence errors of any slice, even an empty one."""
-    if not 0 < temperature < np.inf:
-        raise UsageError(f"temperature is {temperature}. Give a positive number.")
     return _figures(_read(logits, labels), temperature)
 
 

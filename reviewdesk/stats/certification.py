@@ -7,7 +7,7 @@ loses it. That controls the family-wise error rate, so all the certified cutoffs
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from reviewdesk.errors import UsageError
 from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.bounds import within
-from reviewdesk.stats.labelled_cases import LabelledCases, check_limits, labelled_cases
+from reviewdesk.stats.labelled_cases import LabelledCases, labelled_cases
 from reviewdesk.stats.remedies import best_within_reach
 
 SMALLEST_PILOT = 50  # scored cases; fewer would make too coarse a grid
@@ -92,27 +92,26 @@ def certify(
     if pilot is not None:
         if not isinstance(pilot, tuple | list) or not 2 <= len(pilot) <= 4:
             raise UsageError("pilot must be (confidence, errors) of other cases, then optionally groups and devices.")
-        by_device = len(pilot) == 4
+        weighting: dict[str, Any] = {"mix": mix, "always_review": always_review} if len(pilot) == 4 else {}
         try:
-            guide = labelled_cases(
-                *pilot, mix=mix if by_device else None, always_review=always_review if by_device else ()
-            )
+            guide = labelled_cases(*pilot, **weighting)
         except UsageError as error:
             raise UsageError(f"In the pilot, {error}") from None
-    return certify_cases(cases, max_risk, assurance, guide, min_coverage=min_coverage, empirical=empirical)
+    for name, value in (("max_risk", max_risk), ("assurance", assurance), ("min_coverage", min_coverage)):
+        if not (0 <= value <= 1 if name == "min_coverage" else 0 < value < 1):
+            raise UsageError(f"{name} is {value}. Give a share between 0 and 1, such as 0.05 for 5%.")
+    return certify_cases(cases, max_risk, assurance, guide, min_coverage, empirical)
 
 
 def certify_cases(
     cases: LabelledCases,
     max_risk: float,
-    assurance: float = 0.95,
-    pilot: LabelledCases | None = None,
-    *,
-    min_coverage: float = 0.0,
-    empirical: bool = False,
+    assurance: float,
+    pilot: LabelledCases | None,
+    min_coverage: float,
+    empirical: bool,
 ) -> Certificate:
-    """`certify`, for populations that are already prepared."""
-    check_limits(max_risk=max_risk, assurance=assurance, min_coverage=min_coverage)
+    """`certify`, for populations and limits that are already validated."""
     if empirical or (pilot is not None and pilot.scored < SMALLEST_PILOT):
         pilot = None
 

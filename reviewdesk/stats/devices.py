@@ -1,8 +1,5 @@
 """The device check: a threshold that meets the target overall must not significantly exceed it on one device."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -10,13 +7,9 @@ from reviewdesk.stats.bounds import Tally, within
 from reviewdesk.stats.estimation import RiskEstimate, estimate_risk
 from reviewdesk.stats.labelled_cases import LabelledCases
 
-Verdict = Literal["failed", "passed", "unproven"]
 
-
-@dataclass(frozen=True)
-class DeviceVerdict:
-    verdict: Verdict
-    estimate: RiskEstimate
+class DeviceVerdict(RiskEstimate):
+    verdict: str
 
 
 def judge_devices(
@@ -28,15 +21,14 @@ def judge_devices(
     `passed`: its own upper bound is within the target. Otherwise `unproven`. The family-wise error rate at a given
     threshold is at most 1 - `assurance`. The test is exact where the device's estimate is `exact`.
     """
-    verdicts = {}
+    verdicts: dict[str, DeviceVerdict] = {}
     for name, own in cases.by_device.items():
-        estimate = estimate_risk(own, threshold, assurance)
-        verdict: Verdict = "unproven"
+        estimate, verdict = estimate_risk(own, threshold, assurance), "unproven"
         if _fails(own.tally([threshold]), max_risk, assurance, len(cases.devices))[0]:
             verdict = "failed"
         elif estimate["at_most"] is not None and estimate["at_most"] <= max_risk:
             verdict = "passed"
-        verdicts[name] = DeviceVerdict(verdict, estimate)
+        verdicts[name] = {"verdict": verdict, **estimate}
     return verdicts
 
 

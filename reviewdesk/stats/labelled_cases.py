@@ -184,13 +184,6 @@ def labelled_cases(
     )
 
 
-def check_limits(**limits: float) -> None:
-    """Refuse a `max_risk`, `assurance` or `min_coverage` that is not a share."""
-    for name, value in limits.items():
-        if not (0 <= value <= 1 if name == "min_coverage" else 0 < value < 1):
-            raise UsageError(f"{name} is {value}. Give a share between 0 and 1, such as 0.05 for 5%.")
-
-
 def _numbers(name: str, values: ArrayLike) -> Floats:
     try:
         numbers = np.asarray(values, np.float64)

@@ -21,17 +21,6 @@ class Reach:
     coverage: float
     risk: float  # observed
 
-    def meets(self, max_risk: float) -> bool:
-        return bool(within(self.risk, max_risk))
-
-
-@dataclass(frozen=True)
-class LabelsNeeded:
-    """About how many more labelled receipts this population needs, and of which devices, largest first."""
-
-    receipts: int
-    by_device: dict[str, int]
-
 
 def best_within_reach(cases: LabelledCases, min_coverage: float = 0.0) -> Reach | None:
     """The lowest observed risk of any cutoff with `min_coverage`, taking the laxest on a tie. None if there is none."""
@@ -46,8 +35,8 @@ def best_within_reach(cases: LabelledCases, min_coverage: float = 0.0) -> Reach 
 
 def labels_needed(
     cases: LabelledCases, max_risk: float, assurance: float = 0.95, min_coverage: float = 0.0
-) -> LabelsNeeded | None:
-    """For cases that certified nothing: how many more receipts would, if they were like these. An estimate.
+) -> dict[str, int] | None:
+    """For cases that certified nothing: about how many more receipts like these would, by device, largest first.
 
     New labels go first to the devices that are most under-represented. None when labels are not the remedy:
     the observed risk misses the target at `min_coverage`, or is too close to it for any practical number.
@@ -78,5 +67,4 @@ def labels_needed(
     more = dict(zip(cases.devices, np.ceil(wanted(size) - have - 1e-6).astype(int).tolist(), strict=True))
     for device, share in cases.mix.unlabelled.items():
         more[device] = max(FEW_RECEIPTS, ceil(share / (1 - cases.mix.reviewed) * max(size, cases.receipts) - 1e-6))
-    by_device = {device: more[device] for device in sorted(more, key=lambda device: -more[device]) if more[device] > 0}
-    return LabelsNeeded(sum(by_device.values()), by_device)
+    return {device: more[device] for device in sorted(more, key=lambda device: -more[device]) if more[device] > 0}

@@ -6,7 +6,7 @@ from labelled_cases import NO_CHECKS
 from sandbox import WEEKDAY_SHIFT, Sandbox, case
 
 from reviewdesk.project import Project
-from reviewdesk.release.registry import declared
+from reviewdesk.release.registry import new_manifest
 from reviewdesk.scoring.release import write_release
 
 
@@ -30,7 +30,7 @@ def box(tmp_path_factory):
 
 def candidate(box, **policy):
     project = Project(box.root)
-    return write_release(project.releases, declared(project, **policy)).id
+    return write_release(project.releases, new_manifest(project, **policy)).id
 
 
 def flips(figures):

@@ -141,8 +141,3 @@ def test_an_empty_slice_has_no_figures_rather_than_zeros():
 def test_bad_input_is_refused_with_its_cause(logits, labels, message):
     with pytest.raises(UsageError, match=message):
         fit_temperature(logits, labels)
-
-
-def test_a_temperature_that_is_not_positive_is_refused():
-    with pytest.raises(UsageError, match="temperature is 0"):
-        calibration_figures(*THREE_OF_FOUR, 0)

@@ -14,7 +14,7 @@ def population(*blocks, captures=1, **options):
 
 
 def verdicts(cases, threshold=0.9):
-    return {name: found.verdict for name, found in judge_devices(cases, threshold, 0.02).items()}
+    return {name: found["verdict"] for name, found in judge_devices(cases, threshold, 0.02).items()}
 
 
 def test_each_device_is_failed_passed_or_unproven():

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from reviewdesk import certify
+from reviewdesk.stats.bounds import within
 from reviewdesk.stats.labelled_cases import labelled_cases
-from reviewdesk.stats.remedies import LabelsNeeded, Reach, best_within_reach, labels_needed
+from reviewdesk.stats.remedies import Reach, best_within_reach, labels_needed
 
 
 def flawless(receipts, **options):
@@ -21,28 +22,28 @@ def test_the_best_risk_within_reach_respects_the_minimum_coverage_and_ties():
 
 
 def test_a_risk_equal_to_the_target_meets_it():
-    assert Reach(0.9, 1, 0.1 + 0.2).meets(0.3)
-    assert not Reach(0.9, 1, 0.3001).meets(0.3)
+    assert within(0.1 + 0.2, 0.3)
+    assert not within(0.3001, 0.3)
 
 
 def test_with_no_errors_the_labels_needed_make_up_the_known_count():
-    assert labels_needed(flawless({"a": 100}), 0.02) == LabelsNeeded(49, {"a": 49})
+    assert labels_needed(flawless({"a": 100}), 0.02) == {"a": 49}
 
 
 def test_the_labels_needed_are_receipts_and_not_captures():
     cases = labelled_cases(np.ones(500), np.zeros(500), groups=np.arange(500) // 5)
-    assert labels_needed(cases, 0.01).receipts == 199
+    assert labels_needed(cases, 0.01) == {"unknown": 199}
 
 
 def test_labels_are_asked_of_the_device_that_is_scarce_beside_its_traffic():
     needed = labels_needed(flawless({"a": 1000, "b": 20}, mix={"a": 60, "b": 40}), 0.02)
-    assert list(needed.by_device) == ["b"]
-    assert needed.receipts == pytest.approx(0.4 * 149 - 20, abs=2)
+    assert list(needed) == ["b"]
+    assert needed["b"] == pytest.approx(0.4 * 149 - 20, abs=2)
 
 
 def test_a_busy_device_without_labels_is_asked_for_its_share():
-    assert labels_needed(flawless({"a": 1000}, mix={"a": 70, "new": 30}), 0.02) == LabelsNeeded(300, {"new": 300})
-    assert labels_needed(flawless({"a": 1000}, mix={"new": 30}), 0.02) == LabelsNeeded(1000, {"new": 1000})
+    assert labels_needed(flawless({"a": 1000}, mix={"a": 70, "new": 30}), 0.02) == {"new": 300}
+    assert labels_needed(flawless({"a": 1000}, mix={"new": 30}), 0.02) == {"new": 1000}
 
 
 @pytest.mark.parametrize("wrong", [2, 3])
@@ -55,7 +56,7 @@ def test_labels_are_no_remedy_when_nothing_can_be_accepted():
 
 
 def test_a_search_that_missed_a_passing_cutoff_still_asks_for_some_labels():
-    assert labels_needed(flawless({"a": 1000}), 0.02).receipts > 0
+    assert labels_needed(flawless({"a": 1000}), 0.02)["a"] > 0
 
 
 def test_adding_the_labels_asked_for_usually_certifies():
@@ -68,6 +69,6 @@ def test_adding_the_labels_asked_for_usually_certifies():
     while len(outcomes) < 60:
         first = draw(200)
         if certify(*first, 0.02, pilot=tuple(draw(200)), min_coverage=0.25).threshold is None:
-            both = np.hstack([first, draw(labels_needed(labelled_cases(*first), 0.02, min_coverage=0.25).receipts)])
+            both = np.hstack([first, draw(labels_needed(labelled_cases(*first), 0.02, min_coverage=0.25)["unknown"])])
             outcomes.append(certify(*both, 0.02, pilot=tuple(draw(both.shape[1])), min_coverage=0.25).threshold)
     assert outcomes.count(None) <= 20

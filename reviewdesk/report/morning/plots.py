@@ -1,7 +1,7 @@
 """The morning report's charts."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from itertools import groupby
 from typing import Any
 
@@ -21,9 +21,9 @@ def coverage(figures: Figures) -> Spec:
     cross = {"symbol": "x", "size": 10, "color": COLOURS[1]}
     traces = [
         *_band(rows),
-        charts.line("expected", days, _column(rows, "expected"), line={"color": GREY, "dash": "dash", "width": 1}),
-        charts.line("coverage", days, _column(rows, "coverage"), markers=True, marker={"size": 4}),
-        charts.line("unusual", _column(alerts, "day"), _column(alerts, "coverage"), mode="markers", marker=cross),
+        charts.series("expected", rows, "day", "expected", line={"color": GREY, "dash": "dash", "width": 1}),
+        charts.series("coverage", rows, "day", "coverage", markers=True, marker={"size": 4}),
+        charts.series("unusual", alerts, "day", "coverage", mode="markers", marker=cross),
     ]
     changes = {row["day"]: row for row in figures.rows["releases"] if days[0] <= row["day"] <= days[-1]}
     marks = [charts.rule(MARKED[row["action"]], x=day) for day, row in changes.items()]
@@ -31,17 +31,17 @@ def coverage(figures: Figures) -> Spec:
         mark["label"] |= {"textposition": "start", "yanchor": "bottom", "padding": 3}
         mark["label"] |= {"textposition": "middle"} if place % 2 else {}
         mark["label"] |= {"xanchor": "left"} if mark["x0"] <= days[len(days) // 4] else {}
-    return charts.figure(traces, _day_axis(days), charts.share_axis(), marks, showlegend=True)
+    return charts.figure(traces, _day_axis(rows), charts.share_axis(), marks, showlegend=True)
 
 
 def device_coverage(figures: Figures) -> Spec:
     traces = [
-        charts.line(name, _column(rows, "day"), _column(rows, "coverage"), style, markers=True)
+        charts.series(name, rows, "day", "coverage", style=style, markers=True)
         for style, (name, rows) in enumerate(_by_device(figures))
     ]
     for trace in traces:
         trace["marker"]["size"] = 5
-    return charts.figure(traces, _day_axis(_column(figures.rows["device_days"], "day")), charts.share_axis())
+    return charts.figure(traces, _day_axis(figures.rows["device_days"]), charts.share_axis())
 
 
 def mix(figures: Figures) -> Spec:
@@ -49,9 +49,7 @@ def mix(figures: Figures) -> Spec:
         charts.bars(name, _column(rows, "day"), _column(rows, "share"), style)
         for style, (name, rows) in enumerate(_by_device(figures))
     ]
-    return _stacked_figure(
-        traces, _day_axis(_column(figures.rows["device_days"], "day")), charts.share_axis(range=[0, 1])
-    )
+    return _stacked_figure(traces, figures.rows["device_days"], charts.share_axis(range=[0, 1]))
 
 
 def risks(rows: list[RiskRow], column: str, max_risk: float) -> Spec | None:
@@ -74,13 +72,10 @@ def risks(rows: list[RiskRow], column: str, max_risk: float) -> Spec | None:
 
 def flow(figures: Figures) -> Spec:
     rows = figures.rows["hours"]
-    hours = _column(rows, "hour")
-    capacity = {"color": GREY, "width": 1, "shape": "hv"}
+    capacity, arrivals = {"color": GREY, "width": 1, "shape": "hv"}, {"color": COLOURS[0], "width": 1.5, "shape": "hv"}
     traces = [
-        charts.line("capacity", hours, _column(rows, "capacity"), line=capacity, fill="tozeroy", fillcolor="#e3e6ea"),
-        charts.line(
-            "arrivals", hours, _column(rows, "arrivals"), line={"color": COLOURS[0], "width": 1.5, "shape": "hv"}
-        ),
+        charts.series("capacity", rows, "hour", "capacity", line=capacity, fill="tozeroy", fillcolor=charts.RULE),
+        charts.series("arrivals", rows, "hour", "arrivals", line=arrivals),
     ]
     return _hourly_figure(traces)
 
@@ -96,7 +91,7 @@ def referred(figures: Figures) -> Spec:
     series = {"model right": "model_right", "model wrong": "model_wrong", "no label or no score": "unsettled"}
     traces = _traces(charts.bars, rows, "day", series)
     traces[-1]["marker"]["color"] = GREY
-    return _stacked_figure(traces, _day_axis(_column(rows, "day")), charts.axis("Cases"))
+    return _stacked_figure(traces, rows, charts.axis("Cases"))
 
 
 def _column(rows: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
@@ -131,8 +126,8 @@ def _band(rows: list[Record]) -> list[Spec]:
     return outlines
 
 
-def _day_axis(days: Sequence[date]) -> Spec:
-    ticks: Spec = {"dtick": 86_400_000} if len(set(days)) < 7 else {}  # daily ticks, or labels would repeat
+def _day_axis(rows: list[Record]) -> Spec:
+    ticks: Spec = {"dtick": 86_400_000} if len(set(_column(rows, "day"))) < 7 else {}  # or labels would repeat
     return charts.axis(type="date", tickformat="%-d %b", hoverformat="%a %-d %b", showgrid=False, **ticks)
 
 
@@ -141,7 +136,7 @@ def _hourly_figure(traces: list[Spec]) -> Spec:
     return charts.figure(traces, hours, charts.axis("Cases", rangemode="tozero", hoverformat=",.0f"), showlegend=True)
 
 
-def _stacked_figure(traces: list[Spec], x: Spec, y: Spec) -> Spec:
-    spec = charts.figure(traces, x, y, barmode="stack", bargap=0.12, showlegend=True)
+def _stacked_figure(traces: list[Spec], rows: list[Record], y: Spec) -> Spec:
+    spec = charts.figure(traces, _day_axis(rows), y, barmode="stack", bargap=0.12, showlegend=True)
     spec["layout"]["legend"]["traceorder"] = "normal"
     return spec
