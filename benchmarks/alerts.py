@@ -13,9 +13,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from fleets import FINDS, Fleet, false_nights, found, generate, one_project, real_arrivals
+from fleets import FINDS, Fleet, false_nights, found, generate, one_project, open_incidents, real_arrivals
 
-from reviewdesk.alerts.daily_counts import spells
+from reviewdesk.alerts.daily_counts import true_runs
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.monitors import monitors
 
@@ -28,15 +28,15 @@ def fleets(seed):
         "20,000 a day, 5 devices": base,
         "500 a day": replace(base, cases=500),
         "Heavy-tailed noise (Student, 3)": replace(base, tails=3),
-        "Carried-over noise (0.7)": replace(base, carry=0.7),
+        "Autocorrelated noise (0.7)": replace(base, carry=0.7),
         "Noise common to all devices": replace(base, common=True),
-        "Common and carried over": replace(base, common=True, carry=0.7),
+        "Common and autocorrelated": replace(base, common=True, carry=0.7),
         "Twice the noise": replace(base, noise=0.1),
-        "Drawn: 200 a day, 8 devices": replace(base, cases=200).of(8, [seed, 1]),
-        "Drawn: 5,000 a day, 3 devices": replace(base, cases=5000).of(3, [seed, 2]),
-        "Drawn: 20,000 a day, 12 devices": base.of(12, [seed, 3]),
-        "Drawn: 100,000 a day, 60 devices": replace(base, cases=1e5).of(60, [seed, 4]),
-        "Drawn: 1M a day, 7 devices": replace(base, cases=1e6).of(7, [seed, 5]),
+        "Random fleet: 200 a day, 8 devices": replace(base, cases=200).of(8, [seed, 1]),
+        "Random fleet: 5,000 a day, 3 devices": replace(base, cases=5000).of(3, [seed, 2]),
+        "Random fleet: 20,000 a day, 12 devices": base.of(12, [seed, 3]),
+        "Random fleet: 100,000 a day, 60 devices": replace(base, cases=1e5).of(60, [seed, 4]),
+        "Random fleet: 1M a day, 7 devices": replace(base, cases=1e6).of(7, [seed, 5]),
     }
 
 
@@ -56,8 +56,8 @@ def simulate(projects, seed):
 def replay_arrivals():
     history, sums = real_arrivals(ARRIVALS)
     print(f"\nReal arrivals, {len(history)} days, with no holiday declared and nothing accepted:")
-    for kind, days in judge(history, sums, 0.02).open.items():
-        for start, end in spells(days.any(-1)):
+    for kind, days in open_incidents(history, sums).items():
+        for start, end in true_runs(days.any(-1)):
             cases, length = history.cases[start].sum(), (end or len(history)) - start
             print(f"  {kind} on {history.days[start]:%a %Y-%m-%d} ({cases:.0f} cases), for {length} days")
 
@@ -69,7 +69,7 @@ def time_judging():
         seconds = []
         for _ in range(3):
             start = time.process_time()
-            rows = sum(map(len, monitors(judge(history, sums, 0.02), 0.02)))
+            rows = sum(map(len, monitors(judge(history, sums, 0.02))))
             seconds.append(time.process_time() - start)
         print(f"365 days of {devices} devices: {np.median(seconds):.2f} CPU s, for {rows:,} rows of monitors")
 

@@ -8,7 +8,9 @@ import pyarrow.parquet as pq
 from scipy.special import expit, logit
 
 from reviewdesk.alerts.daily_counts import DailyCounts
+from reviewdesk.alerts.evidence import Daily
 from reviewdesk.alerts.judging import judge
+from reviewdesk.alerts.kinds import KINDS
 from reviewdesk.alerts.risk import SUMS, WINDOW_DAYS
 
 MONDAY = date(2026, 1, 5)
@@ -124,7 +126,9 @@ def real_arrivals(path):
 
 
 def open_incidents(history, sums):
-    return judge(history, sums, max_risk=0.02).open
+    """For each kind that is judged from daily counts, the days on which it is open."""
+    judged = judge(history, sums, max_risk=0.02)
+    return {name: kind.find.is_open(judged) for name, kind in KINDS.items() if isinstance(kind.find, Daily)}
 
 
 def false_nights(fleet, projects, seed):
@@ -153,8 +157,8 @@ def found(fleet, change, projects, seed, nights=7):
     (kind, column), hits, single = FINDS[change], [], []
     for weekday in range(7):
         incidents = open_incidents(*generate(fleet, 28 + nights, projects // 7, [seed, weekday], change, 28, weekday))
-        # A warning and the proof that takes over from it are one incident.
-        incidents["confident_errors"] |= incidents.pop("risk_above_target")
+        # `confident_errors` and the `risk_above_target` that replaces it count as one incident.
+        incidents["confident_errors"] = incidents["confident_errors"] | incidents.pop("risk_above_target")
         hit = incidents[kind][28:]
         hits.append(np.maximum.accumulate(hit.any(-1) if column is None else hit[..., column]))
         single.append(sum((each[28:] & ~each[27:-1]).sum((0, -1)) for each in incidents.values()) == 1)

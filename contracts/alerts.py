@@ -1,16 +1,11 @@
 from reviewdesk.contracts.columns import Contract, date, flag, text
 
-KINDS = (
-    "coverage_drift", "device_mix_drift", "new_device", "silent_device", "volume", "stale_input", "backlog",
-    "risk_above_target", "confident_errors", "fallbacks", "quarantine", "run_failed",
-)  # fmt: skip
-
 CONTRACT = Contract(
     "One row per incident. It opens once, stays open while its cause lasts, and resolves once.",
     key=["alert_id"],
     columns={
         "alert_id": text("Its id, which follows from its kind, device and opening."),
-        "kind": text(", ".join(f"`{kind}`" for kind in KINDS) + ".", one_of=KINDS),
+        "kind": text("What is wrong, such as `coverage_drift`. The manual's page on alerts lists the kinds."),
         "device": text("The device that it is about. NULL for all.", nullable=True),
         "opened_on": date("The day that showed it; for `run_failed`, the day of the run."),
         "resolved_on": date(

@@ -1,5 +1,5 @@
 -- One row per local hour. The planned columns say what the roster could do; the observed ones, what reviewers did.
--- Each planned hour rests on the one before, so plan_queue (reviewdesk.stats.queue) walks through them in order.
+-- Each planned hour depends on the one before, so the recursion is in Python: plan_queue (reviewdesk.stats.queue).
 -- A stray case is planned for, and open, only in its own queue: see `desk_days`.
 with events as (
     select

@@ -1,1 +1,4 @@
-"""Judge each ended day against the days before it, keep what is wrong as incidents, and tell people of them."""
+"""Judge each ended day against the days before it, record what is wrong as incidents, and send them to people.
+
+`tables.py` is the entry point, and `kinds.py` declares every kind of alert.
+"""

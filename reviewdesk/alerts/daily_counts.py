@@ -1,6 +1,7 @@
-"""What is judged: a project's daily counts, as arrays.
+"""The input of the monitors: a project's daily counts, as arrays.
 
 The first axis is the day and the last the device. Any axes between them are independent projects, as in a simulation.
+Where a result covers all devices together as well, that overall series is column 0.
 """
 
 from dataclasses import dataclass, field
@@ -11,9 +12,9 @@ from itertools import zip_longest
 import numpy as np
 
 from reviewdesk.stats.arrays import Floats, Mask
-from reviewdesk.stats.cusum import LEARNING_DAYS
+from reviewdesk.stats.cusum import WARM_UP_DAYS
 
-POOL = "(other)"
+POOL = "(other)"  # stands for the devices that are too small to judge: see `sql/steps/judged_devices.sql`
 POOL_CHANGE = 0.05  # a smaller part cannot move the pool's coverage by the 5 points that count
 
 
@@ -24,22 +25,23 @@ class DailyCounts:
     cases: Floats
     accepted: Floats
     fallbacks: Floats
-    # Labels of accepted cases, on the day when they became known.
-    checks: Floats  # from anything but a complaint
-    errors: Floats  # those of them that show a mistake
+    # Labels of accepted cases, counted on the day when they became known.
+    checks: Floats  # labels from anything but a complaint
+    errors: Floats  # checks that show a mistake
     complaints: Floats  # mistakes that only a complaint has shown
-    releases: list[str]  # for each day, what decided its cases
+    releases: list[str]  # for each day, the release that decided its cases
     holidays: frozenset[date] = frozenset()
-    accepted_changes: dict[int, list[tuple[str, str | None]]] = field(default_factory=dict)  # from a day: kind, device
+    # By the index of the first day of the new baseline: the kind and device of each accepted incident.
+    accepted_changes: dict[int, list[tuple[str, str | None]]] = field(default_factory=dict)
     days_pooled: Floats | float = 0  # how long each device was in the pool before it was judged on its own
     crowded_days: frozenset[date] = frozenset()  # on which `daily_devices` does not name the small devices
+    sampled_since: dict[date, date] = field(default_factory=dict)  # the first day of each day's risk window
 
     def __len__(self) -> int:
         return len(self.cases)
 
     @cached_property
     def is_pool(self) -> Mask:
-        """Which device is the pool of those that are too small to judge."""
         return np.array([device == POOL for device in self.devices])
 
     @cached_property
@@ -50,7 +52,12 @@ class DailyCounts:
     @cached_property
     def is_warm(self) -> Mask:
         """For each day, whether enough earlier days had cases to judge it."""
-        return self.days_with_cases - (total(self.cases) > 0) >= LEARNING_DAYS
+        return self.days_with_cases - (total(self.cases) > 0) >= WARM_UP_DAYS
+
+    @cached_property
+    def log_devices(self) -> Floats:
+        """For each day, the log of the number of devices seen by then, for a Bonferroni correction."""
+        return np.log(np.maximum(total(self.cases.cumsum(0) > 0), 1))
 
     @cached_property
     def pool_changed(self) -> Mask:
@@ -63,28 +70,29 @@ class DailyCounts:
         return any(kind in kinds for kind, _ in self.accepted_changes.get(index, ()))
 
 
-def with_total(counts: Floats) -> Floats:
-    """Put the sum over the devices before them, in column 0."""
-    return np.concatenate([counts.sum(-1, keepdims=True), counts], -1)
-
-
 def total(counts: Floats | Mask) -> Floats:
+    """The sum over the devices, as one column."""
     return np.add.reduce(counts, -1, keepdims=True, dtype=float)
 
 
-def rivals(history: DailyCounts) -> Floats:
-    """For each day, the log of the number of devices seen by then."""
-    return np.log(np.maximum(total(history.cases.cumsum(0) > 0), 1))
+def with_total(counts: Floats) -> Floats:
+    """Add the overall column: the sum over the devices."""
+    return np.concatenate([total(counts), counts], -1)
+
+
+def never_overall(by_device: Mask) -> Mask:
+    """Add the overall column, as False."""
+    return np.insert(by_device, 0, False, -1)
 
 
 def latched(opens: Mask, closes: Mask) -> Mask:
-    """True from each day that opens until the next that closes and does not open."""
+    """Hysteresis: True from each day that opens until the next that closes and does not open."""
     days = np.arange(1, len(opens) + 1).reshape(-1, *[1] * (opens.ndim - 1))
     opened, closed = (np.maximum.accumulate(days * events) for events in (opens, closes & ~opens))
     return opened > closed
 
 
-def spells(found: Mask) -> list[tuple[int, int | None]]:
-    """Each stretch of True days: its first, and the day after its last, or None if it has not ended."""
+def true_runs(found: Mask) -> list[tuple[int, int | None]]:
+    """Each run of True days: its first index, and the one after its last, or None if it has not ended."""
     edges = np.flatnonzero(np.diff(found, prepend=False)).tolist()
     return list(zip_longest(edges[::2], edges[1::2]))

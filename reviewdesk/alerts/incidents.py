@@ -1,54 +1,45 @@
-"""An incident, and the ones that follow from the ledger of runs."""
+"""Incidents: the rows of the `alerts` table."""
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from datetime import date, datetime
-from itertools import groupby
-from typing import Any
+from datetime import date
+from typing import TypedDict
 
-from reviewdesk.lake.runs import Run
-
-SEVERITIES = dict.fromkeys(["risk_above_target", "confident_errors", "stale_input", "run_failed"], "critical")
-SEVERITIES["new_device"] = "info"
+from reviewdesk.alerts.evidence import Evidence
+from reviewdesk.alerts.kinds import KINDS
 
 
-@dataclass
-class Incident:
+class Incident(TypedDict):
+    alert_id: str
     kind: str
     device: str | None
     opened_on: date
     resolved_on: date | None
     cause: str
     query: str
-    accepted: bool = False
-    run: int | None = None  # tells apart the failures of one day
-
-    def row(self) -> dict[str, Any]:
-        """Its row of the `alerts` table."""
-        identity = f"{self.kind} {self.opened_on} {self.run} {self.device!r}"
-        row = {"alert_id": hashlib.sha256(identity.encode()).hexdigest()[:10], **asdict(self)}
-        del row["run"]
-        severity = SEVERITIES.get(self.kind, "warning")
-        return row | {"severity": severity, "message": f"{self.cause} To see more: {self.query}"}
+    accepted: bool
+    severity: str
+    message: str
 
 
-def failures(runs: list[Run]) -> Iterator[Incident]:
-    """Failed runs in a row are one incident, which the next run that succeeds resolves."""
-    streaks = [list(streak) for _, streak in groupby(runs, lambda run: run.status == "failed")]
-    for (first, *_), after in zip(streaks, [*streaks[1:], None], strict=False):
-        if first.status == "failed":
-            opened_on = _day(first)
+def find_incidents(evidence: Evidence) -> Iterator[Incident]:
+    """Every incident of every kind. One that was open when it was accepted resolves on that day."""
+    for name, kind in KINDS.items():
+        for episode in kind.find(evidence):
+            device, opened_on, resolved_on = episode.device, episode.opened_on, episode.resolved_on
+            accepted = (each for each in evidence.acceptances if (each.kind, each.device) == (name, device))
+            days = (date.fromisoformat(each.day) for each in accepted)
+            accepted_on = min((day for day in days if opened_on <= day < (resolved_on or date.max)), default=None)
+            cause, query = kind.message(episode.facts)
             yield Incident(
-                "run_failed",
-                None,
-                opened_on,
-                max(_day(after[0]), opened_on) if after else None,
-                f"Run {first.run} failed: {(first.message or '')[:1000].rstrip('.')}.",
-                f"select * from runs where run >= {first.run}",
-                run=first.run,
+                alert_id=hashlib.sha256(f"{name} {opened_on} {episode.run} {device!r}".encode()).hexdigest()[:10],
+                kind=name,
+                device=device,
+                opened_on=opened_on,
+                resolved_on=accepted_on or resolved_on,
+                cause=cause,
+                query=query,
+                accepted=accepted_on is not None,
+                severity=kind.severity,
+                message=f"{cause} To see more: {query}",
             )
-
-
-def _day(run: Run) -> date:
-    return datetime.fromisoformat(run.as_of).date()

@@ -4,149 +4,158 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reviewdesk.alerts.daily_counts import DailyCounts, latched, rivals, total
+from reviewdesk.alerts.daily_counts import DailyCounts, latched, total
 from reviewdesk.stats.arrays import Floats, Mask
-from reviewdesk.stats.cusum import LEARNING_DAYS, TINY, Chart, Reading, Rule, stacked
+from reviewdesk.stats.cusum import TINY, WARM_UP_DAYS, Comparison, ControlChart, Rule, stacked
 
-SHARE = Rule(noise=0.06, points=0.02, odds=1.3, weeks=6)
-VOLUME = Rule(noise=0.1, points=0, odds=1.35, weeks=4, pooled=False)
-CROWD = 1e10  # a count is charted as hits among so many trials that its odds are the count itself
-SILENCE, STALENESS = 9.0, 6.0  # minus the log of the chance of no case, at which that is an incident
+SHARE = Rule(noise=0.06, min_difference=0.02, min_odds_ratio=1.3, memory_weeks=6)
+VOLUME = Rule(noise=0.1, min_difference=0, min_odds_ratio=1.35, memory_weeks=4, groups_weekdays=False)
+POISSON_TRIALS = 1e10  # a count is charted as hits among this many trials, where the binomial is the Poisson
+
+# Minus the log of the probability of no case, at which that is an incident. A device is one of many, so needs more.
+SILENT_SURPRISE, STALE_SURPRISE = 9.0, 6.0
+STALE_DAYS = 3  # empty days that are an incident during warm-up: longer than a weekend
+FIRST_WEEK = 7  # days with cases. A device that comes within them was there from the start
+RARE_CASES = 10  # a device with fewer in all could have been missed by chance
 REGULAR_DAYS = 3  # with cases, before a device is expected to send more
-SURELY_NAMED = 30  # expected cases at which a device all but never has under 10, and is pooled, on a crowded day
-RARE = 10  # cases in all
-STALE_DAYS = 3  # the same while there is no baseline: longer than a weekend
+NEVER_POOLED = 30  # expected cases at which a device almost never has under 10, and so is pooled, on a crowded day
+LARGE_NEWCOMERS = 0.05  # new devices with this share displace the others enough to restart their baselines
+MAX_SHARE = 0.99  # of a silent or shifted device, so that the others' remaining share can be divided by
+TIE_BREAK = 1e-3  # the odds of two devices move equally: blame the one that grew
 
 
 class DeviceShares(NamedTuple):
-    shares: Reading
-    trials: Floats  # the day's cases, with those that silent devices would have sent
-    usual: Floats  # each device's baseline share, or its share on a day with none
-    shifted: Mask  # the devices whose own traffic changed, as opposed to those that merely made room
+    shares: Comparison
+    trials: Floats  # the day's cases, plus those that silent devices would have sent
+    usual: Floats  # each device's baseline share, or the day's share if there is no baseline
+    shifted: Mask  # the devices whose own traffic changed, not those that they displaced
     new: Mask
     silent: Mask
 
 
 class Volume(NamedTuple):
-    counts: Reading  # in parts of CROWD
+    counts: Comparison  # as shares of POISSON_TRIALS
     changed: Mask
     stale: Mask
 
 
 def new_devices(history: DailyCounts) -> tuple[Mask, Mask]:
-    """The first 14 days of each device that came after the project's first week, and those on which that is news.
+    """The warm-up days of each device that came after the first week, and those of them on which it is reported.
 
-    Where some devices are so rare that others may simply not have been seen yet, a new one must send a few cases.
+    If the fleet has rare devices, an unseen one may be just another of them, so it must first send a few cases.
     """
     sent = history.cases.cumsum(0)
     age = (sent > 0).cumsum(0)
-    came_late = ((age == 1) & (history.days_with_cases - history.days_pooled > 7)).any(0) & ~history.is_pool
-    young = came_late & (age > 0) & (age + history.days_pooled <= LEARNING_DAYS)
-    has_rare = total((age > 1) & (sent < RARE)) > 0
-    return young, latched(young & ((age == 1) & ~has_rare | (sent >= RARE)), ~young)
+    came_late = ((age == 1) & (history.days_with_cases - history.days_pooled > FIRST_WEEK)).any(0) & ~history.is_pool
+    young = came_late & (age > 0) & (age + history.days_pooled <= WARM_UP_DAYS)
+    has_rare = total((age > 1) & (sent < RARE_CASES)) > 0
+    return young, latched(young & ((age == 1) & ~has_rare | (sent >= RARE_CASES)), ~young)
 
 
 def judge_mix(history: DailyCounts) -> DeviceShares:
-    shape, totals, crowding = history.cases.shape[1:], total(history.cases), rivals(history)
-    chart, silence, silent = Chart(shape, SHARE), np.zeros(shape), np.zeros(shape, bool)
+    """Chart each device's share. One device's change moves every share, so only one incident opens at a time."""
+    shape, totals = history.cases.shape[1:], total(history.cases)
+    chart, surprise, silent = ControlChart(shape, SHARE), np.zeros(shape), np.zeros(shape, bool)
     (young, new), seen = new_devices(history), history.cases.cumsum(0) > 0
-    known, newcomers = seen & ~young & ~history.is_pool, total(history.cases * young) / (totals + TINY)
-    regular = known & ((history.cases > 0).cumsum(0) >= REGULAR_DAYS)
-    large = newcomers >= 0.05
-    makes_room = large & ~np.roll(large, 1, 0)
-    days: list[Reading] = []
-    kept = []
-    for index, cases in enumerate(history.cases):
-        day = history.days[index]
+    established, young_share = seen & ~young & ~history.is_pool, total(history.cases * young) / (totals + TINY)
+    regular = established & ((history.cases > 0).cumsum(0) >= REGULAR_DAYS)
+    large = young_share >= LARGE_NEWCOMERS
+    becomes_large = large & ~np.roll(large, 1, 0)
+    comparisons: list[Comparison] = []
+    results = []
+    for index, (day, cases) in enumerate(zip(history.days, history.cases, strict=True)):
         if history.is_accepted(index, "device_mix_drift"):
             chart.restart(~silent)
         for kind, device in history.accepted_changes.get(index, ()):
             if kind == "silent_device" and device in history.devices:
-                silent[..., history.devices.index(device)] = silence[..., history.devices.index(device)] = 0
+                silent[..., history.devices.index(device)] = surprise[..., history.devices.index(device)] = 0
                 chart.restart(~silent)
         if history.pool_changed[index].any():
             chart.restart(history.pool_changed[index])
         trials = totals[index] * (day not in history.holidays) * seen[index]
-        if days and not trials.any():
-            days.append(days[-1].idle())
-            kept.append((trials, cases / (totals[index] + TINY), chart.side != 0, silent.copy()))
+        if comparisons and not trials.any():
+            comparisons.append(comparisons[-1].without_data())
+            results.append((trials, cases / (totals[index] + TINY), chart.side != 0, silent.copy()))
             continue
-        chart.arbitrate(day.weekday(), cases, trials)
+        chart.drop_early_outlier(day.weekday(), cases, trials)
         baseline = chart.baseline(day.weekday())
         rate = baseline.rate
 
+        # A silent device is left out, and the others' shares are judged as if it had sent its usual cases.
         absent = cases == 0
-        silence *= absent
+        surprise *= absent
         if absent.any():
-            chance = np.minimum(rate, 0.99)
-            missed = absent & regular[index] & (rate * trials >= SURELY_NAMED * (day in history.crowded_days))
-            silence -= missed * np.log1p(-chance) * chart.worth(trials, chance, baseline)
-        silent = (silence > SILENCE + 2 * crowding[index]) & (chart.seen >= LEARNING_DAYS)
+            share = np.minimum(rate, MAX_SHARE)
+            missed = absent & regular[index] & (rate * trials >= NEVER_POOLED * (day in history.crowded_days))
+            surprise -= missed * np.log1p(-share) * chart.effective_size(trials, share, baseline)
+        silent = (surprise > SILENT_SURPRISE + 2 * history.log_devices[index]) & (chart.days_learned >= WARM_UP_DAYS)
         if silent.any():
-            trials = trials / np.maximum(1 - total(rate * silent), 0.01) * ~silent
+            trials = trials / np.maximum(1 - total(rate * silent), 1 - MAX_SHARE) * ~silent
 
-        reading = chart.read(cases, trials, rate, baseline, crowding[index], history.is_warm[index])
-        opens, was_open = reading.signal & known[index], total(chart.side != 0) > 0
-        displaced = makes_room[index]
+        # A change that new devices can explain, being under twice their share, restarts the baselines instead.
+        today = chart.compare(cases, trials, rate, baseline, history.log_devices[index], history.is_warm[index])
+        opens, was_open = today.signal & established[index], total(chart.side != 0) > 0
+        displaced = becomes_large[index]
         if opens.any():
-            displaced = displaced | (total(opens & (np.abs(reading.gap) < 2 * newcomers[index])) > 0)
-            opens &= _leader(reading, opens) & ~was_open & ~displaced | (chart.side != 0)
+            displaced = displaced | (total(opens & (np.abs(today.gap) < 2 * young_share[index])) > 0)
+            opens &= _moved_most(today, opens) & ~was_open & ~displaced | (chart.side != 0)
         if displaced.any():
             chart.restart(displaced & ~was_open & ~silent)
-        held = np.broadcast_to(was_open | (total(opens) > 0), shape)
-        shifted = chart.settle(day.weekday(), cases, trials, reading, opens, held)
+        frozen = np.broadcast_to(was_open | (total(opens) > 0), shape)
+        shifted = chart.update(day.weekday(), cases, trials, today, opens, frozen)
         usual = rate if baseline.days.any() else cases / (totals[index] + TINY)
-        kept.append((trials, usual, shifted, silent.copy()))
-        days.append(reading)
-    trials, usual, shifted, silent = map(np.array, zip(*kept, strict=True))
-    return DeviceShares(stacked(days), trials, usual, shifted, new, silent)
+        results.append((trials, usual, shifted, silent.copy()))
+        comparisons.append(today)
+    trials, usual, shifted, silent = map(np.array, zip(*results, strict=True))
+    return DeviceShares(stacked(comparisons), trials, usual, shifted, new, silent)
 
 
-def _leader(reading: Reading, among: Mask) -> Mask:
-    """The device whose odds moved most. Where one device's traffic changes, the others' odds move less than its."""
-    value = np.minimum(np.maximum(reading.expected + reading.gap, 1e-6), 1 - 1e-6)
-    moved = np.abs(np.log(value / (1 - value) * (1 - reading.expected) / reading.expected))
-    moved = (moved + 1e-3 * reading.gap) * among  # of two devices, the one that grew
+def _moved_most(today: Comparison, among: Mask) -> Mask:
+    """The device with the largest log odds ratio. Where one device's traffic changes, the others' odds move less."""
+    value = np.clip(today.expected + today.gap, 1e-6, 1 - 1e-6)  # so that the odds are finite
+    moved = np.abs(np.log(value / (1 - value) * (1 - today.expected) / today.expected))
+    moved = (moved + TIE_BREAK * today.gap) * among
     return among & (moved == moved.max(-1, keepdims=True))
 
 
 def judge_volume(history: DailyCounts, mix: DeviceShares) -> Volume:
+    """Chart the day's cases against its weekday's. A change that a new, silent or shifted device explains is none."""
     totals = total(history.cases)
-    shape, chart = totals.shape[1:], Chart(totals.shape[1:], VOLUME)
-    # The volume that the devices with no incident imply.
+    shape, chart = totals.shape[1:], ControlChart(totals.shape[1:], VOLUME)
     flagged, ones = mix.shifted | mix.silent, np.ones(shape, bool)
-    implied = total(history.cases * ~(flagged | mix.new)) / np.maximum(1 - total(mix.shares.expected * flagged), 0.01)
-    with_new, with_flagged = total(mix.new) > 0, total(flagged) > 0
-    silence, empty_days = np.zeros((2, *shape))
-    days: list[Reading] = []
-    stale, kept = ~ones, []
-    for index, count in enumerate(totals):
-        day = history.days[index]
+    unflagged_share = np.maximum(1 - total(mix.shares.expected * flagged), 1 - MAX_SHARE)
+    implied = total(history.cases * ~(flagged | mix.new)) / unflagged_share  # by the devices with no incident
+    has_new, has_flagged = total(mix.new) > 0, total(flagged) > 0
+    surprise, empty_days = np.zeros((2, *shape))
+    comparisons: list[Comparison] = []
+    stale, results = ~ones, []
+    for index, (day, count) in enumerate(zip(history.days, totals, strict=True)):
         if history.is_accepted(index, "volume", "stale_input", "silent_device", "device_mix_drift"):
-            chart.restart(ones if history.is_accepted(index, "volume", "stale_input") else with_flagged[index - 1])
+            chart.restart(ones if history.is_accepted(index, "volume", "stale_input") else has_flagged[index - 1])
         empty = count == 0
-        if days and (day in history.holidays or (stale & empty).all()):
+        if comparisons and (day in history.holidays or (stale & empty).all()):
             stale = stale & empty
-            days.append(days[-1].idle())
-            kept.append((chart.side != 0, stale))
+            comparisons.append(comparisons[-1].without_data())
+            results.append((chart.side != 0, stale))
             continue
-        trials = CROWD * (ones if index else count >= totals[:2].max(0) / 2)  # the first day is often a part of one
-        chart.arbitrate(day.weekday(), count, trials * ~empty)
+        # A log often starts in the middle of a day, so a first day under half of the second is not learned.
+        trials = POISSON_TRIALS * (ones if index else count >= totals[:2].max(0) / 2)
+        chart.drop_early_outlier(day.weekday(), count, trials * ~empty)
         baseline = chart.baseline(day.weekday())
         rate = baseline.rate
-        reading = chart.read(count, trials, rate, baseline, 0.0, history.is_warm[index])
-        silence = (silence + rate * reading.size * reading.ready) * empty
+        today = chart.compare(count, trials, rate, baseline, 0.0, history.is_warm[index])
+        surprise = (surprise + rate * today.size * today.ready) * empty
         empty_days = (empty_days + 1) * empty
         weekly = totals[index - 7] == 0 if index >= 7 else ~ones  # a gap that comes every week must be learned
-        stale = empty & (stale | (silence > STALENESS) | ~reading.ready & ~weekly & (empty_days >= STALE_DAYS))
+        stale = empty & (stale | (surprise > STALE_SURPRISE) | ~today.ready & ~weekly & (empty_days >= STALE_DAYS))
 
-        opens, held = reading.signal & ~empty, stale
+        opens, frozen = today.signal & ~empty, stale
         chart.close(stale)  # cases that dwindled and then stopped are one incident
-        if with_new[index].any() or with_flagged[index].any():
-            explained = np.abs(implied[index] / CROWD - rate) < np.abs(reading.gap) / 2
-            chart.restart(opens & explained & with_new[index] & ~with_flagged[index])
-            opens, held = opens & ~explained, held | explained & with_flagged[index]
-        kept.append((chart.settle(day.weekday(), count, trials, reading, opens, held), stale))
-        days.append(reading)
-    changed, stale = map(np.array, zip(*kept, strict=True))
-    return Volume(stacked(days), changed, stale)
+        if has_new[index].any() or has_flagged[index].any():
+            explained = np.abs(implied[index] / POISSON_TRIALS - rate) < np.abs(today.gap) / 2
+            chart.restart(opens & explained & has_new[index] & ~has_flagged[index])
+            opens, frozen = opens & ~explained, frozen | explained & has_flagged[index]
+        results.append((chart.update(day.weekday(), count, trials, today, opens, frozen), stale))
+        comparisons.append(today)
+    changed, stale = map(np.array, zip(*results, strict=True))
+    return Volume(stacked(comparisons), changed, stale)

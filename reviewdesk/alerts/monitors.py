@@ -1,21 +1,21 @@
-"""The rows of the `monitors` table."""
+"""The rows of the `monitors` table: each day's value beside its baseline and control limits."""
 
 from collections.abc import Iterator
 from datetime import date
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from reviewdesk.alerts.daily_counts import total, with_total
 from reviewdesk.alerts.judging import Judgement
-from reviewdesk.alerts.mix_and_volume import CROWD, SHARE, VOLUME
-from reviewdesk.alerts.rates import COVERAGE, FALLBACKS, KINDS
+from reviewdesk.alerts.mix_and_volume import POISSON_TRIALS, SHARE, VOLUME
+from reviewdesk.alerts.operations import DeskLoad
+from reviewdesk.alerts.rates import COVERAGE, FALLBACKS, RATES
 from reviewdesk.stats.arrays import Floats, Mask
-from reviewdesk.stats.cusum import TINY, limits
+from reviewdesk.stats.cusum import TINY, control_limits
 
 FIGURES = ("value", "expected", "low", "high", "mix_effect", "within_effect")
-STATES = ("alert", "holiday", "learning", "outside", "fine")
+STATES = ("alert", "holiday", "learning", "outside", "fine")  # the first that applies is shown
 SCHEMA = pa.schema(
     {"day": pa.date32()}
     | dict.fromkeys(["monitor", "device", "state"], pa.string())
@@ -24,86 +24,93 @@ SCHEMA = pa.schema(
 )
 
 
-def rows(
+def monitors(judgement: Judgement) -> Iterator[pa.Table]:
+    history, mix, volume, risk = judgement.history, judgement.mix, judgement.volume, judgement.risk
+    days, devices, totals = history.days, [None, *history.devices], total(history.cases)
+    yield from _rate_monitors(judgement)
+
+    holiday = np.array([[day in history.holidays] for day in days])
+    judged, scale = mix.shares.ready & mix.shares.present, mix.trials / (totals + TINY)
+    limits = control_limits(SHARE, mix.shares, mix.trials)
+    figures = {"value": history.cases / (totals + TINY), **_band(judged, scale, mix.shares.expected, *limits)}
+    shown = (history.cases > 0) | (judged | mix.silent) & (totals > 0)
+    yield _rows("share", days, devices[1:], shown, totals, mix.shifted | mix.silent, judged, figures, holiday)
+
+    judged = volume.counts.ready & volume.counts.present
+    limits = control_limits(VOLUME, volume.counts, np.full(totals.shape, POISSON_TRIALS))
+    figures = {"value": totals, **_band(judged, POISSON_TRIALS, volume.counts.expected, *limits)}
+    yield _rows("volume", days, [None], totals >= 0, totals, volume.changed | volume.stale, judged, figures, holiday)
+
+    over, shown = risk.low > judgement.max_risk, risk.sampled > 0
+    figures = {"value": risk.value, "low": risk.low, "high": np.array(judgement.max_risk)}
+    yield _rows("risk", days, devices, shown, risk.sampled, risk.above, risk.met | over, figures, outside=over)
+
+
+def desk_monitors(desk: DeskLoad) -> Iterator[pa.Table]:
+    for monitor, value, high, alert in (
+        ("backlog", desk.backlog, desk.backlog_limit + 1, desk.behind_in_plan),
+        ("overdue", desk.overdue, desk.overdue_limit, desk.behind_in_fact),
+    ):
+        known, figures = ~np.isnan(value)[:, None], {"value": value[:, None], "high": high[:, None]}
+        yield _rows(monitor, desk.days, [None], known, desk.arrivals[:, None], alert[:, None], known, figures)
+
+
+def _rate_monitors(judgement: Judgement) -> Iterator[pa.Table]:
+    history, rates = judgement.history, judgement.rates
+    day, devices = rates.comparisons, [None, *history.devices]
+    judged, values = day.ready & day.present, rates.hits / (rates.trials + TINY)
+    low, high = control_limits(rates.rule, day, rates.trials)
+
+    for row, monitor in enumerate(RATES):
+        value, cases, alert = values[:, row], rates.trials[:, row], rates.drifted[:, row]
+        # The overall chart leaves out the devices under an incident. The table includes them, at their baselines.
+        usual = np.where(np.isnan(rates.usual[:, row]), value, rates.usual[:, row])
+        expected = day.expected[:, row].copy()
+        expected[:, :1] = total((usual * cases)[:, 1:]) / (cases[:, :1] + TINY)
+        limits = tuple(np.clip(end[:, row] + expected - day.expected[:, row], 0, 1) for end in (low, high))
+        figures = {"value": value, **_band(judged[:, row], 1, expected, *limits)}
+        shown = (cases > 0) & ((value > 0) | alert | (np.arange(len(devices)) == 0))
+        if row == COVERAGE:  # it is charted among the scored cases, and published among all
+            scored, cases = cases, with_total(history.cases)
+            figures = {name: figure * (scored / (cases + TINY)) for name, figure in figures.items()}
+            for name, effect in zip(("mix_effect", "within_effect"), judgement.coverage_effects, strict=True):
+                figures[name] = np.where(judged[:, row, :1], with_total(effect), np.nan)
+            shown = cases > 0
+        elif row == FALLBACKS:
+            alert = judgement.many_fallbacks
+        yield _rows(monitor, history.days, devices, shown, cases, alert, judged[:, row], figures)
+
+
+def _band(judged: Mask, scale: Floats | float, *figures: Floats) -> dict[str, Floats]:
+    """The expected value and the two limits, times `scale`, and NaN where the day was not judged."""
+    names = ("expected", "low", "high")
+    return {name: np.where(judged, scale * figure, np.nan) for name, figure in zip(names, figures, strict=True)}
+
+
+def _rows(
     monitor: str,
-    dates: list[date],
+    days: list[date],
     devices: list[str | None],
     shown: Mask,
     cases: Floats,
     alert: Mask,
     judged: Mask,
+    figures: dict[str, Floats],
     holiday: Mask | bool = False,
     outside: Mask | None = None,
-    **figures: Any,
 ) -> pa.Table:
     """One monitor's rows, from arrays by day and device. A figure that is not given is NaN."""
-    days, columns = np.nonzero(shown)
+    at_day, at_device = np.nonzero(shown)
 
-    def picked(values: Any) -> Any:
-        return np.broadcast_to(values, shown.shape)[days, columns]
+    def picked(values: Floats | Mask | float) -> np.ndarray:
+        return np.broadcast_to(values, shown.shape)[at_day, at_device]
 
     value, _, low, high, *_ = numbers = [picked(figures.get(name, np.nan)).astype(float) for name in FIGURES]
     beyond = (value < low) | (value > high) if outside is None else picked(outside)
-    state = np.select([picked(alert), picked(holiday), ~picked(judged), beyond], range(4), 4)
+    state = np.select([picked(alert), picked(holiday), ~picked(judged), beyond], range(4), STATES.index("fine"))
     keys = [
-        pa.array(dates, pa.date32()).take(days),
-        pa.repeat(monitor, len(days)),
-        pa.array(devices, pa.string()).take(columns),
+        pa.array(days, pa.date32()).take(at_day),
+        pa.repeat(monitor, len(at_day)),
+        pa.array(devices, pa.string()).take(at_device),
     ]
     return pa.table([*keys, pa.array(STATES).take(state), np.rint(picked(cases)).astype(int), *numbers], schema=SCHEMA)
-
-
-def monitors(judgement: Judgement, max_risk: float) -> Iterator[pa.Table]:
-    history, mix, volume, risk = judgement.history, judgement.mix, judgement.volume, judgement.risk
-    days, devices, totals = history.days, [None, *history.devices], total(history.cases)
-    yield from _rates(judgement)
-
-    holiday = np.array([[day in history.holidays] for day in days])
-    judged, scale = mix.shares.ready & mix.shares.present, mix.trials / (totals + TINY)
-    band = _band(judged, *(scale * each for each in (mix.shares.expected, *limits(SHARE, mix.shares, mix.trials))))
-    shown, value = (history.cases > 0) | (judged | mix.silent) & (totals > 0), history.cases / (totals + TINY)
-    yield rows(
-        "share", days, devices[1:], shown, totals, mix.shifted | mix.silent, judged, holiday, value=value, **band
-    )
-
-    judged = volume.counts.ready & volume.counts.present
-    ends = limits(VOLUME, volume.counts, np.full(totals.shape, CROWD))
-    band = _band(judged, *(CROWD * each for each in (volume.counts.expected, *ends)))
-    alert = volume.changed | volume.stale
-    yield rows("volume", days, [None], totals >= 0, totals, alert, judged, holiday, value=totals, **band)
-
-    over = risk.low > max_risk
-    figures = {"value": risk.value, "low": risk.low, "high": max_risk}
-    yield rows(
-        "risk", days, devices, risk.sampled > 0, risk.sampled, risk.above, risk.met | over, False, over, **figures
-    )
-
-
-def _rates(judgement: Judgement) -> Iterator[pa.Table]:
-    history, rates = judgement.history, judgement.rates
-    day, devices = rates.readings, [None, *history.devices]
-    judged, values = day.ready & day.present, rates.hits / (rates.trials + TINY)
-    low, high = limits(rates.rule, day, rates.trials)
-
-    for row, monitor in enumerate(KINDS):
-        value, cases, alert = values[:, row], rates.trials[:, row], rates.drifted[:, row]
-        # The chart of all devices leaves out those under an incident. What is shown has them in, at their baselines.
-        usual = np.where(np.isnan(rates.usual[:, row]), value, rates.usual[:, row])
-        expected = day.expected[:, row].copy()
-        expected[:, :1] = total((usual * cases)[:, 1:]) / (cases[:, :1] + TINY)
-        ends = (np.clip(end[:, row] + expected - day.expected[:, row], 0, 1) for end in (low, high))
-        figures = {"value": value, **_band(judged[:, row], expected, *ends)}
-        shown = (cases > 0) & ((value > 0) | alert | (np.arange(len(devices)) == 0))
-        if row == COVERAGE:
-            scored, cases = cases, with_total(history.cases)
-            figures = {name: figure * (scored / (cases + TINY)) for name, figure in figures.items()}
-            for name, effect in zip(FIGURES[-2:], judgement.effects, strict=True):
-                figures[name] = np.where(judged[:, row, :1], with_total(effect), np.nan)
-            shown = cases > 0
-        elif row == FALLBACKS:
-            alert = judgement.open["fallbacks"]
-        yield rows(monitor, history.days, devices, shown, cases, alert, judged[:, row], **figures)
-
-
-def _band(judged: Mask, *figures: Floats) -> dict[str, Any]:
-    return {name: np.where(judged, figure, np.nan) for name, figure in zip(FIGURES[1:4], figures, strict=True)}

@@ -1,97 +1,137 @@
-"""What needs no baseline: a desk that falls behind, and input that is turned away."""
+"""Checks against fixed limits, with no baseline: a desk that falls behind, bad input, and failed runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import groupby
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from reviewdesk.alerts.daily_counts import latched, spells
-from reviewdesk.alerts.incidents import Incident
-from reviewdesk.alerts.monitors import rows
-from reviewdesk.database import literal
+from reviewdesk.alerts.daily_counts import latched, true_runs
+from reviewdesk.alerts.episodes import Episode
+from reviewdesk.lake.acceptances import Acceptance
+from reviewdesk.lake.runs import Run
 from reviewdesk.settings.schema import Desk
-from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.arrays import Floats, Mask
 
-LEAST_OVERDUE = 10
-BAD_SHARE, LEAST_BAD = 0.01, 5  # of a batch's rows
+ROUNDING = 1e-6  # cases that sums of fractional capacities leave over
+OVERDUE_SHARE, MIN_OVERDUE = 0.5, 10  # of a usual day's arrivals, and in cases: any desk has a few late ones
+RECOVERED = 0.5  # a backlog must fall to this part of its limit to resolve, so that the incident does not flap
+MAX_BAD_SHARE, MIN_BAD_ROWS = 0.01, 5  # a few bad rows are normal, in a large batch or a small one
+ACCEPTED_MARGIN = 2  # times an accepted share of bad rows, which varies from night to night
 
 
-def judge_desk(
-    days: list[date], last_ended: date, strain: dict[str, Floats], desk: Desk
-) -> tuple[list[Incident], list[pa.Table]]:
-    """`strain` has the columns of `desk_strain`, by day, with NaN for NULL. The desk must catch up well to resolve.
+@dataclass(frozen=True)
+class DeskLoad:
+    """The arrays are the columns of `desk_strain`, by day, with NaN for NULL."""
 
-    If the queue stops, what it left is an incident until those cases expire.
-    """
-    backlog, room, overflow, overdue = (strain[name] for name in ("backlog", "room", "overflow", "overdue"))
-    tolerated = np.maximum(strain["usual_arrivals"] / 2, LEAST_OVERDUE)
-    planned = latched((overflow > 1e-6) | (backlog >= room + 1), ~(backlog > room / 2))
-    observed = latched(overdue > tolerated, ~(overdue > tolerated / 2))
+    settings: Desk
+    last_ended: date
+    days: list[date]
+    arrivals: Floats
+    usual_arrivals: Floats
+    capacity: Floats
+    backlog: Floats
+    backlog_limit: Floats
+    overflow: Floats
+    overdue: Floats
 
-    behind, max_wait, incidents = planned | observed, desk.max_wait_hours, []
-    for start, end in spells(behind):
-        day = days[start]
-        if overflow[start] > 1e-6:
-            cause = f"{np.ceil(overflow[start] - 1e-6):,.0f} cases overflowed `max_backlog` on {day}."
-        elif planned[start]:
-            cause = (
-                f"The planned backlog reached {backlog[start]:,.0f} cases on {day}: some wait over {max_wait:g} hours."
-            )
-        else:
-            cause = f"At least {overdue[start]:,.0f} cases had waited over {max_wait:g} hours by the end of {day}."
+    @property
+    def overdue_limit(self) -> Floats:
+        return np.maximum(OVERDUE_SHARE * self.usual_arrivals, MIN_OVERDUE)
+
+    @property
+    def behind_in_plan(self) -> Mask:
+        too_long = (self.overflow > ROUNDING) | (self.backlog >= self.backlog_limit + 1)
+        return latched(too_long, ~(self.backlog > RECOVERED * self.backlog_limit))
+
+    @property
+    def behind_in_fact(self) -> Mask:
+        return latched(self.overdue > self.overdue_limit, ~(self.overdue > RECOVERED * self.overdue_limit))
+
+
+class Backlog(NamedTuple):
+    day: date
+    max_wait_hours: float
+    overflow: int
+    planned: float | None  # the planned backlog, if it is too long
+    overdue: float
+    week_arrivals: float
+    week_capacity: float
+
+
+class IntakeRow(NamedTuple):
+    """A row of `intake_days`."""
+
+    day: date
+    batch: str | None
+    file: str | None
+    rows_read: int
+    quarantined: int
+    refusal: str | None
+
+    @property
+    def bad_share(self) -> float:
+        return self.quarantined / self.rows_read
+
+
+class BadInput(NamedTuple):
+    batches: list[IntakeRow]  # with too many bad rows, the worst first
+    refusals: list[str]
+
+
+def backlogs(desk: DeskLoad | None) -> Iterator[Episode[Backlog]]:
+    """If the input stops while the desk is behind, the episode lasts until the waiting cases expire."""
+    if desk is None:
+        return
+    days, in_plan = desk.days, desk.behind_in_plan
+    for start, end in true_runs(in_plan | desk.behind_in_fact):
         week = slice(max(start - 6, 0), start + 1)
-        cause += f" In the week to then, {strain['arrivals'][week].sum():,.0f} reached the desk"
-        if not np.isnan(capacity := strain["capacity"][week].sum()):
-            cause += f", and the roster could serve {capacity:,.0f}"
-        query = f"select * from hourly_queue where day between date '{day}' - 6 and '{day}'"
-        expired_on = days[-1 if end is None else end - 1] + timedelta(days=desk.expire_days)
+        facts = Backlog(
+            day=days[start],
+            max_wait_hours=desk.settings.max_wait_hours,
+            overflow=int(np.ceil(np.nan_to_num(desk.overflow[start]) - ROUNDING)),
+            planned=desk.backlog[start] if in_plan[start] else None,
+            overdue=desk.overdue[start],
+            week_arrivals=desk.arrivals[week].sum(),
+            week_capacity=desk.capacity[week].sum(),
+        )
+        expired_on = days[-1 if end is None else end - 1] + timedelta(days=desk.settings.expire_days)
         ends_on = expired_on if end is None else min(expired_on, days[end])
-        incidents.append(Incident("backlog", None, day, ends_on if ends_on <= last_ended else None, f"{cause}.", query))
-
-    def monitor(name: str, value: Floats, high: Floats, alert: Any) -> pa.Table:
-        known, cases = ~np.isnan(value)[:, None], strain["arrivals"][:, None]
-        return rows(name, days, [None], known, cases, alert[:, None], known, value=value[:, None], high=high[:, None])
-
-    return incidents, [monitor("backlog", backlog, room + 1, planned), monitor("overdue", overdue, tolerated, observed)]
+        yield Episode(days[start], ends_on if ends_on <= desk.last_ended else None, facts)
 
 
-def judge_intake(intake: list[dict[str, Any]], accepted_on: list[date]) -> Iterator[Incident]:
-    """`intake` has the rows of `intake_days`, by day. Bad rows stay an incident until a night's batches are clean.
+def bad_inputs(intake: Sequence[IntakeRow], acceptances: Sequence[Acceptance]) -> list[Episode[BadInput]]:
+    """`intake` is in order of day. An episode lasts until a night's batches are clean and no file is refused.
 
-    Accepting one makes twice its share of bad rows the limit, and overlooks its files for as long as they are refused.
+    Accepting one raises the limit on bad rows, and ignores its refused files for as long as they stay refused.
     """
-    limit, incident = BAD_SHARE, None
-    bad: list[dict[str, Any]] = []
-    refused: list[dict[str, Any]] = []
-    overlooked: set[str] = set()
-    for day, group in groupby(intake, lambda row: row["day"]):
-        files = list(group)
-        if incident and any(incident.opened_on <= accepted < day for accepted in accepted_on):
-            overlooked |= {file["file"] for file in refused}
-            limit, incident, bad = 2 * _bad_share(bad[0]) if bad else limit, None, []
-        if batches := [file for file in files if file["batch"]]:
-            bad = [batch for batch in batches if batch["quarantined"] >= LEAST_BAD and _bad_share(batch) > limit]
-            bad.sort(key=_bad_share, reverse=True)
-        overlooked &= {file["file"] for file in files if file["refusal"]}
-        refused = [file for file in files if file["refusal"] and file["file"] not in overlooked]
-        if incident and not (bad or refused):
-            incident.resolved_on, incident = day, None
-        elif not incident and (bad or refused):
-            yield (incident := Incident("quarantine", None, day, None, *_turned_away(bad, refused)))
+    accepted_on = [date.fromisoformat(each.day) for each in acceptances if each.kind == "quarantine"]
+    limit, episodes, current = MAX_BAD_SHARE, [], None
+    bad: list[IntakeRow] = []
+    refused: dict[str | None, str] = {}  # messages by file
+    ignored: set[str | None] = set()
+    for day, group in groupby(intake, lambda row: row.day):
+        rows = list(group)
+        if current and any(current.opened_on <= accepted < day for accepted in accepted_on):
+            ignored |= refused.keys()
+            limit, current, bad = ACCEPTED_MARGIN * bad[0].bad_share if bad else limit, None, []
+        if batches := [row for row in rows if row.batch]:
+            bad = [batch for batch in batches if batch.quarantined >= MIN_BAD_ROWS and batch.bad_share > limit]
+            bad.sort(key=lambda batch: batch.bad_share, reverse=True)
+        ignored &= {row.file for row in rows if row.refusal}
+        refused = {row.file: row.refusal for row in rows if row.refusal and row.file not in ignored}
+        if current and not (bad or refused):
+            current.resolved_on, current = day, None
+        elif not current and (bad or refused):
+            episodes.append(current := Episode(day, None, BadInput(bad, list(refused.values()))))
+    return episodes
 
 
-def _bad_share(batch: dict[str, Any]) -> float:
-    return batch["quarantined"] / batch["rows_read"]
-
-
-def _turned_away(bad: list[dict[str, Any]], refused: list[dict[str, Any]]) -> tuple[str, str]:
-    others = len(bad) + len(refused) - 1
-    more = f" Other files refused or with many bad rows: {others}." if others else ""
-    if refused:
-        return " ".join(refused[0]["refusal"].split()) + more, "select * from batches where status = 'refused'"
-    worst = bad[0]
-    cause = f"{worst['quarantined']:,} of the {worst['rows_read']:,} rows of {worst['file']} were quarantined.{more}"
-    return cause, f"select * from quarantine where batch = {literal(worst['batch'])}"
+def failed_runs(runs: Sequence[Run]) -> Iterator[Episode[Run]]:
+    """Consecutive failed runs are one episode, which the next run that succeeds resolves."""
+    firsts = [next(streak) for _, streak in groupby(runs, lambda run: run.status == "failed")]
+    for run, after in zip(firsts, [*firsts[1:], None], strict=False):
+        if run.status == "failed":
+            yield Episode(run.day, max(after.day, run.day) if after else None, run, run=run.run)

@@ -68,7 +68,7 @@ def test(root: Path, as_json: bool) -> None:
 
 
 def alert_lines(state: Mapping[str, Any]) -> list[str]:
-    """For `run` and `status`, which go on to give each refused file's message themselves."""
+    """The alerts' part of `run` and `status`. Those print each refusal themselves, so it is not repeated here."""
     learning = " (still learning what is normal)" if state["still_learning"] else ""
     lines = [f"Open alerts: {len(state['open_alerts'])}{learning}"]
     refusals = {refusal["message"] for refusal in state["refused"]}

@@ -8,7 +8,9 @@ from typing import TypedDict
 
 from reviewdesk import sql
 from reviewdesk.alerts.delivery import deliver, title, undelivered
-from reviewdesk.alerts.incidents import failures
+from reviewdesk.alerts.evidence import Evidence
+from reviewdesk.alerts.incidents import find_incidents
+from reviewdesk.alerts.kinds import KINDS, NotAcceptable
 from reviewdesk.alerts.sending import destinations
 from reviewdesk.database import one, records
 from reviewdesk.errors import Refused, ReviewdeskError, UsageError
@@ -20,13 +22,6 @@ from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.versions import LINK
 
 log = logging.getLogger(__name__)
-
-# These have no baseline to move.
-WAYS_OUT = {
-    "risk_above_target": "Mend the model or its threshold, or change `max_risk` under [policy].",
-    "backlog": "Add reviewers, or change `max_wait_hours` or `max_backlog` under [desk].",
-    "run_failed": "It resolves when a run succeeds.",
-}
 
 
 class AlertStatus(TypedDict):
@@ -105,10 +100,11 @@ def accept(project: Project, alert_id: str, note: str | None) -> Acceptance:
         alert = next((alert for alert in read_alerts(project) if alert["alert_id"] == wanted), None)
         if alert is None:
             raise UsageError(f'"{alert_id}" is not the id of an alert. `reviewdesk alerts list --all` shows them.')
-        if alert["resolved_on"] and alert["kind"] in ("new_device", "quarantine"):
+        acceptable = KINDS[alert["kind"]].accept
+        if alert["resolved_on"] and acceptable == "while_open":
             raise Refused(f"Alert {wanted} resolved on {alert['resolved_on']}, so there is nothing to accept.")
-        if way_out := WAYS_OUT.get(alert["kind"]):
-            raise Refused(f"Alert {wanted} is {alert['kind']}, which cannot become normal. {way_out}")
+        if isinstance(acceptable, NotAcceptable):
+            raise Refused(f"Alert {wanted} is {alert['kind']}, which cannot become normal. {acceptable.way_out}")
         with connect(project.root) as db:
             day = one(db, "select least(arg_max(as_of, run), now())::date - 1 from runs")  # in case of a fast clock
         acceptance = Acceptance(wanted, alert["kind"], alert["device"], str(day), datetime.now(UTC).isoformat(), note)
@@ -117,4 +113,4 @@ def accept(project: Project, alert_id: str, note: str | None) -> Acceptance:
 
 
 def _failures(project: Project) -> list[Record]:
-    return [incident.row() for incident in failures(read_runs(Lake(project.lake)))]
+    return [dict(incident) for incident in find_incidents(Evidence(runs=read_runs(Lake(project.lake))))]

@@ -1,8 +1,11 @@
-"""Control charts for daily counts of hits among trials. One `Chart` follows a whole array of series, a day at a time.
+"""Control charts for daily counts of hits among trials. One `ControlChart` follows a whole array of series.
 
-A day's spread is binomial, plus day-to-day noise on the logit, plus the baseline's own error, all scaled by what the
-series has shown so far. A step is found by a limit on the single day, and a slide by a CUSUM. Neither counts unless
-the change is large enough to matter.
+The baseline is an EWMA of earlier days. A day's variance is binomial, plus day-to-day noise on the logit, plus the
+baseline's own error, times the series' overdispersion. A Shewhart control limit on the single day finds a step, and a
+two-sided CUSUM finds a gradual or smaller change. Neither signals unless the change is large enough to matter.
+
+The constants were tuned by simulation (`benchmarks/alerts.py`), for few false alerts at the detection rates in
+`docs/alerts.md`. Those that are distances are in standard deviations.
 """
 
 from dataclasses import dataclass
@@ -12,13 +15,29 @@ import numpy as np
 
 from reviewdesk.stats.arrays import Floats, Mask
 
-LEARNING_DAYS = 14
-TINY = 1e-12
-SLACK, HEIGHT = 0.75, 3.75  # the CUSUM's k and h, in standard deviations
-SUDDEN = 1.5  # one day alone must show this many times the change that matters
-RECOVERY = 3.0  # the log likelihood ratio at which a change has ended
-PRIOR_DAYS = 3.0  # the weight of the rule's noise against the series' own
-MEMORY = 1 - 1 / 90  # of the noise, from one day to the next
+TINY = 1e-12  # keeps a denominator from being 0
+WARM_UP_DAYS = 14  # every weekday twice
+CONTINUITY = 0.35  # hits. Yates's 0.5 is too conservative for rare events
+
+CUSUM_K, CUSUM_H = 0.75, 3.75  # the reference value and decision interval, which suit a shift of 1.5
+CUSUM_MAX_STEP = 4  # keeps one outlier from signalling through the CUSUM
+LIMIT_SQUARED = 9.5  # a control limit of 3.08: one day in a thousand on each side
+STEP_FACTOR = 1.5  # a single day must show this many times the smallest change that matters
+
+PRIOR_DAYS = 3.0  # the weight of the rule's noise against the noise that a series has shown
+NOISE_DECAY = 1 - 1 / 90  # overdispersion and autocorrelation are EWMAs over about 90 days
+NOISE_MAX_Z = 5  # keeps one outlier from inflating them
+MAX_AUTOCORRELATION = 0.8  # more would damp the CUSUM until it found nothing
+SHORT_HISTORY_MARGIN = 1.5  # the limit widens by this over the days seen, much as Student's t does
+OVERDISPERSION_MARGIN = 3  # and by up to this over the days seen, if the noise had to be estimated
+
+WEEKDAY_Z, WEEKDAY_NOISE = 3, 0.1  # a weekday this far from its group, with this logit noise, has its own baseline
+OUTLIER_Z_SQUARED = 40  # two days that differ by 4.5 standard deviations of their difference cannot both be normal
+OUTLIER_AGREEMENT = 0.25  # a third day confirms one of them if it lies within this part of their distance
+
+RECOVERY_LLR = 3.0  # the log likelihood ratio, 20 to 1, at which a change has ended
+SHIFT_SMOOTHING = 0.3  # the EWMA weight of a day in an open change's size
+MIN_SHIFT, MAX_SHIFT = 1.5, 4.5  # so a weak change can end at all, and a strong one does not end by shrinking
 
 
 @dataclass(frozen=True)
@@ -26,12 +45,12 @@ class Rule:
     """What is ordinary for a kind of series, and what matters. An array gives each series its own value."""
 
     noise: float | Floats  # the least day-to-day standard deviation, on the logit
-    points: float | Floats  # a change matters if it is this large ...
-    odds: float | Floats  # ... and multiplies or divides the odds by this much
-    falls: bool | Mask = True  # whether a fall counts, as well as a rise
-    lasts: float | Floats = 1  # the part of its size so far that an open change is expected to keep
-    weeks: float = 10  # the baseline's memory
-    pooled: bool = True  # whether weekdays share a baseline, and so Saturday and Sunday, unless one plainly differs
+    min_difference: float | Floats  # a change matters if it is this large ...
+    min_odds_ratio: float | Floats  # ... and multiplies or divides the odds by this much
+    two_sided: bool | Mask = True  # whether a fall counts, as well as a rise
+    persistence: float | Floats = 1  # the part of its size so far that an open change is expected to keep
+    memory_weeks: float = 10  # of the baseline's EWMA
+    groups_weekdays: bool = True  # whether Monday to Friday share a baseline, and Saturday and Sunday another
 
 
 class Baseline(NamedTuple):
@@ -44,171 +63,178 @@ class Baseline(NamedTuple):
         return self.hits / (self.trials + TINY)
 
 
-class Reading(NamedTuple):
-    """A day beside its baseline."""
+class Comparison(NamedTuple):
+    """A day against its baseline."""
 
     expected: Floats
-    size: Floats  # how many independent trials the comparison is worth
-    limit: Floats  # for the single day, in standard deviations
-    ready: Mask  # whether the series has enough history to be judged
+    size: Floats  # the effective sample size
+    limit: Floats  # the control limit for the single day, in standard deviations
+    ready: Mask  # whether the series has finished its warm-up
     present: Mask  # whether it has both trials today and a baseline
-    gap: Floats  # the value less the expected one
+    gap: Floats  # the value minus the expected one
     z: Floats
-    least: Floats  # the smallest gap of that sign that matters
+    min_gap: Floats  # the smallest gap of that sign that matters
     signal: Mask
 
-    def idle(self) -> "Reading":
-        """The reading of a day with no trials."""
+    def without_data(self) -> "Comparison":
+        """The comparison for a day with no trials."""
         return self._replace(present=np.zeros_like(self.present), signal=np.zeros_like(self.signal))
 
 
-class Chart:
-    """Each day, call `arbitrate`, `baseline`, `read` and `settle`. A day joins the baseline only in the last."""
+class ControlChart:
+    """Each day, call `drop_early_outlier`, `baseline`, `compare` and `update`, which adds the day to the baseline."""
 
     def __init__(self, shape: tuple[int, ...], rule: Rule) -> None:
         self.rule = rule
         self.sums = np.zeros((7, 3, *shape))  # a `Baseline` for each weekday
         self.side = np.zeros(shape)  # of the open change: 1, -1, or 0 for none
-        self.seen, self._squares, self._products, self._weight, self._last = np.zeros((5, *shape))
-        self._rise, self._fall, self._shift, self._recovery = np.zeros((4, *shape))
-        self._early = np.zeros((7, 2, *shape))  # the first value that each weekday learned, and the last
-        self._scale = np.ones(shape)  # the series' variance over the least that its rule allows
+        self.days_learned, self._squares, self._lag_products, self._weight, self._last_z = np.zeros((5, *shape))
+        self._upper_cusum, self._lower_cusum, self._shift, self._recovery = np.zeros((4, *shape))
+        self._first_and_last = np.zeros((7, 2, *shape))  # of the values that each weekday has learned
+        self._overdispersion = np.ones(shape)
 
     def baseline(self, weekday: int) -> Baseline:
         own = self.sums[weekday]
-        if not self.rule.pooled:
+        if not self.rule.groups_weekdays:
             return Baseline(*own)
-        kin = self.sums[:5].sum(0) if weekday < 5 else self.sums[5] + self.sums[6]
-        rate = kin[0] / (kin[1] + TINY)
-        variance = own[1] * rate * (1 - rate)
-        differs = (own[0] - rate * own[1]) ** 2 > 9 * (variance + 0.01 * variance**2 / (own[2] + TINY)) + 1
-        return Baseline(*np.where(differs, own, kin))
+        group = self.sums[:5].sum(0) if weekday < 5 else self.sums[5] + self.sums[6]
+        rate = group[0] / (group[1] + TINY)
+        binomial = own[1] * rate * (1 - rate)
+        variance = binomial + (WEEKDAY_NOISE * binomial) ** 2 / (own[2] + TINY)
+        differs = (own[0] - rate * own[1]) ** 2 > WEEKDAY_Z**2 * variance + 1  # and by more than one hit
+        return Baseline(*np.where(differs, own, group))
 
-    def arbitrate(self, weekday: int, hits: Floats, trials: Floats) -> None:
-        """Where a weekday's first two days disagree and this third one sides with one of them, drop the other.
+    def drop_early_outlier(self, weekday: int, hits: Floats, trials: Floats) -> None:
+        """Where a weekday's first two days disagree and this third day confirms one of them, drop the other.
 
-        Nothing is judged so early, so an outage can be in the baseline, and would raise an alert every week.
+        Nothing is judged during warm-up, so an outage can enter the baseline, and would then raise an alert every week.
         """
         own = self.sums[weekday]
-        if not (third := (own[2] > 1) & (own[2] <= 2) & (trials > 0)).any():
+        if not (is_third := (own[2] > 1) & (own[2] <= 2) & (trials > 0)).any():
             return
-        (first, second), value = self._early[weekday], hits / (trials + TINY)
+        (first, second), value = self._first_and_last[weekday], hits / (trials + TINY)
         nearer = np.where(np.abs(value - first) < np.abs(value - second), first, second)
-        mean, apart = np.clip((first + second) / 2, TINY, 1 - TINY), np.abs(first - second)
-        plainly = apart**2 > 40 * mean * (1 - mean) * (1 / (trials + TINY) + mean * (1 - mean) * self.rule.noise**2)
-        odd = third & plainly & (np.abs(value - nearer) < apart / 4)
-        own[0] = np.where(odd, nearer * own[1], own[0])
+        mean, distance = np.clip((first + second) / 2, TINY, 1 - TINY), np.abs(first - second)
+        variance = mean * (1 - mean) * (1 / (trials + TINY) + mean * (1 - mean) * self.rule.noise**2)
+        disagree = distance**2 > OUTLIER_Z_SQUARED * variance
+        confirms = np.abs(value - nearer) < OUTLIER_AGREEMENT * distance
+        own[0] = np.where(is_third & disagree & confirms, nearer * own[1], own[0])
 
-    def worth(self, trials: Floats, rate: Floats, baseline: Baseline) -> Floats:
-        """How many independent trials a comparison of these with the baseline is worth."""
+    def effective_size(self, trials: Floats, rate: Floats, baseline: Baseline) -> Floats:
+        """The number of independent trials that has the variance of the gap between a day and the baseline."""
         noise = rate * (1 - rate) * self.rule.noise**2 * (1 + 1 / (baseline.days + TINY))
-        return 1 / ((1 / (trials + TINY) + 1 / (baseline.trials + 1) + noise) * self._scale)
+        return 1 / ((1 / (trials + TINY) + 1 / (baseline.trials + 1) + noise) * self._overdispersion)
 
-    def read(
-        self, hits: Floats, trials: Floats, rate: Floats, baseline: Baseline, rivals: Floats | float, warm: Mask
-    ) -> Reading:
-        """Compare with `rate`. `rivals` is the log of the number of series that share one allowance of false alarms."""
-        rule, floor = self.rule, 0.5 / (baseline.trials + 1)
-        expected = np.minimum(np.maximum(rate, floor), 1 - floor)
+    def compare(
+        self, hits: Floats, trials: Floats, rate: Floats, baseline: Baseline, log_tests: Floats | float, warm: Mask
+    ) -> Comparison:
+        """Compare a day with `rate`, and advance the CUSUM. Nothing signals where `warm` is false.
+
+        `log_tests` is the log of the number of series that share one false alarm rate (a Bonferroni correction).
+        """
+        floor = 0.5 / (baseline.trials + 1)  # half a hit, as Jeffreys's prior adds
+        expected = np.clip(rate, floor, 1 - floor)
         present = (trials > 0) & (baseline.days > 0)
-        each, size, weight = 1 / (trials + TINY), self.worth(trials, expected, baseline), self._weight + PRIOR_DAYS
-        gap = (hits * each - expected) * present
-        z = deviate(gap, expected, each, size)
+        one_hit, size = 1 / (trials + TINY), self.effective_size(trials, expected, baseline)
+        gap = (hits * one_hit - expected) * present
+        z = deviance_residual(gap, expected, one_hit, size)
 
-        carried = np.minimum(np.maximum(self._products / (self._squares + PRIOR_DAYS) - 1 / np.sqrt(weight), 0), 0.8)
-        doubt = 1 + (1 - 1 / self._scale) * 3 / weight  # a noise that had to be estimated may be larger still
-        step = np.minimum(np.maximum(z, -4), 4) * np.sqrt((1 - carried) / (1 + carried)) / doubt
-        self._rise = np.maximum(self._rise + step - SLACK * present, 0)
-        self._fall = np.maximum(self._fall - step - SLACK * present, 0)
+        # Damp the CUSUM by the lag-1 autocorrelation, less its standard error, as for the mean of an AR(1) series.
+        weight = self._weight + PRIOR_DAYS
+        lag_1 = np.clip(self._lag_products / (self._squares + PRIOR_DAYS) - 1 / np.sqrt(weight), 0, MAX_AUTOCORRELATION)
+        margin = 1 + (1 - 1 / self._overdispersion) * OVERDISPERSION_MARGIN / weight
+        step = np.clip(z, -CUSUM_MAX_STEP, CUSUM_MAX_STEP) * np.sqrt((1 - lag_1) / (1 + lag_1)) / margin
+        self._upper_cusum = np.maximum(self._upper_cusum + step - CUSUM_K * present, 0)
+        self._lower_cusum = np.maximum(self._lower_cusum - step - CUSUM_K * present, 0)
         rising = gap > 0
-        sliding = np.where(rising, self._rise, self._fall) > HEIGHT + rivals / (2 * SLACK)
+        cusum_signal = np.where(rising, self._upper_cusum, self._lower_cusum) > CUSUM_H + log_tests / (2 * CUSUM_K)
 
-        limit = np.sqrt(9.5 + 2 * rivals) * (doubt + 1.5 / weight)
-        least = least_change(rule, expected, rising)
-        ready = warm & (self.seen >= LEARNING_DAYS) & (baseline.days > 0)
-        times = np.abs(gap) / least
-        sudden, lasting = (np.abs(z) > limit) & (times >= SUDDEN), sliding & (times >= 1)
-        signal = ready & (rising | rule.falls) & (sudden | lasting)
-        return Reading(expected, size, limit, ready, present, gap, z, least, signal)
+        limit = np.sqrt(LIMIT_SQUARED + 2 * log_tests) * (margin + SHORT_HISTORY_MARGIN / weight)
+        min_gap = smallest_change(self.rule, expected, rising)
+        ready = warm & (self.days_learned >= WARM_UP_DAYS) & (baseline.days > 0)
+        ratio = np.abs(gap) / min_gap
+        sudden, gradual = (np.abs(z) > limit) & (ratio >= STEP_FACTOR), cusum_signal & (ratio >= 1)
+        signal = ready & (rising | self.rule.two_sided) & (sudden | gradual)
+        return Comparison(expected, size, limit, ready, present, gap, z, min_gap, signal)
 
-    def settle(self, weekday: int, hits: Floats, trials: Floats, day: Reading, opens: Mask, held: Mask) -> Mask:
+    def update(self, weekday: int, hits: Floats, trials: Floats, day: Comparison, opens: Mask, frozen: Mask) -> Mask:
         """Open the changes in `opens`, close those that have ended, and return which are open.
 
-        The day joins the baseline of every series that is neither open nor `held`.
+        The day joins the baseline of every series that is neither open nor `frozen`.
         """
         if opens.any() or self.side.any():
-            self._follow(day, opens)
+            self._test_recovery(day, opens)
         is_open = self.side != 0
-        aside = is_open | held
-        learns = (trials > 0) & ~aside
-        self._rise[aside] = self._fall[aside] = 0
+        excluded = is_open | frozen
+        learns = (trials > 0) & ~excluded
+        self._upper_cusum[excluded] = self._lower_cusum[excluded] = 0
         own = self.sums[weekday]
-        own *= 1 - learns / self.rule.weeks
+        own *= 1 - learns / self.rule.memory_weeks
         own[0] += hits * learns
         own[1] += trials * learns
         own[2] += learns
-        np.divide(hits, trials, out=self._early[weekday, 0], where=learns & (own[2] == 1))
-        np.divide(hits, trials, out=self._early[weekday, 1], where=learns)
-        self.seen += learns
+        np.divide(hits, trials, out=self._first_and_last[weekday, 0], where=learns & (own[2] == 1))
+        np.divide(hits, trials, out=self._first_and_last[weekday, 1], where=learns)
+        self.days_learned += learns
 
         learns &= day.present
-        z = np.minimum(np.maximum(day.z, -5), 5) * np.sqrt(self._scale)
-        fading = 1 - (1 - MEMORY) * learns
-        self._squares = self._squares * fading + z * z * learns
-        self._products = self._products * fading + z * self._last * learns
-        self._weight = self._weight * fading + learns
-        self._scale = np.maximum((self._squares + PRIOR_DAYS) / (self._weight + PRIOR_DAYS), 1)
-        self._last = z
+        z = np.clip(day.z, -NOISE_MAX_Z, NOISE_MAX_Z) * np.sqrt(self._overdispersion)
+        decay = 1 - (1 - NOISE_DECAY) * learns
+        self._squares = self._squares * decay + z * z * learns
+        self._lag_products = self._lag_products * decay + z * self._last_z * learns
+        self._weight = self._weight * decay + learns
+        self._overdispersion = np.maximum((self._squares + PRIOR_DAYS) / (self._weight + PRIOR_DAYS), 1)
+        self._last_z = z
         return is_open
 
-    def _follow(self, day: Reading, opens: Mask) -> None:
-        """A change ends once the days since favour the baseline over a shift of the size that it has had."""
+    def _test_recovery(self, day: Comparison, opens: Mask) -> None:
+        """Close a change once a CUSUM of the days since favours the baseline over a shift of its size so far."""
         self.side = np.where(opens, np.sign(day.gap), self.side)
         z = day.z * self.side
-        self._shift = np.where(opens, z, self._shift + 0.3 * (z - self._shift) * day.present)
-        least = day.least * np.sqrt(day.size / (day.expected * (1 - day.expected)))
-        shift = np.maximum(
-            np.minimum(np.maximum(self.rule.lasts * self._shift, 1.5), 4.5), np.minimum(least, 2 * day.limit)
-        )
+        self._shift = np.where(opens, z, self._shift + SHIFT_SMOOTHING * (z - self._shift) * day.present)
+        min_z = day.min_gap * np.sqrt(day.size / (day.expected * (1 - day.expected)))
+        shift = np.clip(self.rule.persistence * self._shift, MIN_SHIFT, MAX_SHIFT)
+        shift = np.maximum(shift, np.minimum(min_z, 2 * day.limit))  # the test divides at half the shift
         self._recovery = np.maximum(self._recovery + shift * (shift / 2 - z) * day.present, 0) * ~opens
-        self.side[self._recovery > RECOVERY] = 0
+        self.side[self._recovery > RECOVERY_LLR] = 0
 
     def restart(self, which: Mask) -> None:
-        """Forget these series' levels. Their noise is kept, so they can be judged again after one day of each type."""
+        """Forget these series' baselines. Their noise is kept, so one day of each type is warm-up enough."""
         self.sums *= ~which
         self.close(which)
 
     def close(self, which: Mask) -> None:
-        for state in (self.side, self._rise, self._fall):
+        for state in (self.side, self._upper_cusum, self._lower_cusum):
             state *= ~which
 
 
-def deviate(gap: Floats, expected: Floats, each: Floats, size: Floats) -> Floats:
+def deviance_residual(gap: Floats, expected: Floats, one_hit: Floats, size: Floats) -> Floats:
     """The signed root of the binomial deviance, with a continuity correction: close to normal even for a few hits."""
     sign = np.sign(gap)
-    value = expected + sign * np.maximum(np.abs(gap) - 0.35 * each, 0)
+    value = expected + sign * np.maximum(np.abs(gap) - CONTINUITY * one_hit, 0)
     rest = np.maximum(1 - value, TINY)
     deviance = value * np.log(np.maximum(value / expected, TINY)) + rest * np.log(rest / (1 - expected))
     return sign * np.sqrt(2 * size * np.abs(deviance))
 
 
-def least_change(rule: Rule, expected: Floats, rising: Mask | bool) -> Floats:
-    factor = np.where(rising, rule.odds, 1 / rule.odds) - 1
-    return np.maximum(np.abs(expected * (1 - expected) * factor / (1 + expected * factor)), rule.points)
+def smallest_change(rule: Rule, expected: Floats, rising: Mask | bool) -> Floats:
+    factor = np.where(rising, rule.min_odds_ratio, 1 / rule.min_odds_ratio) - 1
+    return np.maximum(np.abs(expected * (1 - expected) * factor / (1 + expected * factor)), rule.min_difference)
 
 
-def limits(rule: Rule, day: Reading, trials: Floats) -> tuple[Floats, Floats]:
+def control_limits(rule: Rule, day: Comparison, trials: Floats) -> tuple[Floats, Floats]:
     """The lowest and the highest value that one day alone could have without a signal."""
-    ends, each = [], 1 / (trials + TINY)
+    ends, one_hit = [], 1 / (trials + TINY)
     for sign, room in ((-1, day.expected), (1, 1 - day.expected)):
         gap = day.limit * np.sqrt(day.expected * (1 - day.expected) / day.size)
-        for _ in range(4):  # the deviate is almost proportional to the gap
+        for _ in range(4):  # a fixed-point iteration, quick because the residual is almost proportional to the gap
             gap = np.minimum(gap, room)
-            gap *= day.limit / (np.abs(deviate(sign * gap, day.expected, np.zeros(1), day.size)) + TINY)
-        gap = np.maximum(gap + 0.35 * each, SUDDEN * least_change(rule, day.expected, sign > 0))
+            gap *= day.limit / (np.abs(deviance_residual(sign * gap, day.expected, np.zeros(1), day.size)) + TINY)
+        gap = np.maximum(gap + CONTINUITY * one_hit, STEP_FACTOR * smallest_change(rule, day.expected, sign > 0))
         ends.append(day.expected + sign * np.minimum(gap, room))
-    return ends[0] * rule.falls, ends[1]
+    return ends[0] * rule.two_sided, ends[1]
 
 
-def stacked(days: list[Reading]) -> Reading:
-    return Reading(*map(np.array, zip(*days, strict=True)))
+def stacked(days: list[Comparison]) -> Comparison:
+    """One comparison whose arrays have the day as their first axis."""
+    return Comparison(*map(np.array, zip(*days, strict=True)))

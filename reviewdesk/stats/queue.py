@@ -1,9 +1,9 @@
-"""The planned review queue."""
+"""The planned review queue: a deterministic fluid model, hour by hour."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-ROUNDING = 1e-9  # what sums of fractional capacities leave behind is no case
+ROUNDING = 1e-9  # a smaller backlog is floating-point error from summing fractional capacities
 
 
 class Hour(NamedTuple):

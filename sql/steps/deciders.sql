@@ -1,6 +1,6 @@
--- One row per ended day: the releases that decided its cases, or the last day's if it has none.
--- A few late cases of another release do not make a day its own. A day on which one release took over from another is
--- named after itself, since no other day had the same part of each.
+-- One row per judged day: the key of its baselines, which names the releases that decided its cases. An empty day
+-- keeps the previous key. A release with at most 2% of a day is ignored, as a few late cases. A day that two releases
+-- share gets its date as the key, since no other day has the same mix of them.
 with shares as (
     select day, release, sum(cases) / sum(sum(cases)) over (partition by day) as share
     from confidence_days

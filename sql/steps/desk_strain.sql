@@ -1,7 +1,7 @@
 -- One row per ended day of the queue: its planned backlog at the worst hour, and the cases that are in fact overdue.
--- Served in turn, a backlog makes a case wait too long if it exceeds the arrivals of the longest wait, or the most
--- that the desk served in such a time during the last week. That, or `max_backlog`, is its `room`.
--- Expired cases are not overdue.
+-- In a FIFO queue, some case waits too long if the backlog exceeds the arrivals of the last `max_wait_hours`, or the
+-- most that the desk could serve in such a time during the last week (168 hours). The least of those and `max_backlog`
+-- is `backlog_limit`. Expired cases are not overdue.
 with days as (
     select day from desk_days where is_judged and day <= getvariable('last_ended')
 ),
@@ -18,11 +18,11 @@ spans as (
     window wait as (order by hour rows ceil(getvariable('max_wait_hours'))::int - 1 preceding)
 ),
 
-rooms as (
+limits as (
     select
         *,
         if(count(capacity) over week = 168, max(recent_capacity) over week, null) as best_capacity,
-        least(recent_arrivals, best_capacity, getvariable('max_backlog')) as room
+        least(recent_arrivals, best_capacity, getvariable('max_backlog')) as backlog_limit
     from spans
     window week as (order by hour rows 167 preceding)
 ),
@@ -33,11 +33,11 @@ planned as (
         sum(arrivals)::bigint as arrivals,
         sum(capacity) as capacity,
         sum(overflow) as overflow,
-        arg_max(backlog, (backlog - room, hour)) filter (backlog is not null) as backlog,
-        arg_max(room, (backlog - room, hour)) filter (backlog is not null) as room,
+        arg_max(backlog, (backlog - backlog_limit, hour)) filter (backlog is not null) as backlog,
+        arg_max(backlog_limit, (backlog - backlog_limit, hour)) filter (backlog is not null) as backlog_limit,
         day >= (select min(quarter_hour)::date from events where completed > 0) as has_reviews,
         avg(sum(arrivals)) over (order by day rows 6 preceding) as usual_arrivals
-    from rooms
+    from limits
     group by day
 ),
 

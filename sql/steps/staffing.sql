@@ -1,5 +1,5 @@
--- One row per stretch of staffed time. A day that a roster file names has the rows of the latest such file, and no shifts.
--- A row names the day on which it starts; one that is longer than a day is cut at midnights, and names each.
+-- One row per interval of staffed time. On a day with roster rows, the latest file's rows replace the weekly shifts.
+-- A row belongs to the day on which it starts. One that is longer than a day is split at each midnight.
 with roster_days as (
     select
         sequence,

@@ -13,7 +13,6 @@ from sandbox import case
 from webhook import SECRET
 
 from reviewdesk.alerts.delivery import deliver, undelivered
-from reviewdesk.alerts.incidents import Incident
 from reviewdesk.project import Project
 
 
@@ -34,8 +33,10 @@ def mail():
 
 
 def alert(opened=1, resolved=None, device="kiosk", cause="It fell."):
-    days = (day and date(2026, 3, day) for day in (opened, resolved))
-    return Incident("coverage_drift", device, *days, cause, "select 1").row()
+    opened_on, resolved_on = (day and date(2026, 3, day) for day in (opened, resolved))
+    row = {"alert_id": f"{device}-{opened}", "kind": "coverage_drift", "device": device, "severity": "warning"}
+    texts = {"cause": cause, "message": f"{cause} To see more: select 1"}
+    return row | texts | {"opened_on": opened_on, "resolved_on": resolved_on, "accepted": False}
 
 
 def nights(box, *tables):

@@ -1,6 +1,7 @@
 """Counts with no noise, so that each promise has one right answer. Day 0 is a Monday."""
 
 from datetime import date, timedelta
+from types import SimpleNamespace
 
 import duckdb
 import numpy as np
@@ -10,8 +11,9 @@ from scipy.stats import binomtest
 
 from reviewdesk import sql
 from reviewdesk.alerts.daily_counts import DailyCounts
+from reviewdesk.alerts.evidence import Evidence
+from reviewdesk.alerts.incidents import find_incidents
 from reviewdesk.alerts.judging import judge
-from reviewdesk.alerts.messages import incidents
 from reviewdesk.alerts.monitors import monitors
 from reviewdesk.alerts.risk import SUMS
 
@@ -37,7 +39,7 @@ class Traffic:
         return judge(DailyCounts(days, self.devices, *counts, self.releases, holidays, self.changes), self.sums, 0.02)
 
     def incidents(self):
-        return list(incidents(self.judgement(), 0.02, {}))
+        return [SimpleNamespace(**row) for row in find_incidents(Evidence(judgement=self.judgement()))]
 
     def story(self):
         return [
@@ -51,7 +53,7 @@ class Traffic:
         ]
 
     def rows(self):
-        return pa.concat_tables(monitors(self.judgement(), 0.02)).to_pylist()
+        return pa.concat_tables(monitors(self.judgement())).to_pylist()
 
     def monitor(self, name, day, device=None):
         key = (name, START + timedelta(days=day), device)
@@ -203,7 +205,7 @@ def test_a_heap_of_labels_is_no_rise_in_errors_unless_more_of_them_are_wrong():
     assert traffic.story() == [("confident_errors", "scanner", 40, 42)]  # one day of 100 labels cannot clear it
 
 
-def test_complaints_that_begin_while_learning_are_no_rise_and_the_watch_goes_on():
+def test_complaints_that_begin_while_learning_are_no_rise_and_later_changes_are_found():
     traffic = Traffic()
     traffic.complaints[9:] = (36, 18, 6)
     traffic.complaints[40:, 2] = 60
@@ -223,7 +225,7 @@ def test_many_fallbacks_need_no_baseline():
     assert traffic.story() == [("fallbacks", None, 1, 2)]
 
 
-def test_a_promotion_and_its_rollback_are_not_drift_and_the_watch_goes_on():
+def test_a_promotion_and_its_rollback_are_not_drift_and_later_changes_are_found():
     traffic = Traffic()
     traffic.releases[30:45], traffic.coverage[30:45] = ["second"] * 15, (0.7, 0.6, 0.5)
     assert traffic.story() == []
@@ -233,7 +235,7 @@ def test_a_promotion_and_its_rollback_are_not_drift_and_the_watch_goes_on():
 
 
 @pytest.mark.parametrize("lag", [0, 3])
-def test_a_laxer_release_within_its_target_is_no_rise_in_errors_and_the_watch_goes_on(lag):
+def test_a_laxer_release_within_its_target_is_no_rise_in_errors_and_later_changes_are_found(lag):
     traffic = Traffic(days=90)
     traffic.releases[30:], traffic.checks[:], traffic.errors[:] = ["second"] * 60, 3000, 9
     traffic.complaints[:] = 20, 10, 3
@@ -258,7 +260,7 @@ def test_drift_in_logged_decisions_says_how_to_accept_a_new_threshold():
     assert "alerts accept" in traffic.incidents()[0].cause
 
 
-def test_the_proof_takes_over_from_the_warning_and_hides_no_later_rise():
+def test_risk_above_target_replaces_confident_errors_and_hides_no_later_rise():
     traffic = Traffic(days=80)
     traffic.checks[:], traffic.errors[:] = 1000, 10
     for device in (0, 1):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from reviewdesk.alerts.daily_counts import spells
+from reviewdesk.alerts.daily_counts import true_runs
 
 bench = SimpleNamespace(**run_path(str(Path(__file__).parents[2] / "benchmarks/fleets.py")))
 BASE = bench.Fleet()
@@ -66,7 +66,7 @@ def test_a_small_device_that_stays_wrong_is_warned_of_once_though_some_days_show
 def test_on_real_arrivals_with_no_saturdays_only_a_closed_working_day_is_stale(shared):
     history, sums = bench.real_arrivals(shared / "data/arrivals/invoices.parquet")
     found = bench.open_incidents(history, sums)
-    opened = {kind: [history.days[start] for start, _ in spells(days.any(-1))] for kind, days in found.items()}
+    opened = {kind: [history.days[start] for start, _ in true_runs(days.any(-1))] for kind, days in found.items()}
     assert not [day for days in opened.values() for day in days if day.weekday() == 5]
     # Christmas, Easter, the royal wedding, and three bank holidays.
     closed = ["2010-12-24", "2011-04-22", "2011-04-29", "2011-05-02", "2011-05-30", "2011-08-29"]

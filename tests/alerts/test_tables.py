@@ -34,10 +34,11 @@ def labels(box):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """26 days, whose labels come in two lots; and the tables as they stood after each."""
+    """26 days and a stray case, whose labels come in two lots; and the tables as they stood after each."""
     box = Sandbox(tmp_path_factory.mktemp("project"))
     box.configure("[desk]\nexpire_days = 100\nmax_wait_hours = 876000", audit="rate = 0.4").adopt()
     put(box, "scores/log", log(range(26), story=story))
+    box.write("scores/stray.csv", [case("stray", "2000-01-01", device="kiosk")])
     box.run("--as-of", day(26))
     reviews, outcomes = labels(box)
     seen = []
@@ -54,7 +55,7 @@ def test_the_story_is_found_unaided_and_shown_by_run_and_status(project):
     found = box.rows(STORY)
     assert found[:2] == [("new_device", ODD, day(17), None), ("coverage_drift", "kiosk", day(20), None)]
     assert [row[:2] for row in found[2:]] == [("confident_errors", "kiosk"), ("risk_above_target", "kiosk")]
-    assert found[2][2:] == (day(22), found[3][2])  # the proof takes over from the warning
+    assert found[2][2:] == (day(22), found[3][2])  # risk_above_target replaces confident_errors
     assert summary["open_alerts"] == box.json("status")["open_alerts"] == box.json("alerts", "list")
     assert "Open alerts: 3\n" in box.command("status").stdout
 

@@ -3,15 +3,19 @@
 from datetime import date, timedelta
 
 import pytest
-from sandbox import Sandbox
+from sandbox import Sandbox, case
 
 from reviewdesk.demo import example_project, owned_files, story, traffic
 from reviewdesk.demo.receipts import made_up
 from reviewdesk.demo.reviewers import roster
 
 
-@pytest.mark.parametrize("today", [date(2026, 3, 2), date(2026, 3, 6)], ids=["monday", "friday"])
-def test_the_alerts_find_the_three_parts_of_the_story_and_nothing_else(tmp_path, today):
+@pytest.mark.parametrize(
+    ("today", "has_stray"),
+    [(date(2026, 3, 2), False), (date(2026, 3, 6), True)],
+    ids=["monday", "friday, with a stray"],
+)
+def test_the_alerts_find_the_three_parts_of_the_story_and_nothing_else(tmp_path, today, has_stray):
     project, size = owned_files.start(tmp_path), example_project.Size()
     settings = (tmp_path / "reviewdesk.toml").read_text()
     box = Sandbox(tmp_path)
@@ -22,6 +26,8 @@ def test_the_alerts_find_the_three_parts_of_the_story_and_nothing_else(tmp_path,
     days = [today - timedelta(days=ago) for ago in range(size.days, 0, -1)]
     traffic.send_log(project, today, list(traffic.arrivals(days, size.cases_per_day, shots)), logits)
     owned_files.deliver(project, "roster", "changes", roster(days[-1]))
+    if has_stray:
+        box.write("scores/stray.csv", [case("stray", "2000-01-01", device="phone-b")])
     box.adopt(0.77)
     box.run("--as-of", today)
 

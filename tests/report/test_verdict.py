@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from reviewdesk.contracts.alerts import KINDS
+from reviewdesk.alerts.kinds import KINDS
 from reviewdesk.report.morning.figures import Figures
 from reviewdesk.report.morning.verdict import judge
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, TypedDict
 
-from reviewdesk.lake.store import Record
+from reviewdesk.alerts import kinds
 from reviewdesk.report.morning.figures import Figures
 from reviewdesk.wording import listed, percent
 
@@ -13,21 +13,6 @@ LARGE_DEVICE = 0.05  # a device with this share of the accepted cases must be in
 MAX_IDLE_DAYS = 7
 MAX_REASONS = 6  # lines on the page
 REQUIRED_MONITORS = ("coverage", "volume", "risk")
-
-HEADLINES = {
-    "coverage_drift": "Coverage{of} has moved.",
-    "device_mix_drift": "The share{of} has shifted.",
-    "new_device": "{device} is a new device.",
-    "silent_device": "{device} has gone silent.",
-    "volume": "The number of cases is unusual.",
-    "stale_input": "No cases are coming in.",
-    "backlog": "The desk is behind.",
-    "risk_above_target": "Risk{of} is over its target.",
-    "confident_errors": "More accepted cases{of} are wrong.",
-    "fallbacks": "Cases{of} cannot be scored.",
-    "quarantine": "Input is being turned away.",
-    "run_failed": "A run failed.",
-}
 
 
 class Verdict(TypedDict):
@@ -50,18 +35,15 @@ def judge(figures: Figures | None, max_risk: float, failed: bool = False) -> Ver
     return Verdict(verdict="fine", reasons=[reason])
 
 
-def _headline(incident: Record) -> str:
-    device = incident["device"]
-    return HEADLINES[incident["kind"]].format(device=device, of=f" of {device}" if device else "")
-
-
 def _reasons_to_act(figures: Figures, max_risk: float) -> Iterator[str]:
     """Risk and refused files are also checked directly: their incidents lag if labels are late or the day is open."""
-    yield from (_headline(incident) for incident in figures.open_incidents if incident["severity"] != "info")
+    for incident in figures.open_incidents:
+        if incident["severity"] != "info":
+            yield kinds.KINDS[incident["kind"]].headline_for(incident["device"])
     if (figures.risk["risk_low"] or 0) > max_risk:
-        yield _headline({"kind": "risk_above_target", "device": None})
+        yield kinds.risk_above_target.headline_for(None)
     if figures.rows["quality"][0]["refused"]:
-        yield _headline({"kind": "quarantine", "device": None})
+        yield kinds.quarantine.headline_for(None)
 
 
 def _evidence_gaps(figures: Figures, max_risk: float) -> Iterator[str]:
