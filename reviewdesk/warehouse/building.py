@@ -77,7 +77,7 @@ class Draft:
             self.run.status, self.run.days_rebuilt = "published", len(days)
             inputs.add_schedule(db, settings, days)
             inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
-            inputs.add_ledgers(db, plan, plan.runs)
+            inputs.add_ledgers(db, plan)
             alerts.add_inputs(db, settings, plan.runs)
             inputs.add_explanations(db, lake)
             inputs.add_releases(db, lake)

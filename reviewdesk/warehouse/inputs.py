@@ -14,7 +14,6 @@ from reviewdesk.lake import Lake, explanations
 from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, OUTCOMES, QUARANTINE, REVIEWS, ROSTER, TIME, Dataset
 from reviewdesk.lake.releases import ACTIVATIONS, BUILDS
-from reviewdesk.lake.runs import Run
 from reviewdesk.scoring.policy import FALLBACKS
 from reviewdesk.settings import Settings
 from reviewdesk.settings.schema import WEEKDAYS
@@ -61,11 +60,11 @@ def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
     """)
 
 
-def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
+def add_ledgers(db: Database, plan: Plan) -> None:
     """Create `ledger_batches` (changed batches and refused files), `ledger_runs` and `ledger_figures`."""
     counts = dict.fromkeys(["rows", "repeats", "bad_rows", "unanswered"], COUNT)
     batches = [vars(batch) | {"status": plan.manifest.batches[batch.batch][0]} for batch in plan.changed]
-    batches += [refusal | dict.fromkeys(counts, 0) | {"status": "refused"} for refusal in runs[-1].refused]
+    batches += [refusal | dict.fromkeys(counts, 0) | {"status": "refused"} for refusal in plan.runs[-1].refused]
     texts = dict.fromkeys(["batch", "kind", "file", "status", "stored_at", "message"], TEXT)
     counts |= {"run": COUNT, "format_version": COUNT}
     create(db, "ledger_batches", pa.Table.from_pylist(batches, pa.schema(texts | counts)))
@@ -73,15 +72,15 @@ def add_ledgers(db: Database, plan: Plan, runs: list[Run]) -> None:
     if plan.base:
         db.execute("insert into touched_batch select batch from base.batches where status = 'refused'")
 
-    db.execute("set variable as_of_hour = date_trunc('hour', ?::timestamptz)", [runs[-1].as_of])
+    db.execute("set variable as_of_hour = date_trunc('hour', ?::timestamptz)", [plan.runs[-1].as_of])
     texts = dict.fromkeys(["started_at", "as_of", "timezone", "status", "release", "message"], TEXT)
     counts = dict.fromkeys(["run", "batches_stored", "files_refused", "days_rebuilt"], COUNT)
-    rows = [run.brief() | {"files_refused": len(run.refused)} for run in runs]
+    rows = [run.brief() | {"files_refused": len(run.refused)} for run in plan.runs]
     create(db, "ledger_runs", pa.Table.from_pylist(rows, pa.schema(texts | counts | {"seconds": pa.float64()})))
 
     counts = dict.fromkeys(["cases", "labelled", "errors", "pending"], COUNT)
     risks = dict.fromkeys(["risk", "risk_low", "risk_high"], pa.float64())
-    rows = [day | {"run": run.run, "day": date.fromisoformat(day["day"])} for run in runs for day in run.figures]
+    rows = [day | {"run": run.run, "day": date.fromisoformat(day["day"])} for run in plan.runs for day in run.figures]
     schema = pa.schema({"run": COUNT, "day": pa.date32(), **counts, "basis": TEXT, **risks})
     create(db, "ledger_figures", pa.Table.from_pylist(rows, schema))
 

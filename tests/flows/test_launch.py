@@ -12,6 +12,7 @@ from reviewdesk.errors import InaccessibleError, StorageError
 from reviewdesk.flows import nightly
 from reviewdesk.flows.runtime import tasks
 from reviewdesk.flows.runtime.launch import prefect_may_be_configured
+from reviewdesk.flows.runtime.tasks import RETRY_SECONDS
 
 URL = "http://127.0.0.1:1/api"
 PROFILES = f'active = "work"\n[profiles.work]\nPREFECT_API_URL = "{URL}"'
@@ -21,7 +22,7 @@ PROFILES = f'active = "work"\n[profiles.work]\nPREFECT_API_URL = "{URL}"'
 def waits(monkeypatch):
     """The seconds that a run would have slept between its tries."""
     slept = []
-    monkeypatch.setattr(tasks, "RETRY_SECONDS", (10, 60, 300))
+    monkeypatch.setattr(tasks, "RETRY_SECONDS", RETRY_SECONDS)  # the default, which conftest.py has emptied
     monkeypatch.setattr(tasks, "sleep", slept.append)
     return slept
 

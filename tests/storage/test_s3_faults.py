@@ -1,5 +1,6 @@
 """S3 behind a proxy that throttles, denies, and loses answers. `benchmarks/s3_faults.py` fails every request."""
 
+import html
 import io
 import random
 import uuid
@@ -75,7 +76,9 @@ def test_a_refused_publish_is_said_and_notified_and_the_next_run_sends_it(night,
     box, denied = night.reset(), Fault(403, "AccessDenied")
     proxy.fault_for = lambda request: denied if request.method == "PUT" and "analysts/" in request.key else None
     said = box.run(*AS_OF, exits=1)["message"]
-    for message in (said, night.hook.messages[-1]["message"]):
+    record, page = box.json("status")["last_run"], html.unescape((box.root / "reports/index.html").read_text())
+    assert record["status"] == "failed"
+    for message in (said, record["message"], page, night.hook.messages[-1]["message"]):
         assert "access was denied" in message
         assert f"was updated. The copy at s3://{night.bucket}/analysts/warehouse.duckdb may be older" in message
     proxy.fault_for = lambda _: None
