@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from reviewdesk.cli.common import Command, answer_no, json_option, project_option, show
+from reviewdesk.cli.common import ResultCommand, answer_no, open_project, show
 
 NOTABLE_POOL = 0.2  # of a day's cases. A large fleet's tail of rare devices is smaller, and needs no advice
 
@@ -17,48 +17,41 @@ def alerts() -> None:
     """List incidents, accept a lasting change, and test their delivery."""
 
 
-@alerts.command("list", cls=Command, epilog="Example: reviewdesk alerts list --all")
+@alerts.command("list", cls=ResultCommand, epilog="Example: reviewdesk alerts list --all")
 @click.option("--all", "resolved_too", is_flag=True, help="Include the incidents that have resolved.")
-@project_option
-@json_option
 def list_(resolved_too: bool, root: Path, as_json: bool) -> None:
     """List the open incidents, each with its cause and a query that shows the cases."""
-    from reviewdesk.project import Project
     from reviewdesk.runs.notifications import read_alerts
 
-    found = [alert for alert in read_alerts(Project(root)) if resolved_too or not alert["resolved_on"]]
+    found = [alert for alert in read_alerts(open_project(root)) if resolved_too or not alert["resolved_on"]]
     texts = [f"{_heading(alert)}\n  {alert['cause']}\n  {alert['query']}" for alert in found]
     show(as_json, found, "\n\n".join(texts) or ("There has been no incident." if resolved_too else "None is open."))
 
 
-@alerts.command(cls=Command, epilog='Example: reviewdesk alerts accept 3f9a0c1e5b --note "fax retired"')
+@alerts.command(cls=ResultCommand, epilog='Example: reviewdesk alerts accept 3f9a0c1e5b --note "fax retired"')
 @click.argument("alert_id")
 @click.option("--note", metavar="TEXT", help="Why. It is kept in the lake.")
-@project_option
-@json_option
 def accept(alert_id: str, note: str | None, root: Path, as_json: bool) -> None:
     """Accept an incident's change as the new normal.
 
     The next run resolves it, and its baseline starts again from the days that follow. One that has resolved
     can be accepted too, such as a change that comes back every weekend.
     """
-    from reviewdesk.project import Project
     from reviewdesk.runs import notifications
 
-    done = notifications.accept(Project(root), alert_id, note)
+    done = notifications.accept(open_project(root), alert_id, note)
     text = f"Accepted {done.alert_id} ({done.kind}) as normal after {done.day}. It takes effect with the next run."
     show(as_json, asdict(done), text)
 
 
-@alerts.command(cls=Command, epilog="Example: REVIEWDESK_ALERTS__NOTIFY=json://localhost:8000 reviewdesk alerts test")
-@project_option
-@json_option
+@alerts.command(
+    cls=ResultCommand, epilog="Example: REVIEWDESK_ALERTS__NOTIFY=json://localhost:8000 reviewdesk alerts test"
+)
 def test(root: Path, as_json: bool) -> None:
     """Send a test message to each URL of alerts.notify. Exits 3 if one does not take it."""
-    from reviewdesk.project import Project
     from reviewdesk.runs.notifications import send_test
 
-    results = send_test(Project(root))
+    results = send_test(open_project(root))
     lines = [
         f"{each['destination']}: {'not sent, as ' + each['error'] if each['error'] else 'sent'}." for each in results
     ]
