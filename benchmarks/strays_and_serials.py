@@ -18,20 +18,16 @@ from reviewdesk.cli.common import table
 
 FIRST_DAY = np.datetime64("2026-01-05")
 CASES = 10_000  # a day
-SERIALS = 5_000  # new devices a day
-FLEETS = {
-    "5 devices": DEVICES,
-    "500 devices": {f"kiosk-{number}": 1 / 500 for number in range(500)},
-    "serial numbers": None,
-}
+FLEETS = {"5 devices": DEVICES, "500 devices": {f"kiosk-{number}": 1 / 500 for number in range(500)}}
+NEW_A_DAY = {"5,000 new a day": 5_000, "1,000 new a day": 1_000}  # the second is the most that the tables do not pool
 
 
 def write_days(root: Path, fleet: str, days: range) -> None:
     parts = []
     for day in days:
-        rows = scored_log(CASES, FIRST_DAY + day, 1, day, devices=FLEETS[fleet] or DEVICES)
-        if FLEETS[fleet] is None:
-            serials = pa.array([f"sn-{day}-{number % SERIALS}" for number in range(CASES)])
+        rows = scored_log(CASES, FIRST_DAY + day, 1, day, devices=FLEETS.get(fleet, DEVICES))
+        if fleet in NEW_A_DAY:
+            serials = pa.array([f"sn-{day}-{number % NEW_A_DAY[fleet]}" for number in range(CASES)])
             rows = rows.drop_columns("device").append_column("device", serials)
         parts.append(rows)
     pq.write_table(pa.concat_tables(parts), root / f"inbox/scores/{days[0]}.parquet")
@@ -62,8 +58,10 @@ def main() -> None:
         ("5 devices", 30, "2000-01-01"),
         ("500 devices", 30, None),
         ("500 devices", 30, "1999-06-01"),
-        ("serial numbers", 10, None),
-        ("serial numbers", 90, None),
+        ("5 devices", 90, None),
+        ("5,000 new a day", 10, None),
+        ("5,000 new a day", 90, None),
+        ("1,000 new a day", 90, None),
     ]
     rows = [measure(*scenario, nights) for scenario in scenarios]
     print(table(["devices", "days", "stray", "load, CPU s", "load, GB", "night, CPU s", "night, GB"], rows))
