@@ -4,6 +4,7 @@ After each failure the lake must be whole, and the exit status, the message and 
 run must end with the tables and the published copy of a clean one. Needs SeaweedFS's `weed`.
 """
 
+import argparse
 import os
 import sys
 import tempfile
@@ -27,6 +28,10 @@ def main() -> None:
     from s3_proxy import proxy_for
     from seaweed import Seaweed
 
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--key", default="", help="fail only the requests whose key contains this")
+    wanted = parser.parse_args().key
+
     patch = pytest.MonkeyPatch()
     for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_", "REVIEWDESK_"))]:
         patch.delenv(name)
@@ -42,7 +47,7 @@ def main() -> None:
             server.start()
             with proxy_for(server) as proxy:
                 night = S3Night(server, proxy, hook, Path(folder))
-                failures = night.failures()
+                failures = [each for each in night.failures() if wanted in each.request.key]
                 print(f"{len(night.requests)} requests, {len(failures)} failures.", flush=True)
                 for failure in failures:
                     try:

@@ -15,12 +15,19 @@ from reviewdesk.warehouse.published_copy import share_failure, stating_what_was_
 def guarded_lock(project: Project) -> Iterator[None]:
     """The project's lock. A failure to take it is notified, since an outage of S3 shows here first."""
     with stating_what_was_published(project), ExitStack() as held:
-        try:
+        with notifying_failure(project):
             held.enter_context(project.lock())
-        except Exception as error:
-            notify_failure(project, error)
-            raise
         yield
+
+
+@contextmanager
+def notifying_failure(project: Project) -> Iterator[None]:
+    """For the work before a run's record is begun, and after it is written."""
+    try:
+        yield
+    except Exception as error:
+        notify_failure(project, error)
+        raise
 
 
 @contextmanager

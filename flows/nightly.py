@@ -4,7 +4,7 @@ import os
 from datetime import date
 
 from reviewdesk.expectations import runner
-from reviewdesk.flows.guards import guarded_lock, guarded_run
+from reviewdesk.flows.guards import guarded_lock, guarded_run, notifying_failure
 from reviewdesk.flows.runtime.launch import Flow
 from reviewdesk.flows.runtime.tasks import task
 from reviewdesk.inbox.discovery import InputFile
@@ -36,7 +36,8 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
             if opened.publish:
                 task("copy to S3", share, retry=True, after=page)(opened)
         task("notify", notify, after=page)(opened)  # once the run is recorded, which is what resolves `run_failed`
-        return summarize(opened, run, page)
+        with notifying_failure(opened):
+            return summarize(opened, run, page)
 
 
 def _store(project: Project, files: list[InputFile], run: Run) -> Run:

@@ -70,13 +70,14 @@ def notify(project: Project) -> None:
 
 
 def notify_failure(project: Project, error: BaseException) -> None:
-    """Send the `run_failed` incident, or a one-off message if the failure could not be recorded in the lake."""
+    """Send the `run_failed` incident, or a one-off message if the lake lacks it or cannot say what was sent."""
     notify(project)
     recorded = False
     with suppress(ReviewdeskError, OSError):
-        recorded = any(alert["resolved_on"] is None for alert in _failures(project))
-        for failed in undelivered(project, read_alerts(project)):
+        incidents = _failures(project)
+        for failed in undelivered(project, incidents):
             log.warning(failed["message"])
+        recorded = any(incident["resolved_on"] is None for incident in incidents)
     if not recorded and not isinstance(error, UsageError):
         for destination in destinations(project.settings):
             destination.send(title(project, "run_failed"), f"A run failed: {failure_message(error)}", "failure")

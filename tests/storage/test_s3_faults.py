@@ -86,6 +86,14 @@ def test_a_refused_publish_is_said_and_notified_and_the_next_run_sends_it(night,
     night.check_finished(box)
 
 
+@pytest.mark.parametrize("prefixes", [("lake/ledgers/deliveries",), ("lake/ledgers/deliveries", "inbox")])
+def test_a_failure_is_notified_even_if_the_record_of_notifications_cannot_be_read(night, proxy, prefixes):
+    box = night.reset()
+    proxy.fault_for = lambda request: Fault() if request.key.startswith(prefixes) else None
+    box.run(*AS_OF, exits=1)
+    assert night.hook.subjects() == ["run_failed"]
+
+
 def test_a_ledger_record_outlasts_a_minute_of_throttling(night, proxy, waits):
     box, record = night.reset(), Request("PUT", "lake/ledgers/batches/00000003.json")
     proxy.fault_for = lambda request: Fault() if request == record and sum(waits) < 60 else None
