@@ -17,7 +17,7 @@ CONTRACT = Contract(
         "duplicates": count("Rows that repeat an earlier one. A label that such a row adds to its case is kept."),
         "quarantined": count("Rows that are bad, or reuse an earlier key with other values."),
         "message": text("Why the file was refused, and the way out.", nullable=True),
-        "unanswered": count("Review rows whose label is still empty. They are passed over."),
+        "unanswered": count("Reviews and adjudications whose label is still empty. They are passed over."),
         "stored_at": time("When the batch was committed. It rises even if the clock goes back.", nullable=True),
         "run": count("The run that stored the batch.", nullable=True),
     },

@@ -3,6 +3,7 @@
 import os
 from datetime import date
 
+from reviewdesk.desk.handover import hand_over_answers
 from reviewdesk.expectations import runner
 from reviewdesk.flows.guards import guarded_lock, guarded_run, notifying_failure
 from reviewdesk.flows.runtime.launch import Flow
@@ -23,7 +24,7 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
     opened, version = Project(project), None
     with guarded_lock(opened):
         with guarded_run(opened, as_of) as run:
-            if files := task("find new files", new_files, retry=True)(opened):
+            if files := task("find new files", _find, retry=True)(opened):
                 run = task("score, decide and store", _store, retry=True)(opened, files, run)
             if plan := task("plan", plan_build)(opened, run, rebuild):
                 from reviewdesk.warehouse.building import Draft, drafting  # slow, and not needed if nothing is new
@@ -38,6 +39,10 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
         task("notify", notify, after=page)(opened)  # once the run is recorded, which is what resolves `run_failed`
         with notifying_failure(opened):
             return summarize(opened, run, page)
+
+
+def _find(project: Project) -> list[InputFile]:
+    return hand_over_answers(project) + new_files(project)
 
 
 def _store(project: Project, files: list[InputFile], run: Run) -> Run:

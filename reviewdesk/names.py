@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+CANNOT_JUDGE = "cannot judge"  # a reviewer's answer that names no class
+
 
 def fold(name: str) -> str:
     """Normalise a header or class name, so that `Cut-off`, `cut off` and `cut_off` are equal."""

@@ -32,6 +32,7 @@ class Project:
         self.settings = settings = load_settings(self.root / SETTINGS_FILE)
         self.work = self.root / ".reviewdesk"  # derived files, which a backup does not need
         self.index = self.work / "index"
+        self.desk = self.root / "desk"  # the review page's links and answers
         self.lake = self._storage(settings.lake)
         on_s3 = isinstance(self.lake, Mirror)
         self._releases = self._storage(settings.releases or (f"{settings.lake}/releases" if on_s3 else "releases"))

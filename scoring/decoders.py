@@ -8,11 +8,12 @@ import logging
 import math
 import os
 import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from queue import LifoQueue
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,9 @@ READERS_PER_CORE = 4
 EXTERNAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 Decoded = NDArray[np.uint8] | str  # an image's pixels, or its fallback reason
+Convert = Callable[
+    [bytes, Preprocessing, bool], Any
+]  # from a file's content; a module's function, so it can be pickled
 
 log = logging.getLogger(__name__)
 
@@ -38,25 +42,33 @@ def decoding(paths: Iterable[ImagePath], preprocessing: Preprocessing, scaled: b
     pool = ThreadPoolExecutor(readers, "decoding")
     try:
         ahead = min(1000 + readers, max(readers, PREFETCH_BYTES // math.prod(preprocessing.shape)))
-        load = partial(_read_and_decode, _idle_decoders(), preprocessing, scaled)
+        load = partial(read_and_decode, idle_decoders(_as_pixels), preprocessing, scaled)
         yield (future.result() for future in keep_ahead((pool.submit(load, path) for path in paths), ahead))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
+def _as_pixels(content: bytes, preprocessing: Preprocessing, scaled: bool) -> NDArray[np.uint8]:
+    return decode_image(content, preprocessing, scaled)[0]
+
+
 class Decoder:
     """A process that decodes one image at a time. It starts when it is first needed, and again after it has died."""
 
-    def __init__(self) -> None:
+    def __init__(self, convert: Convert = _as_pixels) -> None:
+        self._convert = convert
         self._child: Child | None = None
 
-    def decode(self, path: ImagePath, content: bytes, preprocessing: Preprocessing, scaled: bool) -> Decoded:
-        """A fallback is permanent, so an image is blamed only if it also kills a second, fresh process."""
+    def decode(self, path: ImagePath, content: bytes, preprocessing: Preprocessing, scaled: bool) -> Any:
+        """What `convert` returns, or a fallback reason.
+
+        A fallback is permanent, so an image is blamed only if it also kills a second, fresh process.
+        """
         for _ in range(2):
             if self._child is None or not self._child.stop.alive:
                 self._child = Child(__name__)
             try:
-                return self._child.call(content, preprocessing, scaled, TIMEOUT_SECONDS)
+                return self._child.call(self._convert, content, preprocessing, scaled, TIMEOUT_SECONDS)
             except ChildProcessError:
                 killed_by = -self._child.process.returncode
             except MemoryError:
@@ -64,22 +76,22 @@ class Decoder:
         if killed_by in EXTERNAL_SIGNALS:
             raise MemoryError(f"The decoder of {path} was killed twice, probably for memory. Free some, and retry.")
         fault = "hung" if killed_by == signal.SIGALRM else "crashed"
-        log.warning("%s %s the decoder twice. Its case is referred as unreadable_image.", path, fault)
+        log.warning("%s %s the decoder twice, so it counts as unreadable_image.", path, fault)
         return "unreadable_image"
 
 
 @cache
-def _idle_decoders() -> LifoQueue[Decoder]:
+def idle_decoders(convert: Convert) -> LifoQueue[Decoder]:
     idle: LifoQueue[Decoder] = LifoQueue()
     for _ in range(usable_cores()):
-        idle.put(Decoder())
+        idle.put(Decoder(convert))
     return idle
 
 
-os.register_at_fork(after_in_child=_idle_decoders.cache_clear)  # a forked child must not share the pipes
+os.register_at_fork(after_in_child=idle_decoders.cache_clear)  # a forked child must not share the pipes
 
 
-def _read_and_decode(idle: LifoQueue[Decoder], preprocessing: Preprocessing, scaled: bool, path: ImagePath) -> Decoded:
+def read_and_decode(idle: LifoQueue[Decoder], preprocessing: Preprocessing, scaled: bool, path: ImagePath) -> Any:
     try:
         content = read_image(path)
     except BadImage as error:
@@ -91,11 +103,13 @@ def _read_and_decode(idle: LifoQueue[Decoder], preprocessing: Preprocessing, sca
         idle.put(decoder)
 
 
-def _decode_with_timeout(content: bytes, preprocessing: Preprocessing, scaled: bool, seconds: float) -> Decoded:
+def _decode_with_timeout(
+    convert: Convert, content: bytes, preprocessing: Preprocessing, scaled: bool, seconds: float
+) -> Any:
     """SIGALRM has no handler, so the timeout kills this process even inside a C library or without its parent."""
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
-        return decode_image(content, preprocessing, scaled)[0]
+        return convert(content, preprocessing, scaled)
     except BadImage as error:
         return error.reason
     finally:

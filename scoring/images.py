@@ -86,17 +86,22 @@ def load_image(path: ImagePath, preprocessing: Preprocessing, scaled: bool = Fal
 
 def decode_image(content: bytes, preprocessing: Preprocessing, scaled: bool) -> tuple[NDArray[np.uint8], Box]:
     """The pixels that `load_image` gives, and the box that the image occupies in them."""
+    image = upright_image(content, preprocessing, scaled)
+    pixels = np.asarray(_resize_and_pad(image, preprocessing).convert(preprocessing.mode)).reshape(preprocessing.shape)
+    return pixels, preprocessing.frame(*image.size)
+
+
+def upright_image(content: bytes, preprocessing: Preprocessing, scaled: bool) -> Image.Image:
+    """The decoded image before it is resized: rotated by its EXIF, opaque, and with 8 bits a channel."""
     formats = _register_heic() if content[4:8] == b"ftyp" else FORMATS
     try:
-        image = _decode(content, formats, preprocessing, scaled)
+        return _decode(content, formats, preprocessing, scaled)
     except MemoryError:
         raise
     except Exception as error:  # Pillow's parsers raise a dozen types
         if "out of memory" in str(error):
             raise MemoryError("No memory was left to decode an image.") from error
         raise BadImage("unreadable_image") from error
-    pixels = np.asarray(_resize_and_pad(image, preprocessing).convert(preprocessing.mode)).reshape(preprocessing.shape)
-    return pixels, preprocessing.frame(*image.size)
 
 
 def read_image(path: ImagePath) -> bytes:

@@ -69,9 +69,8 @@ def staff(project: Project, volume: float = 1.0, release: Release | None = None)
 
     desk, roster = project.settings.desk, read_roster(project)
     capacity = roster.capacity if roster else None
-    timed, seconds = _handling_time(project)
-    if measured := timed >= MIN_TIMED_REVIEWS and seconds > 0:
-        desk = desk.model_copy(update={"cases_per_reviewer_hour": 3600 / seconds})
+    if measured := measured_rate(project):
+        desk = desk.model_copy(update={"cases_per_reviewer_hour": measured})
         capacity = roster.reviewers * desk.cases_per_reviewer_hour if roster else None
 
     arrivals = desk_arrivals(traffic, project.settings)
@@ -85,7 +84,7 @@ def staff(project: Project, volume: float = 1.0, release: Release | None = None)
         "max_wait_hours": desk.max_wait_hours,
         "cases_per_reviewer_hour": desk.cases_per_reviewer_hour,
         "rate_from": "reviews" if measured else "settings",
-        "timed_reviews": timed,
+        "timed_reviews": _handling_time(project)[0],
         "work_hours": float(usual.sum()) / desk.cases_per_reviewer_hour,
         "needed": _figures(needed, Workload(arrivals, needed * desk.cases_per_reviewer_hour, desk)),
         "roster": _figures(roster.reviewers, Workload(arrivals, capacity, desk)) if roster else None,
@@ -127,6 +126,12 @@ def _figures(reviewers: Floats, workload: Workload) -> RosterFigures:
         "longest_wait_hours": workload.queue.longest_wait,
         "copes": workload.copes,
     }
+
+
+def measured_rate(project: Project) -> float | None:
+    """Cases per reviewer-hour by recent handling times, or None if too few reviews were timed."""
+    timed, seconds = _handling_time(project)
+    return 3600 / seconds if timed >= MIN_TIMED_REVIEWS and seconds > 0 else None
 
 
 def _handling_time(project: Project) -> tuple[int, float]:

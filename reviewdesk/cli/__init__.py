@@ -7,6 +7,7 @@ import click
 
 from reviewdesk.cli.alerts_commands import alerts
 from reviewdesk.cli.demo_command import demo
+from reviewdesk.cli.desk_commands import desk
 from reviewdesk.cli.explain_command import explain
 from reviewdesk.cli.query_command import query
 from reviewdesk.cli.release_commands import release
@@ -33,6 +34,6 @@ def main() -> None:
 for command in (
     *(demo, init, run, status, query, retract, report, alerts, schedule),
     *(split, train, release, explain),
-    *(worklist, staff),
+    *(desk, worklist, staff),
 ):
     main.add_command(command)

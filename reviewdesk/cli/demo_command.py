@@ -49,7 +49,9 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
     named = click.get_current_context().get_parameter_source("root") is not ParameterSource.DEFAULT
     folder = folder or (root if named else Path("demo"))
     summary = build(folder, photos)
-    commands = _next_commands(folder, summary["release"])
+    commands = _typed(folder, ["status", f"release show {summary['release']}", "staff"])
+    commands += [f'{command} "{query}"' for query in QUERIES for command in _typed(folder, ["query"])]
+    desk = _typed(folder, ["desk invite you --lead", "desk serve"])
     *generated, last = summary["generated"]
     paragraphs = [
         f"The demo is in {summary['project']}.\nIts {', '.join(generated)} and {last} are generated.\n"
@@ -61,8 +63,9 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
         "\n  ".join(["Look next:", *commands]),
         _story(summary),
         _mornings(summary),
+        "\n  ".join(["To work at the demo's desk, run these, and open the link that the first one prints:", *desk]),
     ]
-    show(as_json, {**summary, "next": commands}, "\n\n".join(paragraphs))
+    show(as_json, {**summary, "next": commands, "desk": desk}, "\n\n".join(paragraphs))
 
 
 def _release(summary: "Demo") -> str:
@@ -100,11 +103,9 @@ def _figures(period: "PeriodRisk", remark: str) -> str:
     return f"{heading}\n{table(['device', 'cases', *shares, 'basis'], rows)}"
 
 
-def _next_commands(folder: Path, release: str) -> list[str]:
+def _typed(folder: Path, commands: list[str]) -> list[str]:
     """Commands that work as they are printed, even when the virtual environment is not active."""
     script = Path(sys.executable).with_name("reviewdesk")
     hidden = script.is_file() and which("reviewdesk") != str(script)
     program = shlex.quote(min(str(script), os.path.relpath(script), key=len)) if hidden else "reviewdesk"
-    project = f"--project {shlex.quote(str(folder))}"
-    commands = [f"{program} {words} {project}" for words in ("status", f"release show {release}", "staff")]
-    return [*commands, *(f'{program} query {project} "{query}"' for query in QUERIES)]
+    return [f"{program} {words} --project {shlex.quote(str(folder))}" for words in commands]

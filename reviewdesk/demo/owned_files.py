@@ -18,12 +18,14 @@ from reviewdesk.settings.loading import PREFIX
 
 MARKER = ".reviewdesk-demo"  # holds the hash of the settings that the demo wrote
 LABELLED = "demo-labelled.csv"
-GENERATED = (MARKER, LABELLED, "images/demo-*.jpg", "inbox/*/demo-*.csv")
+GENERATED = (MARKER, LABELLED, "images/demo-*.jpg", "inbox/*/demo-*.csv", "desk/*/*Z.jsonl")
 DERIVED = (
     "lake/*",
     "releases/*",
     "reports/*",
     ".reviewdesk/*",
+    "desk/desk.sqlite*",
+    "desk/.serving",
     "warehouse.duckdb*",
     "model.pt2",
     "*.tmp",

@@ -1,1 +1,1 @@
-"""The reviewers' side: which cases to review next."""
+"""The reviewers' side: which cases need a person, as sheets and on the review page."""

@@ -29,6 +29,7 @@ class InputFile:
     fingerprint: Fingerprint = field(default_factory=list)
     batch: str = ""  # the start of its SHA-256; empty if it cannot be opened
     problem: str | None = None  # why it cannot be opened; `path` may then be a folder
+    from_desk: bool = False  # written from the review page's answers, so no `[inputs.*]` setting applies
 
     def has_changed(self) -> bool:
         return _fingerprint(self.path) != self.fingerprint
@@ -37,7 +38,7 @@ class InputFile:
 def find_files(project: Project) -> list[InputFile]:
     """Every table in the inbox: cases before labels, and by name within an input. Hashes are cached by fingerprint."""
     cached = read_cache(cache := project.work / "hashes.json")
-    listed = [file for kind in INPUTS for file in _list_input(project, kind)]
+    listed = [file for kind in INPUTS for file in _list_desk(project, kind) + _list_input(project, kind)]
     changed = [file for file in listed if file.fingerprint != cached.get(str(file.path), [None])[0]]
     ids = {path: batch for path, (_, batch) in cached.items()}
     ids |= at_once(lambda file: (str(file.path), _batch_id(project, file)), changed)
@@ -95,6 +96,11 @@ def _list_input(project: Project, kind: str) -> list[InputFile]:
         remedy = listed if kind == "receipts" else "Save it as .csv, .xlsx, .parquet or .jsonl"
         log.warning("%s is not read, and its folder has no table. %s.", project.relative(other[0]), remedy)
     return [InputFile(kind, path, [] if problem else _fingerprint(path), problem=problem) for path, problem in found]
+
+
+def _list_desk(project: Project, kind: str) -> list[InputFile]:
+    paths = sorted((project.desk / kind).glob("[0-9]*Z.jsonl"))
+    return [InputFile(kind, path, _fingerprint(path), from_desk=True) for path in paths]
 
 
 def _warn_of_misplaced_table(project: Project) -> None:

@@ -20,8 +20,9 @@ from reviewdesk.inbox.partial_files import cut_short
 from reviewdesk.inbox.sample import sample
 from reviewdesk.inbox.score import Workers, delete_checkpoints, score_images
 from reviewdesk.inbox.stored_batches import StoredBatches
+from reviewdesk.inbox.undated_reviews import date_reviews
 from reviewdesk.lake.batches import Batch, Draw, Refusal, next_timestamp
-from reviewdesk.lake.datasets import BY_KIND, DECISIONS
+from reviewdesk.lake.datasets import BY_KIND, DECISIONS, REVIEWS
 from reviewdesk.lake.releases import active_release
 from reviewdesk.lake.runs import Run, latest_time
 from reviewdesk.lake.store import FORMAT_VERSION
@@ -69,9 +70,12 @@ class Pipeline:
     def _write_batch(self, file: InputFile, path: Path, name: str) -> Batch:
         """Write a file's rows to the lake, and return the ledger record that will commit them."""
         db, dataset, policy = self.db, BY_KIND[file.kind], self.release.policy if self.release else None
-        context = Context(self.project, path, file.path.parent, file.kind, policy, self.started_at)
+        section = None if file.from_desk else file.kind
+        context = Context(self.project, path, file.path.parent, section, policy, self.started_at)
         parsed = parse_file(db, context, LAYOUTS[file.kind])
         refusals.check_failure_rate(db, parsed.bad, parsed.rows_read)
+        if dataset is REVIEWS:
+            parsed = date_reviews(db, parsed, self.stored, file, datetime.fromisoformat(self.run.as_of))
         overlap = self.stored.find_overlap(dataset, parsed.good)
         now = next_timestamp(self.stored.batches)
         rows, draws = self._decide(file, parsed, overlap.earlier, now) if dataset is DECISIONS else (parsed.good, [])

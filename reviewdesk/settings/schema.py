@@ -155,6 +155,12 @@ class Desk(Section):
         description="When a case reaches the desk: at the next `scheduled` run, or when `received`. "
         "`auto` is the first for images and the second for scored logs.",
     )
+    url: Annotated[str, AfterValidator(_endpoint)] = Field(
+        "http://127.0.0.1:8700", description="The address at which reviewers reach the review page, used in links."
+    )
+    lease_minutes: float = Field(
+        10, gt=0, le=1440, description="How long the review page holds a case for a reviewer who gives no input."
+    )
     shifts: list[Shift] = Field([], description="The weekly shifts. With none and no roster file, capacity is NULL.")
 
 

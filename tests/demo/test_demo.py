@@ -101,7 +101,10 @@ def test_it_says_what_is_generated_and_its_next_commands_run(demo, monkeypatch):
     text = invoke("demo", demo["project"]).stdout
     assert "labels, devices, traffic and reviewers are generated" in text
     assert "old-kiosk" in text
-    assert text.endswith(f"report: {demo['project']}/reports/index.html\n")
+    assert f"report: {demo['project']}/reports/index.html\n" in text
+    invite, serve = (shlex.split(line)[1:] for line in text.splitlines()[-2:])
+    assert invoke(*invite).stdout.startswith("http://127.0.0.1:8700/join#")
+    assert serve == ["desk", "serve", "--project", str(demo["project"])]
     assert Path(demo["morning_report"]).is_file()
     for command in text.partition("Look next:\n")[2].partition("\n\n")[0].splitlines() or pytest.fail("no commands"):
         assert invoke(*shlex.split(command)[1:]).exit_code == 0

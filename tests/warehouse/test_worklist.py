@@ -14,7 +14,7 @@ def listed(box, *options):
     return [row["case_id"] for row in box.json("worklist", *options)]
 
 
-def test_urgent_referrals_come_first_then_the_oldest_and_nothing_tells_an_audit(box):
+def test_urgent_cases_come_first_then_the_oldest_and_nothing_tells_an_audit(box):
     box.configure("[desk]\nsecond_review_rate = 0", audit="rate = 1").adopt()
     rows = [
         case("late", "2026-03-02 12:00", 0.5, "blurred"),
@@ -32,14 +32,14 @@ def test_urgent_referrals_come_first_then_the_oldest_and_nothing_tells_an_audit(
     told = box.command("run", "--as-of", "2026-03-04 06:00").stderr
     assert "too old to be drawn for audit (desk.expire_days = 14): 1." in told
     assert "too old to be listed (desk.expire_days = 14): 2." in box.command("worklist").stderr
-    assert listed(box) == ["urgent", "early", "urgent audit", "late"]
-    assert listed(box, "--limit", 1) == ["urgent"]
+    assert listed(box) == ["urgent audit", "urgent", "early", "late"]
+    assert listed(box, "--limit", 1) == ["urgent audit"]
 
     blank = dict.fromkeys(["reviewer", "label", "started_at", "finished_at"])
     photos = box.root / "inbox/scores/photos"
-    assert box.json("worklist")[1:3] == [
-        {"case_id": "early", "received_at": "2026-03-02 09:00:00", "image": str(photos / "b.jpg"), **blank},
-        {"case_id": "urgent audit", "received_at": "2026-03-02 11:00:00", "image": str(photos / "a.jpg"), **blank},
+    assert box.json("worklist")[::2] == [
+        {"case_id": "urgent audit", "image": str(photos / "a.jpg"), **blank},
+        {"case_id": "early", "image": str(photos / "b.jpg"), **blank},
     ]
     assert "blurred" not in box.command("worklist").stdout
 

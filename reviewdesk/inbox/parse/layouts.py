@@ -1,9 +1,15 @@
 """The columns of each input, and the checks that quarantine its rows."""
 
+import re
+
 from reviewdesk.database import literal
 from reviewdesk.inbox.parse.parser import Parser, text_of
 from reviewdesk.inbox.parse.score_columns import NO_SCORES, read_scores
+from reviewdesk.inbox.readers.source import Column
+from reviewdesk.names import CANNOT_JUDGE, fold
 from reviewdesk.sheets import unescape_sql
+
+OTHER_TIME = re.compile(r"(?!started|received).*(time|date|stamp|edat|doneat)|ts|when")  # a folded header
 
 
 def _case_columns(parser: Parser) -> None:
@@ -53,14 +59,27 @@ def scores(parser: Parser) -> None:
     parser.outputs["from_image"] = "false"
 
 
+def _answer(parser: Parser, column: Column | None) -> None:
+    """A `label` that may be "cannot judge", which is the empty string in checks and NULL in the output."""
+    class_of = parser.settings.class_of
+    named = parser.map_distinct(
+        column, lambda text: class_of(text) or ("" if fold(text) == fold(CANNOT_JUDGE) else None)
+    )
+    parser.cast("label", column, lambda _: named, "unknown_class")
+    parser.outputs["label"] = "nullif(label, '')"
+
+
 def reviews(parser: Parser) -> None:
-    parser.class_name("label", parser.find("label", required=True))
+    _answer(parser, parser.find("label", required=True))
     parser.reject_if("label is null", "unanswered", "label")
     parser.id("case_id", "missing_id")
     parser.text("reviewer", required=True, if_empty="missing_reviewer")
     parser.reject_if("lower(reviewer) = '(all)'", "reserved_name", "reviewer")
     parser.outputs |= {"case_id": unescape_sql("case_id"), "reviewer": f"plain_name({unescape_sql('reviewer')})"}
-    parser.time("finished_at", required=True)
+    parser.time("finished_at")
+    # A sheet may have no times. A file that has them under another name must not be dated by its arrival.
+    if not parser.find("finished_at") and any(map(OTHER_TIME.fullmatch, parser.columns)):
+        parser.report_missing("finished_at")
     parser.time("started_at")
     parser.reject_if("finished_at < started_at", "ends_before_start", "finished_at")
     parser.flag("prediction_shown")
@@ -69,11 +88,14 @@ def reviews(parser: Parser) -> None:
 def outcomes(parser: Parser) -> None:
     parser.id("case_id", "missing_id")
     parser.time("observed_at", required=True)
-    parser.class_name("label", label := parser.find("label"))
+    parser.outputs["case_id"] = f"if(source = 'adjudication', {unescape_sql('case_id')}, case_id)"  # from our sheet
+    _answer(parser, label := parser.find("label"))
     parser.optional_text("result")
     if not label and not parser.find("result"):
         parser.report_missing("label or result")
-    parser.reject_if("label is null and result is null", "missing_label", "label")
+    parser.reject_if("label is null and result is null and source = 'adjudication'", "unanswered", "label")
+    parser.outputs["result"] = "if(label = '' and source = 'adjudication', 'cannot_judge', result)"
+    parser.reject_if(f"nullif(label, '') is null and {parser.outputs['result']} is null", "missing_label", "label")
     parser.category("source", "")
     parser.number("audit_probability")
     default_source = "if(isfinite(audit_probability), 'audit', 'outcome')"

@@ -1,0 +1,36 @@
+-- One row per published case that could need a person: the desk's cases received since `$oldest`, and contested cases
+-- of any age. `expired` marks the older ones. On a day whose accepted cases are all labelled, an audit needs no review.
+with whole_days as (
+    select day
+    from selective_risk
+    where day >= $oldest::date
+    group by day
+    having sum(on_whole_days) = sum(accepted)
+)
+
+select
+    case_id,
+    received_at,
+    decided_at,
+    arrived_at,
+    urgent,
+    decision,
+    audited,
+    predicted_class,
+    image,
+    reviews,
+    second_review,
+    show_prediction,
+    result,
+    logged_label,
+    outcome_labels,
+    day in (from whole_days) as on_whole_day,
+    false as expired
+from cases
+where day >= $oldest::date and received_at >= $oldest and (arrived_at is not null or reviewers > 0)
+
+union all by name
+
+select * exclude (day), true as expired
+from contested_cases
+where received_at < $oldest
