@@ -34,7 +34,7 @@ def scratch(folder: Path) -> Iterator[Database]:
             set threads = least(current_setting('threads'), 8);  -- each thread needs a share of that memory
             set temp_directory = {literal(spill)};
         """)
-        db.execute(sql.text("macros/inputs"))
+        db.execute(sql.text("macros/scores") + sql.text("macros/inputs"))
         yield db
 
 
