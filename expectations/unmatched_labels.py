@@ -4,6 +4,10 @@ ROWS = "select line from changed"
 
 
 def suite(fact: Fact) -> Suite:
-    labels = "select case_id from reviews union all select case_id from outcomes"
+    labels = """
+        select case_id from reviews
+        union all
+        select case_id from outcomes anti join recheck_outcomes using (batch, line)
+    """
     waiting = fact(f"select count(*) from ({labels}) anti join rebuilt_cases using (case_id)")
     return [rows(waiting, "every label without a case is listed")]

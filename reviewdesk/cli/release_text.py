@@ -107,7 +107,10 @@ def _guarantee(result: BuildResult) -> str:
     target = f"{100 * limits['max_risk']:g}%"
     if result["certified"]:
         bound = result["selection"]["guarantee"]
-        return f"Certified: risk is at most {target} with {100 * limits['assurance']:g}% assurance ({bound} bound)."
+        promise = f"Certified: risk is at most {target} with {100 * limits['assurance']:g}% assurance ({bound} bound)"
+        if "rechecks" in result and (miss_rate := result["rechecks"]["miss_rate"]):
+            return f"{promise}, if wrong labels hide at most {100 * miss_rate:g}% of the model's errors."
+        return f"{promise}."
     how = "chosen on observed risk" if result["test"] else "adopted as it was"
     return f"Not certified: it was {how}, so it has no guarantee of its {target} target."
 

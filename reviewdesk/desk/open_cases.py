@@ -14,6 +14,7 @@ import pyarrow as pa
 from reviewdesk import sql
 from reviewdesk.database import create, one, records
 from reviewdesk.desk.handover import Answer
+from reviewdesk.desk.rechecks import open_rechecks
 from reviewdesk.desk.state import Task
 from reviewdesk.lake.datasets import REVIEWS
 from reviewdesk.project import Project
@@ -39,6 +40,7 @@ class OpenCases:
             taken = warehouse.execute("select file from batches where status != 'refused'").fetchall()
             self.published_files: set[str] = {file for (file,) in taken}
             candidates = warehouse.sql(sql.text("queries/desk/candidates"), params=since).to_arrow_table()
+        self._rechecks = open_rechecks(project)
         create(self._db, "candidates", candidates)
         self._db.execute(sql.text("macros/labels"))
         for name, value in {
@@ -59,9 +61,17 @@ class OpenCases:
             """,
             {"case_ids": None if case_ids is None else list(case_ids)},
         )
+        judged = {answer["case_id"] for answer in answers if answer["task"] == "adjudicate"}
+        waiting = (case for case in self._rechecks if case["case_id"] not in judged)
+        self._waiting_rechecks = [case for case in waiting if case_ids is None or case["case_id"] in case_ids]
 
     def queue(self, task: Task) -> list[Row]:
-        return records(self._db, sql.text(QUERIES[task]))
+        """The adjudication queue ends with the labelled cases that a build has questioned."""
+        cases = records(self._db, sql.text(QUERIES[task]))
+        if task == "adjudicate":
+            listed = {case["case_id"] for case in cases}
+            cases += [case for case in self._waiting_rechecks if case["case_id"] not in listed]
+        return cases
 
     def reviews_since(self, start: datetime, answers: list[Answer]) -> dict[str, int]:
         self._load(answers)

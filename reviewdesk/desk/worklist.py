@@ -12,9 +12,11 @@ from zoneinfo import ZoneInfo
 
 from reviewdesk.desk.handover import unpublished_answers
 from reviewdesk.desk.open_cases import OpenCases, Row, further_review_chance
+from reviewdesk.desk.rechecks import open_rechecks
 from reviewdesk.desk.state import open_state, state_file
 from reviewdesk.names import CANNOT_JUDGE, plain_name
 from reviewdesk.project import Project
+from reviewdesk.warehouse.versions import Version
 
 Sheet = tuple[list[str], list[list[Any]]]  # the header and the rows
 
@@ -60,9 +62,12 @@ def read_adjudications(project: Project, limit: int | None, share: Share | None 
     now = datetime.now(ZoneInfo(project.settings.timezone)).isoformat(" ", "seconds")
     header = ["case_id", "image", "reason", "prediction", "answers", "label", "source", "observed_at"]
     verdict = [None, "adjudication", now]
+    # A build can question labels before the first run has made a warehouse.
+    rechecks = [] if Version.published(project.root) else open_rechecks(project)
+    cases = rechecks or _open_cases(project).queue("adjudicate")
     return header, [
         [case["case_id"], _image(project, case), case["reason"], case["prediction"], _answers(case), *verdict]
-        for case in _in_share(_open_cases(project).queue("adjudicate"), share)[:limit]
+        for case in _in_share(cases, share)[:limit]
     ]
 
 

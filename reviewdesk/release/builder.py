@@ -11,13 +11,16 @@ import pyarrow.compute as pc
 from reviewdesk.capacity.recent_traffic import Traffic, even_traffic, recent_files
 from reviewdesk.capacity.redeciding import Decider, Redecided, redecide
 from reviewdesk.capacity.roster import SUPPLY_A_ROSTER, Roster, read_roster
+from reviewdesk.desk.rechecks import read_verdicts
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.inbox.parse.score_columns import ROUNDING
 from reviewdesk.lake import Lake, populations
+from reviewdesk.lake.recheck_requests import write_request
 from reviewdesk.lake.releases import BUILDS, TEST_LOOKS, event
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.release import evidence
+from reviewdesk.release.adjudication import LABEL_CONFLICTS, advice
 from reviewdesk.release.conflicts import explain_conflict, failed_test
 from reviewdesk.release.evidence import Candidate
 from reviewdesk.release.population_scores import (
@@ -46,6 +49,7 @@ class BuildInputs:
     project: Project
     folder: Path  # temporary, for draft releases
     source: ScoreSource
+    verdicts: pa.Table  # the lead's, on labelled cases
     roster: Roster
     cases_per_day: float | None
     empirical: bool
@@ -92,7 +96,8 @@ def check_inputs(
         project, threshold=1.0, selection_score=selection_score, model_revision=source.revision, decoding=decoding
     )
     draft = None if model is None else write_release(folder, manifest, project.root / model)
-    return BuildInputs(project, folder, source, roster, cases_per_day, empirical, revision is None, manifest, draft)
+    verdicts, unnamed = read_verdicts(project), revision is None
+    return BuildInputs(project, folder, source, verdicts, roster, cases_per_day, empirical, unnamed, manifest, draft)
 
 
 def calibrate(inputs: BuildInputs) -> Calibrated:
@@ -155,9 +160,11 @@ def evaluate_on_test(inputs: BuildInputs, candidate: Candidate) -> Candidate:
 
 
 def package(inputs: BuildInputs, candidate: Candidate) -> BuildResult:
-    """Write the release unless there is a conflict, and in either case the ledger record and the report."""
+    """Write the release unless there is a conflict. Record the build and its request for verdicts, and report."""
     project, manifest, conflict = inputs.project, candidate.manifest, candidate.conflict
     lake, figures = Lake(project.lake), evidence.assemble(candidate)
+    if conflict and conflict["kind"] in LABEL_CONFLICTS and (queued := figures["rechecks"]["queued"]):
+        conflict["message"] += f" {advice(queued, project.settings.audit.miss_rate)}"
     with project.lock():
         release = None
         if conflict is None:
@@ -168,6 +175,8 @@ def package(inputs: BuildInputs, candidate: Candidate) -> BuildResult:
         if conflict:
             record |= {"conflict": conflict["kind"], "message": conflict["message"]}
             record |= manifest.limits | {"temperature": manifest.temperature}
+        if candidate.request is not None:
+            record |= write_request(lake, candidate.request)
         lake.append(BUILDS, record)
         name = f"release-{release.id}" if release else f"conflict-{len(lake.records(BUILDS))}"
         refresh_warehouse(project)
@@ -200,7 +209,7 @@ def _traffic(inputs: BuildInputs, manifest: Manifest, labelled: dict[str, int]) 
 
 
 def _read(inputs: BuildInputs, name: str, model: Release | None) -> pa.Table:
-    cases = read_scored(inputs.project, name, inputs.source, model)
+    cases = read_scored(inputs.project, name, inputs.source, inputs.verdicts, model)
     low, high = (end.as_py() for end in pc.min_max(cases["logged_confidence"]).values())
     if low is not None and not inputs.manifest.selection_score and (low < 0 or high > 1 + ROUNDING):
         raise UsageError(

@@ -43,6 +43,8 @@ def failed_test(test: HeldOut, limits: PolicySettings) -> Conflict | None:
         f"are {test['errors']:,}. The populations may differ, or labels be wrong: see which devices and classes "
         "stand out in the report. Add labelled receipts before you try again, since every look at the test is counted."
     )
+    if test["spurious_risk"]:
+        message += f" That risk already leaves out {test['spurious_risk']:.2%} for wrong labels; the count does not."
     return {"kind": "test", "message": message}
 
 
@@ -63,8 +65,8 @@ def _model_quality(search: Search) -> Conflict:
         f"No threshold meets {_target(limits)} with a coverage of {limits.min_coverage:.0%} or more. The best within "
         f"reach is an observed risk of {best.risk:.2%} at {best.coverage:.1%} coverage (threshold {best.cutoff:.6g}).",
         f"The observed risk meets the target only up to {widest:.1%} coverage." if widest else "",
-        "Check the confident mistakes in the report, since their labels may be what is wrong. Otherwise it takes a "
-        f"better model, or a max_risk of about {percent(best.risk if search.empirical else provable)}.",
+        "If the labels are right, it takes a better model, or a max_risk of about "
+        f"{percent(best.risk if search.empirical else provable)}.",
     ]
     verdicts = judge_devices(search.cases, best.cutoff, limits.max_risk, limits.assurance)
     failed = tuple(name for name, judged in verdicts.items() if judged["verdict"] == "failed")
@@ -92,6 +94,11 @@ def _labels(search: Search, threshold_share: float) -> Conflict:
             f"The observed risk can meet {_target(limits)} ({_figures(_outcome(search))}), but "
             f"{cases.receipts:,} labelled receipts cannot certify that with {limits.assurance * 100:g}% assurance."
         )
+        if miss_rate := cases.noise.miss_rate:
+            cause += (
+                f" Only contradictions were rechecked, so with audit.miss_rate = {miss_rate:g} the labels must show "
+                f"a risk under {cases.noise.observable(limits.max_risk):.2%}."
+            )
     if POOL in cases.mix.unlabelled:
         remedy = "There are too many to label each. If `device` holds serial numbers, give the device's model instead."
         return {"kind": "labels", "message": f"{cause} {remedy}", "receipts": None, "by_device": {}}

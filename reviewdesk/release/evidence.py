@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reviewdesk.capacity.workload import weekly
+from reviewdesk.release.adjudication import LABEL_CONFLICTS, OPEN, contradictions, is_rechecked
 from reviewdesk.release.notes import notes
 from reviewdesk.release.population_scores import logits_and_labels
 from reviewdesk.release.results import (
@@ -20,6 +22,7 @@ from reviewdesk.release.results import (
     Evidence,
     HeldOut,
     Recall,
+    Rechecks,
     Selection,
 )
 from reviewdesk.release.search import Search
@@ -30,7 +33,7 @@ from reviewdesk.stats.arrays import Mask
 from reviewdesk.stats.calibration import TemperatureFit, calibration_figures
 from reviewdesk.stats.devices import judge_devices
 from reviewdesk.stats.estimation import estimate_risk
-from reviewdesk.stats.labelled_cases import labelled_cases
+from reviewdesk.stats.labelled_cases import LabelledCases, labelled_cases
 
 CURVE_POINTS = 50
 CURVE_COLUMNS = ("cutoff", "coverage", "risk", "bound", "eligible")
@@ -49,12 +52,20 @@ class Candidate:
     conflict: Conflict | None = None
     test: HeldOut | None = None
 
+    @cached_property
+    def request(self) -> pa.Table | None:
+        """The cases that replace the labelled ones in the adjudication queue; None to leave the queue as it is."""
+        found = contradictions(self.populations)
+        if is_rechecked(self.search.population) or (self.conflict and self.conflict["kind"] in LABEL_CONFLICTS):
+            return found
+        return found.slice(0, 0) if self.manifest.certified and not self.conflict else None
+
 
 def assemble(candidate: Candidate) -> Evidence:
     search, populations, manifest = candidate.search, candidate.populations, candidate.manifest
     settings, cutoff = search.settings, search.finding.cutoff
     selection: Selection = {"guarantee": search.certificate.guarantee, "cutoff": cutoff, "curve": [*_curve(search)]}
-    at_cutoff = None if cutoff is None else _evaluate(search.population, search, cutoff)
+    at_cutoff = None if cutoff is None else _evaluate(search.population, search.cases, search, cutoff)
     evidence: Evidence = {
         "populations": {name: _counts(cases) for name, cases in populations.items()},
         "calibration": candidate.calibration,
@@ -64,6 +75,7 @@ def assemble(candidate: Candidate) -> Evidence:
         "rostered_hours": weekly(search.roster.capacity) / settings.desk.cases_per_reviewer_hour,
         "selection": cast(Selection, {**selection, **(at_cutoff or {})}),
         "mistakes": _confident_mistakes(search.pilot, search.population),
+        "rechecks": _rechecks(candidate),
     }
     if candidate.model and candidate.test:
         evidence |= {"precision": manifest.precision, "precision_trial": manifest.precision_trial}
@@ -87,17 +99,39 @@ def held_out(cases: pa.Table, search: Search, policy: Policy, earlier_looks: lis
     """The test population at the frozen threshold. `earlier_looks` has its size at each. Recall is unweighted."""
     decided = policy.decide(cases.select(["confidence", "fallback"]), cases["device"])
     cases = cases.append_column("accepted", pc.equal(decided["decision"], "accept"))
-    found = _evaluate(cases, search, policy.threshold)
+    weighted = search.weigh_test(cases, policy.threshold)
+    found = _evaluate(cases, weighted, search, policy.threshold)
     for device, own in _by_device(cases):
         found["devices"][device] = cast(DeviceFigures, {**found["devices"][device], **_recall(own, policy.classes)})
     looks, unseen = len(earlier_looks) + 1, max(len(cases) - max(earlier_looks, default=0), 0)
     recall = _recall(cases, policy.classes)
-    return {"threshold": policy.threshold, **found, **recall, "looks": looks, "unseen_cases": unseen}
+    return {
+        "threshold": policy.threshold,
+        **found,
+        **recall,
+        "looks": looks,
+        "unseen_cases": unseen,
+        "spurious_risk": weighted.noise.spurious,
+    }
 
 
 def _counts(cases: pa.Table) -> dict[str, int]:
     receipts, unscored = pc.count_distinct(cases["receipt_id"]).as_py(), pc.count(cases["fallback"]).as_py()
     return {"cases": len(cases), "receipts": receipts, "unscored": unscored}
+
+
+def _rechecks(candidate: Candidate) -> Rechecks:
+    search, request = candidate.search, candidate.request
+
+    def count(condition: pc.Expression) -> int:
+        return sum(len(cases.filter(condition)) for cases in candidate.populations.values())
+
+    return {
+        "adjudicated": count(pc.field("adjudicated")),
+        "relabelled": count(pc.field("label") != pc.field("frozen_label")),
+        "queued": 0 if request is None else len(request.filter(OPEN)),
+        "miss_rate": search.cases.noise.miss_rate,
+    }
 
 
 def _traffic(search: Search) -> BuildTraffic:
@@ -119,8 +153,8 @@ def _confident_mistakes(*populations: pa.Table) -> list[dict[str, Any]]:
     return wrong.sort_by([("confidence", "descending"), ("case_id", "ascending")]).slice(0, MISTAKES).to_pylist()
 
 
-def _evaluate(cases: pa.Table, search: Search, cutoff: float) -> Evaluation:
-    limits, weighted = search.limits, search.weigh(cases)
+def _evaluate(cases: pa.Table, weighted: LabelledCases, search: Search, cutoff: float) -> Evaluation:
+    limits = search.limits
     verdicts = judge_devices(weighted, cutoff, limits.max_risk, limits.assurance)
     shares, labelled = search.traffic.mix, cases_by_device(cases)
     undefined = estimate_risk(labelled_cases([], []), cutoff)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from reviewdesk.release.results import BuildTraffic, Evaluation, Evidence, HeldOut
+from reviewdesk.release.results import BuildTraffic, Evaluation, Evidence, HeldOut, Rechecks
 from reviewdesk.stats.mix import Mix
 from reviewdesk.wording import listed
 
@@ -34,6 +34,8 @@ def notes(
         yield "The labelled cases have a confidence and no logits, so no temperature was fitted."
     elif evidence["calibration"]["at_limit"]:
         yield "The calibration labels do not pin the temperature down, so do not read confidences as probabilities."
+    if (rechecks := evidence["rechecks"])["adjudicated"]:
+        yield _rechecks_note(rechecks)
     outside = mix.stray | (mix.unlabelled if evidence["selection"]["guarantee"] == "none" else {})
     if outside:
         yield (
@@ -53,6 +55,18 @@ def notes(
         )
     if test := evidence["test"]:
         yield from _test_notes(test, evidence["limits"]["max_risk"])
+
+
+def _rechecks_note(rechecks: Rechecks) -> str:
+    note = "Verdicts on labelled cases: {adjudicated:,}, of which {relabelled:,} changed a label.".format(**rechecks)
+    if miss_rate := rechecks["miss_rate"]:
+        note += (
+            " Only labels that contradict the model were rechecked, so the upper bounds allow for "
+            f"{100 * miss_rate:g}% of its errors being hidden by a wrong label that agrees (audit.miss_rate)."
+        )
+    if rechecks["queued"]:
+        note += f" In the queue (`reviewdesk worklist --adjudicate`): {rechecks['queued']:,}."
+    return note
 
 
 def _load_note(traffic: BuildTraffic, selection: Evaluation) -> str:
@@ -84,6 +98,12 @@ def _test_notes(test: HeldOut, max_risk: float) -> Iterator[str]:
         yield (
             f"The test's risk, {test['risk']:.2%} at {test['coverage']:.1%} coverage, is over the target, by no more "
             "than chance can explain."
+        )
+    if test["spurious_risk"]:
+        yield (
+            "The test's labels could not be rechecked before it was opened. Its risk leaves out "
+            f"{test['spurious_risk']:.2%} for wrong ones, going by the threshold population's verdicts; its upper end "
+            "and its count of errors do not. For a sharper test, adjudicate the queue and build again."
         )
     if failed := [name for name, own in test["devices"].items() if own["verdict"] == "failed"]:
         yield f"On the test population, {listed(failed, most=7)} failed the target. Consider always_review."

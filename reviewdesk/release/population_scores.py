@@ -13,6 +13,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import SPLITS, check_labels, frozen_image, read_membership, read_population
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import SETTINGS_FILE, Project
+from reviewdesk.release.adjudication import with_verdicts
 from reviewdesk.scoring.policy import STORED_SCORES, Policy, as_matrix
 from reviewdesk.scoring.release import Release
 from reviewdesk.storage.s3 import S3Path
@@ -72,9 +73,12 @@ def find_source(project: Project, with_model: bool, revision: str | None) -> Sco
     return ScoreSource(files, revision, with_model or pc.any(usable["has_logits"]).as_py())
 
 
-def read_scored(project: Project, name: str, source: ScoreSource, model: Release | None) -> pa.Table:
-    """One population's cases, with the columns of `STORED_SCORES`."""
+def read_scored(
+    project: Project, name: str, source: ScoreSource, verdicts: pa.Table, model: Release | None
+) -> pa.Table:
+    """One population's cases, with their verdicts and the columns of `STORED_SCORES`."""
     cases = read_population(Lake(project.lake), name).filter(pc.field("file").isin(source.files))
+    cases = with_verdicts(cases, verdicts)
     check_labels(name, cases, project.settings.classes)
     unscored = pc.and_(cases["logits"].is_null(), cases["logged_class"].is_null())
     cases = cases.append_column("fallback", pc.if_else(unscored, "missing_scores", None))

@@ -33,6 +33,7 @@ class HeldOut(Evaluation, Recall):
     threshold: float
     looks: int
     unseen_cases: int
+    spurious_risk: float  # taken off each risk, for wrong labels that have no verdict yet
 
 
 class Selection(TypedDict):
@@ -49,6 +50,15 @@ class BuildTraffic(TrafficFigures):
     mix_from: str
 
 
+class Rechecks(TypedDict):
+    """The adjudication of labels, in the populations that the build read."""
+
+    adjudicated: int
+    relabelled: int
+    queued: int  # cases that now wait for a verdict
+    miss_rate: float  # that the threshold's bound allows for; 0 unless its population has a verdict
+
+
 class Evidence(TypedDict):
     populations: dict[str, dict[str, int]]
     calibration: dict[str, Any] | None  # the fields of `TemperatureFit`, and `devices`
@@ -58,6 +68,7 @@ class Evidence(TypedDict):
     rostered_hours: float
     selection: Selection
     mistakes: list[dict[str, Any]]  # rows of the populations
+    rechecks: NotRequired[Rechecks]  # older releases have none
     precision: NotRequired[str]
     precision_trial: NotRequired[PrecisionTrial | None]
     notes: NotRequired[list[str]]

@@ -6,15 +6,18 @@ from functools import cached_property
 from typing import Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reviewdesk.capacity.recent_traffic import Traffic
 from reviewdesk.capacity.redeciding import Redecided
 from reviewdesk.capacity.roster import Roster
 from reviewdesk.capacity.workload import Workload, desk_arrivals
+from reviewdesk.release.adjudication import CONTRADICTED, OPEN, OVERTURNED, is_rechecked
 from reviewdesk.settings.schema import PolicySettings, Settings
-from reviewdesk.stats.bounds import within
+from reviewdesk.stats.bounds import CLEAN, LabelNoise, within
 from reviewdesk.stats.certification import Certificate, certify_cases
 from reviewdesk.stats.devices import failing_devices
+from reviewdesk.stats.estimation import estimate_risk
 from reviewdesk.stats.labelled_cases import LabelledCases, labelled_cases
 from reviewdesk.stats.remedies import Reach, best_within_reach
 
@@ -42,13 +45,33 @@ class Search:
 
     @cached_property
     def cases(self) -> LabelledCases:
-        return self.weigh(self.population)
+        return self.weigh(self.population, self._hidden_errors(self.population))
 
-    def weigh(self, cases: pa.Table) -> LabelledCases:
+    def weigh_test(self, cases: pa.Table, cutoff: float) -> LabelledCases:
+        """The test's contradictions cannot be adjudicated before it is opened, so at first many are wrong labels.
+
+        Those are taken to be as common as the verdicts showed them to be in the threshold population.
+        """
+        noise, accepted = self._hidden_errors(self.population, cases), cases.filter(pc.field("confidence") >= cutoff)
+        if is_rechecked(self.population) and (waiting := len(accepted.filter(OPEN))):
+            overturned = pc.is_in(self.population["case_id"], self.population.filter(OVERTURNED)["case_id"])
+            as_errors = self.population.drop_columns("error").append_column("error", overturned)
+            rate = estimate_risk(self.weigh(as_errors), cutoff, self.limits.assurance)
+            share = waiting / len(accepted.filter(CONTRADICTED))
+            noise = LabelNoise(noise.miss_rate, share * (rate["risk"] or 0), share * (rate["risk_high"] or 0))
+        return self.weigh(cases, noise)
+
+    def _hidden_errors(self, *populations: pa.Table) -> LabelNoise:
+        """Rechecking only contradictions removes the false errors and leaves the hidden ones, so allow for those."""
+        return LabelNoise(self.settings.audit.miss_rate) if any(map(is_rechecked, populations)) else CLEAN
+
+    def weigh(self, cases: pa.Table, noise: LabelNoise = CLEAN) -> LabelledCases:
         receipts = cases["receipt_id"].combine_chunks().dictionary_encode().indices.to_numpy()
         confidence, errors, devices = (cases[name].to_numpy() for name in ("confidence", "error", "device"))
         mix = None if self.decided.traffic.is_stated else self.decided.traffic.mix
-        return labelled_cases(confidence, errors, receipts, devices, mix=mix, always_review=self.limits.always_review)
+        return labelled_cases(
+            confidence, errors, receipts, devices, mix=mix, always_review=self.limits.always_review, noise=noise
+        )
 
     def traffic_at(self, cases: LabelledCases, cutoff: float) -> Traffic:
         """The traffic decided by its own confidences. A device with none has the coverage of the labelled `cases`."""

@@ -118,6 +118,12 @@ class Audit(Section):
     confirm: bool = Field(
         True, description="An audit that contradicts the model needs a second reviewer. False for a desk of one."
     )
+    miss_rate: float = Field(
+        0.2,
+        ge=0,
+        lt=1,
+        description="Upper bounds allow for a lone reviewer missing this share of the errors.",
+    )
 
 
 class Shift(Section):

@@ -19,6 +19,22 @@ def within(risk: ArrayLike, max_risk: float) -> NDArray[np.bool_]:
 
 
 @dataclass(frozen=True)
+class LabelNoise:
+    """What wrong labels do to the observed risk. The default is for labels that are right."""
+
+    miss_rate: float = 0.0  # the most of the model's errors, as a share, that are hidden by a label that agrees
+    spurious: float = 0.0  # the estimated part of the observed risk in which the label is wrong and the model right
+    spurious_high: float = 0.0  # an upper bound on that
+
+    def observable(self, risk: float) -> float:
+        """The least that the labels would show of this true risk."""
+        return risk * (1 - self.miss_rate)
+
+
+CLEAN = LabelNoise()
+
+
+@dataclass(frozen=True)
 class Tally:
     """For each cutoff, sums over receipts of accepted weight, error weight, and their products."""
 
@@ -28,26 +44,27 @@ class Tally:
     errors_squared: Floats
     products: Floats  # accepted * errors
     heaviest: float  # the largest total weight of one receipt
+    noise: LabelNoise
 
     @property
     def risk(self) -> Floats:
-        """The observed risk; NaN where nothing is accepted."""
-        return self.errors / np.where(self.accepted > 0, self.accepted, np.nan)
+        """The observed risk, less its spurious part; NaN where nothing is accepted."""
+        return np.maximum(self.errors / np.where(self.accepted > 0, self.accepted, np.nan) - self.noise.spurious, 0)
 
     def upper(self, assurance: float) -> Floats:
         """One-sided upper bound on risk, for a cutoff fixed beforehand; 1 where nothing is accepted."""
         wrong, right = self._beta_parameters(error=1)
-        return np.where(right > 0, betaincinv(wrong, right, assurance), 1.0)
+        return np.minimum(np.where(right > 0, betaincinv(wrong, right, assurance), 1) / (1 - self.noise.miss_rate), 1)
 
     def lower(self, assurance: float) -> Floats:
         """One-sided lower bound on risk, for a cutoff fixed beforehand; 0 where there is no error."""
         wrong, right = self._beta_parameters(error=0)
-        return np.where(wrong > 0, betaincinv(wrong, right, 1 - assurance), 0.0)
+        return np.maximum(np.where(wrong > 0, betaincinv(wrong, right, 1 - assurance), 0) - self.noise.spurious_high, 0)
 
     def p_value(self, max_risk: float) -> Floats:
         """One-sided p-value for the null hypothesis that risk is at least `max_risk`."""
         wrong, right = self._beta_parameters(error=1)
-        return np.where(right > 0, betaincc(wrong, right, max_risk), 1.0)
+        return np.where(right > 0, betaincc(wrong, right, self.noise.observable(max_risk)), 1.0)
 
     def _beta_parameters(self, error: int) -> tuple[Floats, Floats]:
         """Effective numbers of wrong and right receipts, after adding a pseudo-receipt of the largest weight.

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from reviewdesk.errors import UsageError
 from reviewdesk.stats.arrays import Floats
-from reviewdesk.stats.bounds import within
+from reviewdesk.stats.bounds import LabelNoise, within
 from reviewdesk.stats.labelled_cases import LabelledCases, labelled_cases
 from reviewdesk.stats.remedies import best_within_reach
 
@@ -69,13 +69,15 @@ def certify(
     always_review: Collection[str] = (),
     min_coverage: float = 0.0,
     empirical: bool = False,
+    miss_rate: float = 0.0,
 ) -> Certificate:
     """The lowest threshold whose risk, per case, is at most `max_risk` with probability `assurance`.
 
     `confidence` is on any scale, and NaN counts as referred. `errors` is 1 where the predicted class is wrong.
     `groups` holds receipt ids. `mix` gives each of the `devices` its cases in the traffic, or its share. Cases of
     `always_review` devices are no evidence, and count against coverage. `empirical` uses the observed risk in place of
-    a test, and guarantees nothing.
+    a test, and guarantees nothing. `miss_rate` is the most of the model's errors, as a share, that `errors` may miss
+    because a wrong label agrees with the prediction.
 
     `pilot` is `(confidence, errors)` of other receipts, optionally followed by their `groups` and `devices`. It chooses
     the grid and the starting points: a misleading pilot costs coverage, never the guarantee.
@@ -87,7 +89,10 @@ def certify(
     these cases' own confidences, and exactness also needs errors not to grow rarer as confidence falls. Unequal or
     differing captures, or a mix unlike the labels', make it `approximate`: checked by simulation, not proven.
     """
-    cases = labelled_cases(confidence, errors, groups, devices, mix=mix, always_review=always_review)
+    if not 0 <= miss_rate < 1:
+        raise UsageError(f"miss_rate is {miss_rate}. Give a share from 0 to under 1, such as 0.2 for 20%.")
+    noise = LabelNoise(miss_rate)
+    cases = labelled_cases(confidence, errors, groups, devices, mix=mix, always_review=always_review, noise=noise)
     guide = None
     if pilot is not None:
         if not isinstance(pilot, tuple | list) or not 2 <= len(pilot) <= 4:
@@ -123,7 +128,9 @@ def certify_cases(
 
     certified = np.zeros(len(cutoffs), bool)
     if len(cutoffs) and not empirical and not cases.mix.unlabelled:
-        plan = _AlphaPlan(max_risk, 1 - assurance, min_coverage, float(cases.share(tally.heaviest)))
+        plan = _AlphaPlan(
+            cases.noise.observable(max_risk), 1 - assurance, min_coverage, float(cases.share(tally.heaviest))
+        )
         certified = _fixed_sequence_test(tally.p_value(max_risk), plan.alphas(cutoffs, cases, pilot))
 
     meets = within(tally.risk, max_risk) if empirical else certified
@@ -169,7 +176,7 @@ def _fixed_sequence_test(p_values: Floats, alphas: Floats) -> NDArray[np.bool_]:
 class _AlphaPlan:
     """The starting points of the fixed-sequence test. They never depend on the errors of the cases under test."""
 
-    max_risk: float
+    max_risk: float  # as the labels would show it
     alpha: float  # 1 - assurance
     min_coverage: float
     receipt_share: float  # the largest share of the traffic that one receipt represents

@@ -45,6 +45,6 @@ def estimate_risk(cases: LabelledCases, threshold: float, assurance: float = 0.9
         risk_high=defined(tally.upper(each_side)),
         at_least=defined(tally.lower(assurance)),
         at_most=defined(tally.upper(assurance)),
-        exact=cases.exact,
+        exact=cases.exact and not cases.noise.spurious_high,
         reviews_per_100=None if coverage is None else max(100 * (1 - coverage), 0),
     )

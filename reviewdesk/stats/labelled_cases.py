@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from reviewdesk.errors import UsageError
 from reviewdesk.stats.arrays import Floats
-from reviewdesk.stats.bounds import Tally
+from reviewdesk.stats.bounds import CLEAN, LabelNoise, Tally
 from reviewdesk.stats.mix import Mix, weigh
 
 Codes = NDArray[np.intp]
@@ -28,6 +28,7 @@ class LabelledCases:
     weight: Floats
     devices: dict[str, int]  # each device's number of receipts, in order of name
     mix: Mix
+    noise: LabelNoise
 
     @cached_property
     def receipts(self) -> int:
@@ -90,6 +91,7 @@ class LabelledCases:
             errors_squared=total(wrong * (2 * wrong_before + wrong)),
             products=total(scaled * (wrong_before + wrong) + wrong * accepted_before),
             heaviest=float(np.bincount(self.receipt, single).max(initial=0)) or 1.0,
+            noise=self.noise,
         )
 
     @cached_property
@@ -140,6 +142,7 @@ def labelled_cases(
     *,
     mix: Mapping[str, float] | None = None,
     always_review: Collection[str] = (),
+    noise: LabelNoise = CLEAN,
 ) -> LabelledCases:
     """Validate one population, and post-stratify it to the traffic's device mix.
 
@@ -181,6 +184,7 @@ def labelled_cases(
         weight=np.array([weighted.weights[name] for name in kept])[device[rows]],
         devices={name: receipts[name] for name in kept},
         mix=weighted,
+        noise=noise,
     )
 
 

@@ -81,6 +81,7 @@ class Draft:
             alerts.add_inputs(db, settings, plan.runs)
             inputs.add_explanations(db, lake)
             inputs.add_releases(db, lake)
+            inputs.add_rechecks(db, lake)
 
         with self.checker.contracts_first():
             for file in build_order(db):

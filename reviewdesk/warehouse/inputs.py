@@ -10,7 +10,7 @@ from cronsim import CronSim
 
 from reviewdesk import sql
 from reviewdesk.database import Database, create, open_files, parquet
-from reviewdesk.lake import Lake, explanations
+from reviewdesk.lake import Lake, explanations, recheck_requests
 from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, OUTCOMES, QUARANTINE, REVIEWS, ROSTER, TIME, Dataset
 from reviewdesk.lake.releases import ACTIVATIONS, BUILDS
@@ -108,6 +108,14 @@ def add_explanations(db: Database, lake: Lake) -> None:
         db.execute(f"create view lake_explanations as from {parquet(explanations.files(lake, tests))}")
     else:
         create(db, "lake_explanations", explanations.SCHEMA.empty_table())
+
+
+def add_rechecks(db: Database, lake: Lake) -> None:
+    """Create `lake_rechecks`: the labelled cases that each build sent to adjudication."""
+    if paths := recheck_requests.request_files(lake, recheck_requests.requests(lake)):
+        db.execute(f"create view lake_rechecks as from {parquet(paths)}")
+    else:
+        create(db, "lake_rechecks", recheck_requests.SCHEMA.empty_table())
 
 
 def add_settings(db: Database, settings: Settings) -> None:

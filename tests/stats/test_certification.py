@@ -219,3 +219,16 @@ def test_one_label_of_a_stray_device_is_no_worse_than_none():
 def test_bad_input_is_refused_with_its_cause(changes, message):
     with pytest.raises(UsageError, match=message):
         certify(**{"confidence": [0.9, 0.8], "errors": [0, 1], "max_risk": 0.02} | changes)
+
+
+@pytest.mark.parametrize("piloted", [False, True])
+def test_a_miss_rate_takes_the_count_of_a_target_that_is_lower_by_that_share(piloted):
+    def certificate(count, miss_rate=0.2):
+        pilot = (np.ones(100), np.zeros(100)) if piloted else None
+        return certify(np.ones(count), np.zeros(count), 0.02, pilot=pilot, miss_rate=miss_rate)
+
+    assert 0.984**186 < 0.05 < 0.984**185
+    assert certificate(185).threshold is None
+    assert certificate(186).bound == pytest.approx((1 - 0.05 ** (1 / 186)) / 0.8)
+    with pytest.raises(UsageError, match="miss_rate is 1"):
+        certificate(186, 1)

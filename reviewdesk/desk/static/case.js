@@ -18,6 +18,7 @@ const REASONS = {
   cannot_judge: "Reviewers could not judge this audit.",
   disputed: "A reviewer contradicts the model, and no further review has settled it.",
   tied: "The reviewers are tied.",
+  labelled: "This case's label contradicts the model. The next release build uses your verdict.",
 };
 
 const byId = (id) => document.getElementById(id);
