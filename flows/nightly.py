@@ -8,7 +8,7 @@ from reviewdesk.expectations import runner
 from reviewdesk.flows.guards import guarded_lock, guarded_run, notifying_failure
 from reviewdesk.flows.runtime.launch import Flow
 from reviewdesk.flows.runtime.tasks import task
-from reviewdesk.inbox.discovery import InputFile
+from reviewdesk.inbox.discovery import Inbox, InputFile
 from reviewdesk.inbox.intake import new_files, take_files
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
@@ -24,7 +24,8 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
     opened, version = Project(project), None
     with guarded_lock(opened):
         with guarded_run(opened, as_of) as run:
-            if files := task("find new files", _find, retry=True)(opened):
+            files, run.ignored = task("find new files", _find, retry=True)(opened)
+            if files:
                 run = task("score, decide and store", _store, retry=True)(opened, files, run)
             if plan := task("plan", plan_build)(opened, run, rebuild):
                 from reviewdesk.warehouse.building import Draft, drafting  # slow, and not needed if nothing is new
@@ -41,8 +42,10 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
             return summarize(opened, run, page)
 
 
-def _find(project: Project) -> list[InputFile]:
-    return hand_over_answers(project) + new_files(project)
+def _find(project: Project) -> Inbox:
+    refused = hand_over_answers(project)
+    files, ignored = new_files(project)
+    return Inbox(refused + files, ignored)
 
 
 def _store(project: Project, files: list[InputFile], run: Run) -> Run:

@@ -38,6 +38,11 @@ def scratch(folder: Path) -> Iterator[Database]:
         yield db
 
 
+def spill_folder(db: Database) -> Path:
+    """A scratch database's temporary folder, for files that must last as long as its queries."""
+    return Path(one(db, "select current_setting('temp_directory')"))
+
+
 def literal(value: object) -> str:
     return "'" + str(value).replace("'", "''") + "'"
 

@@ -49,6 +49,7 @@ def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
         lines += [table(list(batches[0]), [list(batch.values()) for batch in batches]), ""]
     if any(batch["quarantined"] for batch in batches):
         lines.append('To see the bad rows: reviewdesk query "select * from quarantine"')
+    lines += _ignored_lines(summary)
     if summary["status"] == "published":
         lines.append(f"Published warehouse.duckdb. Days rebuilt: {summary['days_rebuilt']:,}.")
     else:
@@ -81,6 +82,7 @@ def status(root: Path, as_json: bool) -> None:
     lines.append(f"Unmatched labels: {state['unmatched_labels']:,}")
     if state["reviews_before_arrival"]:
         lines.append(f"Reviews that end before their case reached the desk: {state['reviews_before_arrival']:,}")
+    lines += _ignored_lines(state)
     lines.append(f"Refused files: {len(state['refused'])}")
     show(as_json, state, "\n".join(lines + [f"  {refusal['message']}" for refusal in state["refused"]]))
 
@@ -100,6 +102,11 @@ def retract(batch: str, root: Path, as_json: bool) -> None:
         "To have the same file read again, as after correcting a setting, change it: a blank line at its end is enough."
     )
     show(as_json, {"batch": found.batch, "file": found.file, "status": "retracted"}, text)
+
+
+def _ignored_lines(state: "RunSummary | Status") -> list[str]:
+    counts = [f"{each['files']:,} {each['reason']} (such as {each['example']})" for each in state["ignored"]]
+    return [f"Ignored files: {', '.join(counts)}"] if counts else []
 
 
 def _state_lines(state: "RunSummary | Status") -> list[str]:

@@ -1,4 +1,4 @@
-"""Find the input files, and identify each by a hash of its content."""
+"""Account for every file in the inbox: ignore it for a reason, or identify it by a hash of its content."""
 
 import logging
 import os
@@ -7,14 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from reviewdesk.errors import InaccessibleError, Refused
 from reviewdesk.files import read_cache, sha256, temporary_folder, write_cache
-from reviewdesk.inbox.readers.formats import TABLE_SUFFIXES
+from reviewdesk.inbox.file_names import IGNORED_FOLDERS, IMAGE, ignored_as, lakehouse_tables
+from reviewdesk.inbox.readers.signatures import signature
+from reviewdesk.lake.runs import Ignored
 from reviewdesk.project import INPUTS, Project
-from reviewdesk.storage.s3 import SCHEME, S3Path, at_once
+from reviewdesk.storage.s3 import SCHEME, S3Path, Stamp, at_once
 
-HIDDEN_PREFIXES = (".", "~", "_temporary", "__MACOSX")
 TIMESTAMP_RESOLUTION_NS = 2e9  # a file newer than this could be rewritten without its times changing
 
 Fingerprint = list[int]  # modification and change times in nanoseconds, size and inode; empty if the file is gone
@@ -27,33 +29,56 @@ class InputFile:
     kind: str
     path: Path | S3Path
     fingerprint: Fingerprint = field(default_factory=list)
-    batch: str = ""  # the start of its SHA-256; empty if it cannot be opened
+    digest: str = ""  # the start of its SHA-256; empty if it cannot be opened
+    batch: str = ""  # the id that its batch will have
     problem: str | None = None  # why it cannot be opened; `path` may then be a folder
-    from_desk: bool = False  # written from the review page's answers, so no `[inputs.*]` setting applies
+    from_desk: bool = False  # the review page wrote it, so no `[inputs.*]` setting applies
 
     def has_changed(self) -> bool:
         return _fingerprint(self.path) != self.fingerprint
 
 
-def find_files(project: Project) -> list[InputFile]:
-    """Every table in the inbox: cases before labels, and by name within an input. Hashes are cached by fingerprint."""
-    cached = read_cache(cache := project.work / "hashes.json")
-    listed = [file for kind in INPUTS for file in _list_desk(project, kind) + _list_input(project, kind)]
-    changed = [file for file in listed if file.fingerprint != cached.get(str(file.path), [None])[0]]
-    ids = {path: batch for path, (_, batch) in cached.items()}
-    ids |= at_once(lambda file: (str(file.path), _batch_id(project, file)), changed)
-    files = [replace(file, batch=ids[str(file.path)]) for file in listed]
-    cutoff = time.time_ns() - TIMESTAMP_RESOLUTION_NS
-    stable = [file for file in files if file.batch and max(file.fingerprint[:2], default=cutoff) < cutoff]
-    if (updated := {str(file.path): [file.fingerprint, file.batch] for file in stable}) != cached:
-        write_cache(cache, updated)
-    _warn_of_misplaced_table(project)
-    return files
+class Inbox(NamedTuple):
+    files: list[InputFile]
+    ignored: list[Ignored]
+
+
+def find_files(project: Project) -> Inbox:
+    """Cases come before labels, and the files of an input are in order of name."""
+    listed: list[InputFile] = []
+    ignored: dict[str, Ignored] = {}
+
+    def ignore(reason: str, folder: Path | S3Path, name: str) -> None:
+        if reason not in ignored:
+            ignored[reason] = {"reason": reason, "files": 0, "example": project.relative(folder / name)}
+        ignored[reason]["files"] += 1
+
+    for kind in INPUTS:
+        answers = sorted((project.desk / kind).glob("[0-9]*Z.jsonl"))
+        listed += [InputFile(kind, path, _fingerprint(path), from_desk=True) for path in answers]
+        folder, entries = project.inbox(kind), _list_input(project, kind)
+        for name in sorted(entries, key=lambda name: name.split("/")):
+            if reason := ignored_as(name):
+                ignore(reason, folder, name)
+            elif isinstance(entry := entries[name], str):
+                listed.append(InputFile(kind, folder / name, problem=entry))
+            else:
+                fingerprint = _object_fingerprint(*entry) if entry else _fingerprint(folder / name)
+                listed.append(InputFile(kind, folder / name, fingerprint))
+    files = _with_digests(project, listed)
+    for file in (file for file in files if file.digest == IMAGE):
+        ignore(IMAGE, file.path, "")
+    files = [file for file in files if file.digest != IMAGE]
+    if IMAGE in ignored and not any(file.kind in ("receipts", "scores") for file in files):
+        remedy = "List the images in a CSV in inbox/receipts, with case_id, received_at and image"
+        log.warning("%s is not read, since no table lists it. %s.", ignored[IMAGE]["example"], remedy)
+    _warn_of_misplaced_file(project)
+    return Inbox(files, [ignored[reason] for reason in sorted(ignored)])
 
 
 @contextmanager
 def local_copy(project: Project, file: InputFile) -> Iterator[Path]:
-    """The file's path, or a temporary download. That keeps the folder names, which can be Hive partition columns."""
+    """The file's path, or a temporary download of the same name."""
     if file.problem:
         raise Refused(file.problem)
     if isinstance(file.path, Path):
@@ -69,67 +94,95 @@ def local_copy(project: Project, file: InputFile) -> Iterator[Path]:
         yield copy
 
 
-def _batch_id(project: Project, file: InputFile) -> str:
+def enclosing_table(folder: Path | S3Path) -> str | None:
+    """The refusal for a folder that is a lakehouse table, or that table's data folder or one of its partitions."""
+    while (name := str(folder).rpartition("/")[2]) == "data" or "=" in name:
+        folder = folder.parent
+    names = []
+    for part in ("_delta_log", "metadata", ".hoodie"):
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            place = folder / part
+            names += [f"{part}/{name}" for name in (os.listdir(place) if isinstance(place, Path) else place.listing())]  # noqa: PTH208
+    return next(map(_table_problem, lakehouse_tables(names).values()), None)
+
+
+def _table_problem(table_format: str) -> str:
+    return (
+        f"it belongs to a table in {table_format} format, whose folder also holds rows that were deleted or replaced. "
+        "Keep the table outside the inbox, and export its rows there as Parquet."
+    )
+
+
+def _with_digests(project: Project, listed: list[InputFile]) -> list[InputFile]:
+    """Digests are cached by fingerprint."""
+    cached = read_cache(cache := project.work / "hashes.json")
+    changed = [file for file in listed if file.fingerprint != cached.get(str(file.path), [None])[0]]
+    digests = {path: digest for path, (_, digest) in cached.items()}
+    digests |= at_once(lambda file: (str(file.path), _digest(project, file)), changed)
+    files = [replace(file, digest=digests[str(file.path)]) for file in listed]
+    cutoff = time.time_ns() - TIMESTAMP_RESOLUTION_NS
+    stable = [file for file in files if file.digest and max(file.fingerprint[:2], default=cutoff) < cutoff]
+    if (updated := {str(file.path): [file.fingerprint, file.digest] for file in stable}) != cached:
+        write_cache(cache, updated)
+    return files
+
+
+def _digest(project: Project, file: InputFile) -> str:
+    """`IMAGE` for an image whose name does not say that it is one. Among receipts, a PDF is a scan."""
     with suppress(Refused), local_copy(project, file) as path, suppress(OSError):  # the pipeline will refuse it
-        return sha256(path)[:16]
+        found = signature(path)
+        return IMAGE if found == IMAGE or (found, file.kind) == ("PDF", "receipts") else sha256(path)[:16]
     return ""
 
 
-def _list_input(project: Project, kind: str) -> list[InputFile]:
-    inbox = project.inbox(kind)
-    if isinstance(inbox, S3Path):
+def _list_input(project: Project, kind: str) -> dict[str, Stamp | str | None]:
+    """By relative path, each file's stamp if it is on S3, or the reason to refuse it. The folder itself is ""."""
+    folder = project.inbox(kind)
+    entries: dict[str, Stamp | str | None]
+    if isinstance(folder, S3Path):
         try:
-            listing = sorted(inbox.listing(recursive=True).items(), key=lambda item: item[0].split("/"))
+            entries = dict(folder.listing(recursive=True))
         except InaccessibleError as error:
-            return [InputFile(kind, inbox, problem=str(error))]
-        return [
-            InputFile(kind, inbox / name, _object_fingerprint(*stamp))
-            for name, stamp in listing
-            if name.lower().endswith(TABLE_SUFFIXES)
-            and not any(part.startswith(HIDDEN_PREFIXES) for part in name.split("/"))
-        ]
-    if project.input(kind).path and not os.path.isdir(inbox):  # noqa: PTH112 - Path.is_dir can raise
-        return [InputFile(kind, inbox, problem=f"it is not a folder. Mount it, or mend `path` under [inputs.{kind}].")]
-    found = sorted(_walk(inbox), key=lambda entry: entry[0].parts)
-    if not found and (other := next(_walk(inbox, suffixes=("",)), None)):
-        listed = "List the images in a CSV beside them, with case_id, received_at and image"
-        remedy = listed if kind == "receipts" else "Save it as .csv, .xlsx, .parquet or .jsonl"
-        log.warning("%s is not read, and its folder has no table. %s.", project.relative(other[0]), remedy)
-    return [InputFile(kind, path, [] if problem else _fingerprint(path), problem=problem) for path, problem in found]
+            return {"": str(error)}
+    elif project.input(kind).path and not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir can raise
+        return {"": f"it is not a folder. Mount it, or mend `path` under [inputs.{kind}]."}
+    else:
+        entries = dict(_walk(folder))
+    if project.input(kind).path and (problem := enclosing_table(folder)):
+        return {"": problem}
+    tables = lakehouse_tables(list(entries))
+    inside = tuple(tables)
+    outside = {name: entry for name, entry in entries.items() if not name.startswith(inside)}
+    return outside | {name: _table_problem(table_format) for name, table_format in tables.items()}
 
 
-def _list_desk(project: Project, kind: str) -> list[InputFile]:
-    paths = sorted((project.desk / kind).glob("[0-9]*Z.jsonl"))
-    return [InputFile(kind, path, _fingerprint(path), from_desk=True) for path in paths]
-
-
-def _warn_of_misplaced_table(project: Project) -> None:
+def _warn_of_misplaced_file(project: Project) -> None:
     inputs = [inbox for inbox in map(project.inbox, INPUTS) if isinstance(inbox, Path)]
-    if path := next((path for path, problem in _walk(project.root / "inbox", skipped=inputs) if not problem), None):
+    found = (name for name, problem in _walk(project.root / "inbox", inputs) if not problem and not ignored_as(name))
+    if name := next(found, None):
         folders = ", ".join(project.relative(project.inbox(kind)) for kind in INPUTS)
-        log.warning("%s is not read. Move it into one of %s.", project.relative(path), folders)
+        log.warning("%s is not read. Move it into one of %s.", project.relative(f"inbox/{name}"), folders)
 
 
-def _walk(
-    folder: Path, suffixes: tuple[str, ...] = TABLE_SUFFIXES, skipped: Sequence[Path] = ()
-) -> Iterator[tuple[Path, str | None]]:
-    """The files under a folder, following links, each with None; and whatever cannot be opened, with the reason."""
+def _walk(folder: Path, skipped: Sequence[Path] = (), prefix: str = "") -> Iterator[tuple[str, str | None]]:
+    """The relative path of each file, following links, with None; and of whatever cannot be opened, with the reason."""
     try:
         entries = [] if folder in skipped else list(os.scandir(folder))
     except FileNotFoundError:
         return
     except OSError as error:
-        yield folder, f"it cannot be listed ({error.strerror}). Mend its permissions, or move it out of the inbox."
+        yield prefix, f"it cannot be listed ({error.strerror}). Mend its permissions, or move it out of the inbox."
         return
-    for entry in (entry for entry in entries if not entry.name.startswith(HIDDEN_PREFIXES)):
-        is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
-        if is_folder and entry.is_symlink() and _is_cycle(Path(entry)):
-            yield Path(entry), "it is a link that leads back to a folder above it. Remove the link."
-        elif is_folder:
-            yield from _walk(Path(entry), suffixes, skipped)
-        elif entry.name.lower().endswith(suffixes):
-            problem = "it cannot be opened as a file. Mend its link or permissions, or remove it."
-            yield Path(entry), None if os.path.isfile(entry) else problem  # noqa: PTH113
+    for entry in entries:
+        name, is_link = prefix + entry.name, entry.is_symlink()
+        if os.path.isfile(entry) if is_link else entry.is_file():  # noqa: PTH113
+            yield name, None
+        elif not os.path.isdir(entry):  # noqa: PTH112
+            yield name, "it cannot be opened as a file. Mend its link or permissions, or remove it."
+        elif is_link and (IGNORED_FOLDERS.fullmatch(entry.name) or _is_cycle(Path(entry))):
+            yield f"{name}/", "it is a link that leads back to a folder above it. Remove the link."
+        else:
+            yield from _walk(Path(entry), skipped, f"{name}/")
 
 
 def _is_cycle(link: Path) -> bool:

@@ -4,7 +4,8 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from reviewdesk.inbox.discovery import InputFile, find_files
+from reviewdesk.inbox.batch_ids import unstored
+from reviewdesk.inbox.discovery import Inbox, InputFile, find_files
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import Refusal, read_batches
 from reviewdesk.lake.runs import Run
@@ -14,10 +15,10 @@ if TYPE_CHECKING:
     from reviewdesk.inbox.score import Workers
 
 
-def new_files(project: Project) -> list[InputFile]:
-    """The files whose content is not in the lake."""
-    stored = {batch.batch for batch in read_batches(Lake(project.lake))}
-    return [file for file in find_files(project) if file.batch not in stored]
+def new_files(project: Project) -> Inbox:
+    """The files that are not in the lake, and the counts of those that are ignored."""
+    files, ignored = find_files(project)
+    return Inbox(unstored(project, files, read_batches(Lake(project.lake))), ignored)
 
 
 def take_files(project: Project, files: list[InputFile], run: Run, workers: "AbstractContextManager[Workers]") -> None:

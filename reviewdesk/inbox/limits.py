@@ -10,6 +10,9 @@ MAX_COLUMNS = 5_000
 MAX_PARQUET_ROWS = 100_000_000  # run-length encoding lets a tiny file hold any number
 MAX_JSON_BYTES = 128 * MIB  # a list is parsed whole, unlike JSON Lines
 SMALL_UNPACKED_BYTES = 128 * MIB  # up to this size, any compression ratio is allowed
+MAX_SHIFT_DAYS = 31  # a longer roster row has a mistyped month or year
+MAX_PATH_STEPS = 32  # in a dotted path
+MAX_PACKING_LAYERS = 3  # such as a .csv.gz in a .tar.gz
 MAX_COMPRESSION_RATIO = 100  # real logs have ratios of 3 to 30
 
 

@@ -23,14 +23,14 @@ def cut_short(path: Path, name: str, batches: list[Batch]) -> list[str]:
         for batch in sorted((batch for batch in batches if batch.file == name), key=lambda batch: batch.size):
             file.seek(max(batch.size - 1, 0))
             last, following = file.read(1), file.read(1)
-            if following and not {last, following} & LINE_BREAKS and not _is_repeated(batch, batches):
+            if batch.size and following and not {last, following} & LINE_BREAKS and not _is_repeated(batch, batches):
                 candidates.append(batch)
         file.seek(0)
         ids = []
         for batch in candidates:
             while chunk := file.read(min(1 << 20, batch.size - file.tell())):
                 digest.update(chunk)
-            if digest.hexdigest().startswith(batch.batch):
+            if digest.hexdigest().startswith(batch.digest or batch.batch):
                 ids.append(batch.batch)
     return ids
 

@@ -93,6 +93,7 @@ class Pipeline:
             draws=draws,
             size=path.stat().st_size,
             completes=cut_short(path, name, self.stored.batches),
+            digest=file.digest,
             run=self.run.run,
             format_version=FORMAT_VERSION,
         )

@@ -14,7 +14,7 @@ MIN_FAILURES_TO_REFUSE = 20
 REMEDIES = {
     "missing_image": "Paths are absolute or relative to the file: mend them or mount the images",
     "unknown_class": "Add those spellings under [aliases] in reviewdesk.toml",
-    "unreadable_time": "Give each row a time like 2026-03-04 09:30:00, or check `date_order` if it is set",
+    "unreadable_time": "Give each row a time like 2026-03-04 09:30:00, or check `date_order` and `timezone`",
     "missing_reviewer": "Fill in the reviewer, which `reviewdesk worklist --reviewer NAME` does for a new sheet",
     "rounded_id": "Export ids as text, since a spreadsheet rounds long numbers",
     "malformed_row": "Give each row as many cells as the header has",
@@ -58,7 +58,7 @@ def cause_or_raise(error: Exception) -> str:
 def unreadable(message: str) -> Refused:
     """The refusal for a reader's error. DuckDB passes those on as text, so they are recognised by their message."""
     if re.search("codec can't decode|invalid UTF8", message):
-        return Refused('it is not text in one encoding (UTF-8, UTF-16 or Windows-1252). Save it as "CSV UTF-8".')
+        return Refused('it is not text in one encoding. Save it as "CSV UTF-8", or check `encoding` if it is set.')
     if "straddl" in message:
         return Refused('a quote (") in it is not closed for megabytes. Mend the cell that starts with one.')
     return Refused(f"it is damaged or cannot be read ({_without_values(message)}). Export or copy it again.")

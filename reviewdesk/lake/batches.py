@@ -22,7 +22,7 @@ class Draw(NamedTuple):
 class Batch:
     """One version of one input file. Its record in the `batches` ledger is what commits it."""
 
-    batch: str  # the start of the file's SHA-256
+    batch: str  # its id: `digest`, unless the file has partition folders or another batch has that id
     sequence: int  # its position in the ledger: of two rows with one key, the earlier wins
     kind: str
     file: str
@@ -35,6 +35,7 @@ class Batch:
     draws: list[Draw]
     size: int  # of the file, in bytes
     completes: list[str]  # batches that were this file truncated inside a row; they count as retracted
+    digest: str = ""  # the start of the file's SHA-256; in format version 1, that is `batch`
     run: int | None = None  # the run that stored it; format version 1 did not record it
     format_version: int = 1  # in version 1, `raw` holds every column of the file, so it is never published
 

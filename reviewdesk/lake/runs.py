@@ -17,6 +17,14 @@ class Check:
     observed: str | None
 
 
+class Ignored(TypedDict):
+    """The inbox's files that are not read for one reason: hidden, temporary, marker or image."""
+
+    reason: str
+    files: int
+    example: str
+
+
 class RunFields(TypedDict):
     """A run as `run` and `status` return it."""
 
@@ -31,6 +39,7 @@ class RunFields(TypedDict):
     seconds: float | None
     message: str | None
     refused: list[Record]
+    ignored: list[Ignored]
     failed_checks: list[Record]
 
 
@@ -49,6 +58,7 @@ class Run:
     seconds: float | None = None
     message: str | None = None
     refused: list[Record] = field(default_factory=list)
+    ignored: list[Ignored] = field(default_factory=list)
     failed_checks: list[Record] = field(default_factory=list)
     figures: list[Record] = field(default_factory=list)  # new daily figures, from which `restatements` is built
 

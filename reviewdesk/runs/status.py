@@ -7,7 +7,7 @@ from typing import TypedDict, cast
 from reviewdesk import sql
 from reviewdesk.database import Database, one, records
 from reviewdesk.lake import Lake
-from reviewdesk.lake.runs import Run, RunFields, last_run
+from reviewdesk.lake.runs import Ignored, Run, RunFields, last_run
 from reviewdesk.lake.store import Record
 from reviewdesk.project import Project
 from reviewdesk.runs.notifications import AlertStatus, alert_status
@@ -47,6 +47,7 @@ class Status(AlertStatus):
     last_run: RunFields | None
     last_night: LastNight | None
     refused: list[Record]
+    ignored: list[Ignored]
     cases: int
     quarantined: int
     unmatched_labels: int
@@ -74,6 +75,7 @@ def read_status(project: Project, report: Path | None) -> Status:
         "last_run": run.brief() if run else None,
         "last_night": night,
         "refused": run.refused if run else [],
+        "ignored": run.ignored if run else [],
         "cases": cases,
         "quarantined": quarantined,
         "unmatched_labels": unmatched,

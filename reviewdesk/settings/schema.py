@@ -25,6 +25,14 @@ def _zone(name: str) -> str:
     return name
 
 
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f'"{name}" is not an encoding. Use a name such as "cp1250" or "shift_jis"') from None
+    return name
+
+
 def _cron(schedule: str) -> str:
     try:
         next(CronSim(schedule, datetime.now(UTC)))
@@ -190,7 +198,13 @@ class S3(Section):
 
 class Input(Section):
     path: Folder | None = Field(None, description="The folder or `s3://` prefix to read. Unset: `inbox/<input>`.")
-    columns: dict[str, str] = Field({}, description='Your names for our columns, such as `{ received_at = "ts" }`.')
+    columns: dict[str, str] = Field(
+        {}, description='Your names or dotted paths for our columns, such as `{ received_at = "meta.ts" }`.'
+    )
+    header: list[Name] = Field([], description="The columns, in order, of the files that have no header line.")
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
+        None, description="The encoding of text that is not Unicode, such as `cp1250`. Unset: it is detected."
+    )
     timezone: Zone | None = Field(
         None, description="The zone of times written without an offset. Unset: the project's."
     )
@@ -222,6 +236,9 @@ class Settings(Section):
         "0 2 * * *", description="When the job runs, as cron in `timezone`. Images reach the desk at these times."
     )
     aliases: dict[str, list[Name]] = Field({}, description='Other spellings of a class, such as `readable = ["ok"]`.')
+    reviewer_aliases: dict[Name, list[Name]] = Field(
+        {}, description='What review files call a reviewer, such as `kim = ["2"]` for Label Studio\'s annotator 2.'
+    )
     model: ModelSettings = ModelSettings()
     scoring: Scoring = Scoring()
     policy: PolicySettings = PolicySettings()
@@ -236,11 +253,13 @@ class Settings(Section):
     def _names_are_distinct(self) -> Self:
         if TOTAL in self.classes:
             raise ValueError(f'classes: "{TOTAL}" names the totals in reports. Rename that class')
+        if TOTAL in map(plain_name, self.reviewer_aliases):
+            raise ValueError(f'reviewer_aliases: "{TOTAL}" names the totals in reports. Rename that reviewer')
         if len({fold(name) for name in self.slices}) < len(self.slices):
             raise ValueError("slices: one is listed twice. Remove it")
         if len({fold(name) for name in self.classes}) < len(self.classes):
             raise ValueError("classes: two differ only in letter case, spaces or hyphens. Rename one")
-        _ = self.spellings
+        _ = self.spellings, self.reviewer_names
         return self
 
     @cached_property
@@ -255,6 +274,16 @@ class Settings(Section):
                 if spellings.setdefault(fold(alias), name) != name:
                     raise ValueError(f'aliases: "{alias}" would mean both {spellings[fold(alias)]} and {name}')
         return spellings
+
+    @cached_property
+    def reviewer_names(self) -> dict[str, str]:
+        """The reviewer that each alias stands for. Both are normalised."""
+        names: dict[str, str] = {}
+        for name, aliases in self.reviewer_aliases.items():
+            for alias in map(plain_name, aliases):
+                if names.setdefault(alias, plain_name(name)) != plain_name(name):
+                    raise ValueError(f'reviewer_aliases: "{alias}" would mean both {names[alias]} and {name}')
+        return names
 
     @cached_property
     def uses_s3(self) -> bool:

@@ -4,6 +4,9 @@
 create macro is_blank(text) as
     text is null or lower(text) in ('na', 'n/a', '#n/a', 'null', 'none', '<na>', 'nan', 'nat', '\n');
 
+-- Hive, Athena and Snowflake write NULL as \N or \\N, which is never an id or a name either.
+create macro without_null_marker(text) as if(text in ('\N', '\\N'), '', text);
+
 -- Normalises a device's or reviewer's name. macOS writes accents as combining characters.
 create macro plain_name(text) as nfc_normalize(lower(text));
 
@@ -21,7 +24,8 @@ create macro read_number(text) as coalesce(
 
 -- A list as Python, numpy, JSON or Postgres prints it. With semicolons between its numbers, commas are decimal.
 create macro list_cells(text) as regexp_extract_all(
-    text, case when contains(text, ';') then '[^][(){}";\s]+' else '[^][(){}",\s]+' end
+    regexp_replace(text, '(?:np\.\w+|array|tensor)\(|dtype=[\w.]+', ' ', 'g'),
+    case when contains(text, ';') then '[^][(){}";\s]+' else '[^][(){}",\s]+' end
 );
 
 create macro read_numbers(text) as [
@@ -66,20 +70,25 @@ create macro read_epoch(text, number) as case
     when number between 1e17 and 1e19 then to_timestamp(number / 1e9)
 end;
 
--- Drops the weekday and the th of 25th, and normalises spaces: some systems put a narrow space before PM.
+-- Drops the weekday, the th of 25th and a zone's name in brackets after its offset, and normalises spaces: some systems
+-- put a narrow space before PM. Java and `date` write the year last, as in Dec 28 08:49:11 PST 2026.
 create macro plain_time(text) as regexp_replace(
-    regexp_replace(lower(text), '\pZ+', ' ', 'g'),
-    '^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+|(\d)(?:st|nd|rd|th)\b|\b(sep)t\b', '\1\2', 'g'
+    regexp_replace(
+        regexp_replace(lower(text), '\pZ+', ' ', 'g'),
+        '^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+|(\d)(?:(?:st|nd|rd|th)\b)|\b(sep)t\b|([+-]\d\d:?\d\d) ?[[(].*[])]$',
+        '\1\2\3', 'g'
+    ),
+    '^([a-z]+ \d\d?) (\d\d?:\d\d.*) (\d{4})$', '\1 \3 \2'
 );
 
 create macro time_parts(text) as regexp_extract(
     plain_time(text),
     '^(.*?)(?:(?:,? at |[ ,t]+)(\d\d?):(\d\d)(:\d\d(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)? ?'
-    || '(?:z|utc|gmt)?([+-][01]\d(?::?\d\d)?)?)?$',
-    ['date', 'hour', 'minute', 'second', 'half', 'offset']
+    || '(?:(?:z|utc|gmt)?([+-][01]\d(?::?\d\d)?)|([a-z]{1,5}))?)?$',
+    ['date', 'hour', 'minute', 'second', 'half', 'offset', 'zone']
 );
 
-create macro read_written_time(text, part, date_formats) as try_cast(
+create macro read_written_time(part, date_formats, zone_offsets) as try_cast(
     try_strptime(regexp_replace(part.date, '[-/., ]+', '-', 'g'), date_formats)::date::varchar || case
         when part.hour = '' then ''
         else ' ' || case part.half
@@ -87,19 +96,19 @@ create macro read_written_time(text, part, date_formats) as try_cast(
             when 'a' then case when part.hour::int <= 12 then part.hour::int % 12 end
             else part.hour::int % 12 + 12
         end || ':' || part.minute || if(part.second = '', ':00', replace(part.second, ',', '.'))
-        || if(part.offset = '' and regexp_matches(lower(text), '(z|utc|gmt)$'), '+00', part.offset)
+        || part.offset || zone_offsets[part.zone]
     end as timestamptz
 );
 
 -- A time without an offset is in the connection's zone. A plain cast would read 01-02-26 as the year 1, and BST as
 -- Bangladesh's zone. The one-item list makes DuckDB evaluate the slow `time_parts` only for the rows that need it.
-create macro read_time(text, date_formats) as coalesce(
+create macro read_time(text, date_formats, zone_offsets) as coalesce(
     case
         when text glob '[0-9][0-9][0-9][0-9]-*[0-9Z]' or text glob '[0-9][0-9][0-9][0-9]-* [A-Z]*/*' or text like '____-%UTC'
         then try_cast(text as timestamptz)
     end,
     read_epoch(text, try_cast(text as double)),
-    [read_written_time(text, part, date_formats) for part in [time_parts(text)]][1]
+    [read_written_time(part, date_formats, zone_offsets) for part in [time_parts(text)]][1]
 );
 
 -- A keyed hash of the id, uniform on [0, 1). Comparing it with a rate draws a reproducible random sample.

@@ -68,13 +68,6 @@ def test_a_log_exported_again_adds_its_new_rows_and_labels(box):
     ]
 
 
-def test_hidden_and_temporary_files_are_skipped(box):
-    for name in (".a.csv", "~$a.csv", "a.csv.tmp", "a.csv.part", ".git/a.csv", "_temporary/a.csv", "notes.md"):
-        box.write(f"scores/{name}", [case(name)])
-    assert box.run()["refused"] == []
-    assert box.rows("from batches") == []
-
-
 def test_a_refused_file_stops_no_other_and_is_tried_again(box):
     box.adopt()
     box.write("scores/a.csv", [case(1, "03/04/2026")])

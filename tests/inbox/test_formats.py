@@ -14,9 +14,12 @@ from hypothesis import strategies as st
 
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.readers import delimited
+from reviewdesk.inbox.readers.source import Hints
 from reviewdesk.inbox.readers.text import TextFile
+from reviewdesk.settings import Input
 from reviewdesk.sheets import as_workbook
 
+HINTS = Hints("inbox/scores", "a.csv", "scores", Input())
 HEADER = "case_id,received_at,device,predicted_class,confidence\n"
 CLEAN = HEADER + "007,2026-03-02 10:00:00,kiosk,cut_off,0.95\n8,2026-03-02 11:30:00,,readable,0.5\n"
 ROWS = [
@@ -96,7 +99,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(read, name, content):
 def test_the_letters_of_a_short_file_are_kept(tmp_path, encoding):
     for word in ["café", "Müller", "Søren", "€5", "naïve \u2019x\u2019", "ñ", "Straße", "½°µ", "Þórður"]:
         (path := tmp_path / "a.csv").write_text(typed := CLEAN.replace("kiosk", word), encoding)
-        with TextFile.scan(path).open() as file:
+        with TextFile.scan(path, HINTS).open() as file:
             assert file.read() == typed
 
 
@@ -104,7 +107,7 @@ def test_the_letters_of_a_short_file_are_kept(tmp_path, encoding):
 @pytest.mark.parametrize("before", [(2 << 20) - 1, 2 << 20])
 def test_a_first_accent_late_in_a_file_settles_its_encoding(tmp_path, encoding, before):
     (path := tmp_path / "a.csv").write_text(typed := "a,b\n" * (before // 4) + "x" * (before % 4) + "é\n", encoding)
-    with TextFile.scan(path).open() as file:
+    with TextFile.scan(path, HINTS).open() as file:
         assert file.read()[-9:] == typed[-9:]
 
 
@@ -209,14 +212,11 @@ def test_a_header_alone_is_a_file_of_no_rows(read, text):
     ("name", "content", "message"),
     [
         ("a.csv", "", "it is empty"),
-        ("a.csv", "\n\n", "no header line"),
+        ("a.csv", "\n\n", "it is empty"),
         ("a.parquet", parquet(pa.Table.from_pylist(ROWS))[:-20], "damaged"),
-        ("a.parquet", CLEAN, "damaged"),
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged"),
         ("a.csv", CLEAN.encode() + b"\x81\x8d\n", "not text in one encoding"),
         ("a.jsonl", json.dumps(ROWS[0]).encode() + b"\x81\n", "not text in one encoding"),
-        ("a.csv", workbook({"rows": CELLS}), "not text in one encoding"),
-        ("a.xlsx", CLEAN, "damaged"),
         ("a.xlsx", workbook({"rows": CELLS})[:-100], "damaged"),
         ("a.xlsx", workbook({"March": CELLS, "April": CELLS}), 'both "March" and "April"'),
         ("a.xlsx", workbook({"rows": [["id", "ts"]]}), "Its columns are: id, ts"),
@@ -232,8 +232,7 @@ def test_a_header_alone_is_a_file_of_no_rows(read, text):
         ("a.csv", CLEAN.replace("device", "Case-ID"), 'both "case_id" and "Case-ID"'),
         ("a.csv", CLEAN.replace("confidence", "prob_readable"), "no column for prob_blurred, prob_cut_off"),
         ("a.csv", CLEAN.replace("confidence", "score"), "no column for scores"),
-        ("a.jsonl", json.dumps(ROWS), "one object a line"),
-        ("a.ods", b"PK", "Save it as .csv"),
+        ("a.xls", b"\xd0\xcf\x11\xe0", "Save it as .csv"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )

@@ -1,7 +1,9 @@
 """Files past each stated limit, read in one process whose memory and time are capped."""
 
+import bz2
 import gzip
 import json
+import lzma
 import struct
 import subprocess
 import sys
@@ -66,11 +68,16 @@ def refusals(tmp_path_factory):
         "columns.jsonl": json.dumps(dict.fromkeys(WIDE)),
         "nested.json": "[" * 100_000 + "]" * 100_000,
         "packed.csv.gz": gzip.compress(b"\n" * 10 * MIB) * 1_000,
+        "packed.bz2": bz2.compress(bytes(10 * MIB)) * 1_000,
+        "packed.xz": lzma.compress(bytes(10 * MIB), preset=0) * 1_000,
+        "packed.zst": pa.compress(bytes(10 * MIB), "zstd", asbytes=True) * 1_000,
+        "twice.gz": gzip.compress(gzip.compress(bytes(10 * MIB)) * 1_000),
+        "deep.jsonl": '{"a":' * 100_000 + "1" + "}" * 100_000,
         "pixels.png": png(16_200, 16_200),
         "side.png": png(200_000_000, 1),
     }.items():
         box.write(f"scores/{name}", content)
-    for name, start, size in [("size.json", "[", 129 * MIB), ("bytes.png", png(8, 8), 1025 * MIB)]:
+    for name, start, size in [("size.json", "[{", 129 * MIB), ("bytes.png", png(8, 8), 1025 * MIB)]:
         with box.write(f"scores/{name}", start).open("r+b") as file:
             file.truncate(size)
     pq.write_table(pa.table({name: [1] for name in WIDE}), folder / "columns.parquet")
@@ -79,6 +86,9 @@ def refusals(tmp_path_factory):
             writer.write(part)
     with zipfile.ZipFile(folder / "packed.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
         book.writestr("xl/sharedStrings.xml", bytes(129 * MIB))
+    (folder / "packed.zip").write_bytes((folder / "packed.xlsx").read_bytes())
+    with zipfile.ZipFile(folder / "packed.xlsx", "a") as book:
+        book.writestr("[Content_Types].xml", "")
     done = subprocess.run([sys.executable, "-c", CAPPED, box.root], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
@@ -90,9 +100,10 @@ def refusals(tmp_path_factory):
         ("line.csv line.jsonl", "a line of over 4 MiB"),
         ("quote.csv", "is not closed"),
         ("columns.csv columns.jsonl columns.parquet", "over 5,000 columns"),
+        ("deep.jsonl", "no column for case_id"),
         ("nested.json", "nested too deeply"),
         ("size.json", "over 128 MiB. Write one object a line"),
-        ("packed.csv.gz packed.xlsx", "unpacks to over 128 MiB"),
+        ("packed.csv.gz packed.xlsx packed.zip packed.bz2 packed.xz packed.zst twice.gz", "unpacks to over 128 MiB"),
         ("rows.parquet", "over 100,000,000 rows"),
         ("pixels.png side.png bytes.png", "unreadable_image"),
     ],

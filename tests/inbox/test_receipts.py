@@ -64,9 +64,8 @@ def test_a_few_paths_that_all_lead_nowhere_are_refused_once_with_where_they_lead
 def test_files_that_a_run_passes_over_are_named_with_the_way_out(box):
     box.write("scores/.gitkeep", "")
     assert box.command("run").stderr == ""
-    for name in ("scores.csv", "receipts/phone/a.jpg", "reviews/kim.txt"):
+    for name in ("scores.csv", "receipts/phone/a.jpg"):
         box.write(name, "text")
-    photo, text, stray = box.command("run").stderr.splitlines()
-    assert photo.startswith("inbox/receipts/phone/a.jpg is not read, and its folder has no table. List the images")
-    assert text.startswith("inbox/reviews/kim.txt is not read, and its folder has no table. Save it as .csv")
+    photo, stray = box.command("run").stderr.splitlines()
+    assert photo.startswith("inbox/receipts/phone/a.jpg is not read, since no table lists it. List the images")
     assert stray.startswith("inbox/scores.csv is not read. Move it into one of inbox/receipts, inbox/scores")

@@ -138,18 +138,18 @@ def test_a_listing_goes_on_past_a_thousand_objects_and_a_known_file_is_not_fetch
     server, bucket, machine, monkeypatch
 ):
     names = [f"{number:04d}.csv" for number in range(1_010)]
-    skipped = ["_temporary/0/a.csv", ".a.csv", "notes.txt"]
+    skipped = ["_temporary/0/a.csv", ".a.csv", "_SUCCESS"]
     at_once(lambda name: server.put(f"{bucket}/inbox/scores/{name}", name), names + skipped)
     project, now = Project(machine("project").root), time.time_ns
     monkeypatch.setattr(time, "time_ns", lambda: now() + 10**10)
-    files = find_files(project)
+    files = find_files(project).files
     assert [str(file.path) for file in files] == [f"s3://{bucket}/inbox/scores/{name}" for name in names]
-    assert len({file.batch for file in files}) == len(names)
+    assert len({file.digest for file in files}) == len(names)
 
     server.put(f"{bucket}/inbox/scores/1005.csv", "written over")
     fetched, download = [], S3Path.download
     monkeypatch.setattr(S3Path, "download", lambda path, copy: [fetched.append(path), download(path, copy)])
-    assert [old for old, new in zip(files, find_files(project), strict=True) if old != new] == [files[1005]]
+    assert [old for old, new in zip(files, find_files(project).files, strict=True) if old != new] == [files[1005]]
     assert fetched == [files[1005].path]
     assert files[1005].has_changed()
     assert not files[1004].has_changed()

@@ -3,8 +3,10 @@
 import re
 
 from reviewdesk.database import literal
-from reviewdesk.inbox.parse.parser import Parser, text_of
+from reviewdesk.inbox.limits import MAX_SHIFT_DAYS
+from reviewdesk.inbox.parse.parser import Parser, number_of, text_of
 from reviewdesk.inbox.parse.score_columns import NO_SCORES, read_scores
+from reviewdesk.inbox.readers.label_studio import implied_columns
 from reviewdesk.inbox.readers.source import Column
 from reviewdesk.names import CANNOT_JUDGE, fold
 from reviewdesk.sheets import unescape_sql
@@ -70,19 +72,30 @@ def _answer(parser: Parser, column: Column | None) -> None:
 
 
 def reviews(parser: Parser) -> None:
+    parser.assume(label_studio := implied_columns({column.name for column in parser.source.columns}))
     _answer(parser, parser.find("label", required=True))
     parser.reject_if("label is null", "unanswered", "label")
     parser.id("case_id", "missing_id")
     parser.text("reviewer", required=True, if_empty="missing_reviewer")
     parser.reject_if("lower(reviewer) = '(all)'", "reserved_name", "reviewer")
-    parser.outputs |= {"case_id": unescape_sql("case_id"), "reviewer": f"plain_name({unescape_sql('reviewer')})"}
+    parser.outputs |= {"case_id": unescape_sql("case_id"), "reviewer": _reviewer(parser)}
     parser.time("finished_at")
     # A sheet may have no times. A file that has them under another name must not be dated by its arrival.
     if not parser.find("finished_at") and any(map(OTHER_TIME.fullmatch, parser.columns)):
         parser.report_missing("finished_at")
     parser.time("started_at")
+    if label_studio:
+        parser.values["_seconds"] = number_of(parser.find("lead_time"))
+        parser.outputs["started_at"] = "finished_at - to_seconds(if(_seconds between 0 and 1e8, _seconds, null))"
     parser.reject_if("finished_at < started_at", "ends_before_start", "finished_at")
     parser.flag("prediction_shown")
+
+
+def _reviewer(parser: Parser) -> str:
+    """A data frame writes the annotator 2 as 2.0 beside a task that has none."""
+    name, names = f"plain_name({unescape_sql('reviewer')})", parser.settings.reviewer_names
+    aliases = ", ".join(f"{literal(alias)}: {literal(reviewer)}" for alias, reviewer in names.items())
+    return rf"coalesce(map {{{aliases}}}[regexp_replace({name}, '^(\d+)\.0$', '\1')], {name})" if names else name
 
 
 def outcomes(parser: Parser) -> None:
@@ -111,6 +124,7 @@ def roster(parser: Parser) -> None:
     parser.time("starts_at", required=True, future=True)
     parser.time("ends_at", required=True, future=True)
     parser.reject_if("ends_at < starts_at", "ends_before_start", "ends_at")
+    parser.reject_if(f"ends_at > starts_at + interval {MAX_SHIFT_DAYS} days", "shift_too_long", "ends_at")
     parser.roster_figure("reviewers", required=True)
     parser.reject_if("reviewers is null or isnan(reviewers)", "unreadable_number", "reviewers")
     parser.roster_figure("cases_per_reviewer_hour")

@@ -4,10 +4,11 @@ A layout declares its columns and checks on a `Parser`, which collects the SQL a
 """
 
 import difflib
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -16,6 +17,8 @@ import pyarrow as pa
 from reviewdesk.database import Database, Relation, create, literal
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.inbox.parse.date_order import date_formats, infer_date_order
+from reviewdesk.inbox.parse.suggestions import as_setting, suggest_columns
+from reviewdesk.inbox.parse.zone_names import zone_offsets
 from reviewdesk.inbox.readers.source import Column, Source
 from reviewdesk.names import fold
 from reviewdesk.project import Project
@@ -24,9 +27,11 @@ from reviewdesk.settings import Input
 from reviewdesk.storage.s3 import S3Path
 
 FLOATS = ("FLOAT", "DOUBLE")
-NUMERIC = re.compile(r"FLOAT|DOUBLE|DECIMAL.*|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER")
+NUMERIC = re.compile(r"FLOAT|DOUBLE|DECIMAL.*\)|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER")
 IDS = {fold("case_id"), fold("receipt_id")}
 LOOKS_LIKE_DATA = re.compile(r"\b\d{4}|\d[-/.:]\d\d|@")  # a time, a long number or an email address
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,28 @@ class Context:
     def options(self) -> Input:
         return self.project.input(self.kind) if self.kind else Input()
 
+    @property
+    def timezone(self) -> str:
+        """The zone of times that are written without one."""
+        return self.options.timezone or self.project.settings.timezone
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a file was understood, for `check` to show."""
+
+    format: str
+    columns: dict[str, str]  # the file's name for each of ours
+    from_folders: list[str]  # those of its names that are partition folders
+    left_out: list[str]
+    notes: list[str]  # settings that named a column which it lacks, and that did not refuse it
+
+
+class MissingColumns(Refused):
+    def __init__(self, message: str, reading: Reading, suggested: dict[str, str]) -> None:
+        super().__init__(message)
+        self.reading, self.suggested = reading, suggested
+
 
 @dataclass(frozen=True)
 class Parsed:
@@ -53,6 +80,7 @@ class Parsed:
     good_rows: int
     bad_rows: int
     unanswered: int  # reviews with no label yet, which are neither good nor bad
+    reading: Reading
 
     @property
     def rows_read(self) -> int:
@@ -69,6 +97,8 @@ class Parser:
         self._missing: list[str] = []
         self._used: set[Column] = set()
         self._requested: dict[str, str] = {}
+        self._found: dict[str, Column] = {}  # by our name
+        self._supplied: set[str] = set()  # the folded spellings of those names
 
         self.columns: dict[str, list[Column]] = defaultdict(list)  # by our name for them, folded
         for column in source.columns:
@@ -91,11 +121,20 @@ class Parser:
         spellings = [name for name in names if fold(name) in self._mapped] or names
         found = list(dict.fromkeys(column for name in spellings for column in self._all(name)))
         self._used.update(found)
+        if found:
+            self._found[names[0]] = found[0]
+            self._supplied.update(map(fold, names))
         if len(found) > 1:
             raise Refused(f'both "{found[0].name}" and "{found[1].name}" could be its {names[0]} column. Remove one.')
         if required and not found:
             self.report_missing(names[0])
         return found[0] if found else None
+
+    def assume(self, columns: dict[str, str]) -> None:
+        """Map our names to the file's, unless the settings have."""
+        implied = {fold(ours): self._all(theirs) for ours, theirs in columns.items() if fold(ours) not in self._mapped}
+        self._mapped |= implied
+        self.columns |= implied
 
     def report_missing(self, what: str) -> None:
         self._missing.append(what)
@@ -173,13 +212,15 @@ class Parser:
             self.reject_if(f"{name} > timestamptz '{limit}'", "future_time", column.name)
 
     def run(self) -> Parsed:
-        self._check_columns()
+        reading = self._check_columns()
         db, source, options, kind = self.db, self.source, self.context.options, self.context.kind
         written = [text_of(column) for column in self._times.values() if column.type == "VARCHAR"]
         times = " union all ".join(f"select line, {text} as text from {source.rows}" for text in written)
         order = options.date_order or (infer_date_order(db, Relation(f"({times})"), kind) if times else "dmy")
         db.execute("set variable date_formats = ?", [date_formats(order)])
-        db.execute(f"set timezone = {literal(options.timezone or self.settings.timezone)}")
+        offsets = zone_offsets(self.context.timezone, self.context.now.year)
+        db.execute("set variable zone_offsets = map(?, ?)", [list(offsets), list(offsets.values())])
+        db.execute(f"set timezone = {literal(self.context.timezone)}")
 
         values = ", ".join(f"{value} as {name}" for name, value in self.values.items())
         kept = {name: name for name in self.values if not name.startswith("_")} | self.outputs
@@ -195,34 +236,64 @@ class Parser:
         counts = dict(db.execute(f"select fault.reason, count(*) from {rows} group by all").fetchall())
         good_rows, unanswered = counts.pop(None, 0), counts.pop("unanswered", 0)
         row_text = source.row_text([column for column in source.columns if column in self._used])
-        return Parsed(rows, good, bad, source.rows, row_text, good_rows, sum(counts.values()), unanswered)
+        return Parsed(rows, good, bad, source.rows, row_text, good_rows, sum(counts.values()), unanswered, reading)
 
-    def _check_columns(self) -> None:
-        kind = self.context.kind
-        for ours in self.context.options.columns:
+    def _check_columns(self) -> Reading:
+        kind, mapping = self.context.kind, self.context.options.columns
+        for ours in mapping:
             if fold(ours) not in self._requested:
                 nearest = difflib.get_close_matches(ours, self._requested.values(), 1, 0)[0]
                 raise UsageError(
                     f'reviewdesk.toml: "{ours}" in `columns` under [inputs.{kind}] is not a column of ours. '
                     f'Did you mean {nearest}? Write ours = "theirs".'
                 )
-        if self._missing:
-            names = ", ".join(column.name for column in self.source.columns[:30])
-            if not self._used and LOOKS_LIKE_DATA.search(names):  # the message is stored, and must not quote data
-                names = "not named, since its first row holds data"
-            mapping = f', or map yours under [inputs.{kind}]: columns = {{ ours = "theirs" }}'
-            raise Refused(
-                f"it has no column for {'; nor for '.join(self._missing)}. Its columns are: {names}. "
-                f"Add what is missing{mapping if kind else ''}."
-            )
+        if not self.source.columns:  # an empty part
+            return Reading(self.source.format, {}, [], [], [])
+        lacking = {ours: theirs for ours, theirs in mapping.items() if fold(ours) not in self._mapped}
+        unmet = {ours: theirs for ours, theirs in lacking.items() if fold(ours) not in self._supplied}
+        own = [ours for ours in lacking if ours not in unmet]  # one input can take files from several sources
+        notes = [f'It has no column "{lacking[ours]}", so its own {ours} is read.' for ours in own]
+        slices = [name for name in self.settings.slices if fold(name) in self._requested.keys() - self._supplied]
+        notes += [f'It has no column for the slice "{name}", which is left empty.' for name in slices]
+        opened = {column.name.partition(".")[0] for column in self._used}
+        reading = Reading(
+            self.source.format,
+            {ours: column.name for ours, column in self._found.items()},
+            [column.name for column in self._used if column.from_folder],
+            [column.name for column in self.source.columns if column not in self._used and column.name not in opened],
+            notes,
+        )
+        if self._missing or unmet:
+            raise self._missing_columns(reading, unmet)
+        for note in notes:
+            log.warning("%s: %s", self.context.path.name, note)
+        return reading
+
+    def _missing_columns(self, reading: Reading, unmet: dict[str, str]) -> MissingColumns:
+        kind, source = self.context.kind, self.source
+        causes = [f'no column "{theirs}", which `columns` names for {ours}' for ours, theirs in unmet.items()]
+        causes += [f"no column for {what}" for what in self._missing if what not in unmet]
+        cause, names = f"it has {'; and '.join(causes)}.", ", ".join(column.name for column in source.columns[:30])
+        if all(column.from_folder for column in self._used) and LOOKS_LIKE_DATA.search(names):
+            # The message is stored, and must not quote data.
+            header = f', or name its columns in order under [inputs.{kind}]: header = ["case_id", ...]' if kind else ""
+            message = f"{cause} It has no header: its first row holds data. Export it with one{header}."
+            return MissingColumns(message, replace(reading, left_out=[]), {})
+        unused = [column for column in source.columns if column not in self._used]
+        optional = [name for folded, name in self._requested.items() if folded not in self._supplied]
+        guessed = suggest_columns(self.db, source.rows, unused, [*unmet, *self._missing], optional, self.settings)
+        suggested = self.context.options.columns | guessed if guessed and kind else {}
+        example = as_setting(suggested or {"ours": "theirs"})
+        mapping = f", or map yours under [inputs.{kind}], such as: {example}" if kind else "."
+        return MissingColumns(f"{cause} Its columns are: {names}. Add what is missing{mapping}", reading, suggested)
 
 
 def text_of(column: Column | None) -> str:
     """SQL for a cell as trimmed text, NULL when empty. Data frames store the id 7 as 7.0 beside an empty cell."""
     if column is None:
         return "null::varchar"
-    if column.type in FLOATS:
-        return rf"nullif(regexp_replace({column.sql}::varchar, '\.0$|^-?nan$', ''), '')"
+    if column.type in FLOATS or column.type.startswith("DECIMAL"):
+        return rf"nullif(regexp_replace({column.sql}::varchar, '\.0+$|^-?nan$', ''), '')"
     return f"nullif(trim({column.sql}::varchar), '')"
 
 
@@ -237,7 +308,9 @@ def number_of(column: Column | None) -> str:
 
 
 def _time_of(column: Column | None) -> str:
-    if column and column.type.startswith(("TIMESTAMP", "DATE")):
+    if column is None:
+        return "null::timestamptz"
+    if column.type.startswith(("TIMESTAMP", "DATE")) and not column.type.endswith("]"):
         zoned = "TZ" in column.type or "ZONE" in column.type
         return f"try({column.sql}{'' if zoned else '::timestamp'}::timestamptz)"
-    return f"read_time({text_of(column)}, getvariable('date_formats'))" if column else "null::timestamptz"
+    return f"read_time({text_of(column)}, getvariable('date_formats'), getvariable('zone_offsets'))"

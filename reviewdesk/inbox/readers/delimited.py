@@ -1,45 +1,38 @@
 """CSV and TSV files, read as text with each row's exact line number."""
 
 import csv
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from reviewdesk.database import Database, Relation, create, literal
+from reviewdesk.database import Database, Relation, create, literal, spill_folder
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MAX_LINE_BYTES, check_columns
-from reviewdesk.inbox.readers.source import NOT_KEPT, Column, Source
-from reviewdesk.inbox.readers.text import TextFile, is_gzipped
-from reviewdesk.names import fold
+from reviewdesk.inbox.readers.dialect import Dialect, find_dialect, with_plain_backslashes_escaped
+from reviewdesk.inbox.readers.source import NOT_KEPT, Column, Hints, Source
+from reviewdesk.inbox.readers.text import TextFile
 
-HEADER_WITHIN_LINES = 50
 BLOCK_BYTES = 2 * MAX_LINE_BYTES
-SEPARATORS = "\t;|,"
 LINE_BREAK = r"\r\n|\r|\n"
 MALFORMED = pa.schema({"line": pa.int64(), "short_row": pa.string()})
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK_BYTES))
 
 
-@dataclass(frozen=True)
-class Header:
-    line: int  # its last line, since a quoted name can span several
-    separator: str
-    names: list[str]
-
-
-def read_delimited(db: Database, path: Path, key_names: set[str]) -> Source:
-    (text := TextFile.scan(path)).check_lines()
-    header = _find_header(text, key_names)
-    check_columns(len(header.names))
-    columns = [Column(name, f"column_{index}") for index, name in enumerate(header.names)]
-    reader = _RowReader(text, header, [column.sql for column in columns])
+def read_delimited(db: Database, text: TextFile, hints: Hints) -> Source:
+    text.check_lines()
+    dialect = find_dialect(text, hints)
+    check_columns(len(dialect.names))
+    names = [f"column_{index}" for index in range(len(dialect.names))]
+    cell = "without_null_marker({})" if text.has_backslash else "{}"
+    columns = [Column(name, cell.format(sql)) for name, sql in zip(dialect.names, names, strict=True)]
+    if dialect.escape:
+        text = with_plain_backslashes_escaped(text, dialect.separator, spill_folder(db) / "escaped")
+    reader = _RowReader(text, dialect, names)
     cells = create(db, "cells", pa.RecordBatchReader.from_batches(reader.schema, reader.batches()))
     reader.check_quotes()
     malformed = create(db, "malformed", pa.Table.from_pylist(reader.malformed, MALFORMED))
@@ -50,63 +43,40 @@ def read_delimited(db: Database, path: Path, key_names: set[str]) -> Source:
     rows = Relation(f"({well_formed} union all by name select *, true as malformed from {malformed})")
 
     def row_text(kept: list[Column]) -> str:
-        joined = f"delimited_row([{', '.join(column.sql for column in kept)}], {literal(header.separator)})"
+        joined = f"delimited_row([{', '.join(column.sql for column in kept)}], {literal(dialect.separator)})"
         return f"if(malformed, coalesce({'short_row' if kept == columns else 'null'}, {NOT_KEPT}), {joined})"
 
-    return Source(rows, columns, row_text)
-
-
-def has_key(names: Iterable[str], key_names: set[str]) -> bool:
-    return any(fold(name.strip(' "')) in key_names for name in names)
-
-
-def _find_header(text: TextFile, key_names: set[str]) -> Header:
-    """The first line that names the key column; else the first with any columns, so that the refusal can list them."""
-    with text.open() as file:
-        lines = list(islice(file, HEADER_WITHIN_LINES))
-    sniffer, candidates = csv.Sniffer(), []
-    for above, line in enumerate(lines):
-        sniffer.preferred = sorted(SEPARATORS, key=line.count, reverse=True)  # a name may contain a separator
-        try:
-            separator = sniffer.sniff(line[:2000], SEPARATORS).delimiter
-        except csv.Error:
-            continue
-        names = next(reader := csv.reader(lines[above:], delimiter=separator))
-        candidates.append(Header(above + reader.line_num, separator, names))
-        if has_key(names, key_names):
-            return candidates[-1]
-    if not candidates:
-        raise Refused("it has no header line. Start it with the column names, separated by commas, or remove it.")
-    return candidates[0]
+    return Source(rows, columns, row_text, dialect.describe())
 
 
 class _RowReader:
     """Streams the rows under the header. A quoted cell can span lines, so rows and lines are counted separately."""
 
-    def __init__(self, text: TextFile, header: Header, names: list[str]) -> None:
-        self.text, self.header, self.names = text, header, names
+    def __init__(self, text: TextFile, dialect: Dialect, names: list[str]) -> None:
+        self.text, self.dialect, self.names = text, dialect, names
         self.schema = pa.schema({**dict.fromkeys(names, pa.string()), "line": pa.int64()})
         self.malformed: list[dict[str, object]] = []  # in `MALFORMED`; a row with too many cells keeps no text
         self.breaks: dict[int, int] = {}  # line breaks inside the row that starts on a line, where there are any
         self._skipped: dict[int, pyarrow.csv.InvalidRow] = {}  # by row number, until their lines are known
-        self._row = self._line = header.line + 1  # of the next row
+        self._row = self._line = dialect.header_line + 1  # of the next row
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         with self.text.open() as file:
-            if next(islice(file, self.header.line, None), None) is None:
+            if next(islice(file, self.dialect.header_line, None), None) is None:
                 return
-        with pa.input_stream(self.text.path, "gzip" if is_gzipped(self.text.path) else None) as stream:
+        with pa.input_stream(self.text.path, None) as stream:
             for batch in pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
                     use_threads=False,
                     block_size=BLOCK_BYTES,
-                    skip_rows=self.header.line,
+                    skip_rows=self.dialect.header_line,
                     column_names=self.names,
                     encoding=self.text.encoding,
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.header.separator,
+                    delimiter=self.dialect.separator,
+                    escape_char=self.dialect.escape or False,
                     newlines_in_values=True,
                     ignore_empty_lines=False,
                     invalid_row_handler=self._skip,
@@ -149,7 +119,7 @@ class _RowReader:
             for line, text in ((line, text) for line, text in lines if line in self.breaks):
                 row = text + "".join(more for _, more in islice(lines, self.breaks[line]))
                 try:
-                    list(csv.reader([row], delimiter=self.header.separator, strict=True))
+                    list(self.dialect.strict_rows([row]))
                 except csv.Error:
                     cause = f'the quote (") opened on line {line} is not closed where its cell ends.'
                     raise Refused(f"{cause} Mend that line.") from None

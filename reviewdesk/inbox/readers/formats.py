@@ -1,34 +1,58 @@
-"""The file formats. To add one, write a reader and name it in `READERS`."""
+"""Choose a file's reader by its content. To add a binary format, list it in `SIGNATURES` and in `READERS`."""
 
 import pkgutil
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from reviewdesk.database import Database, literal, spill_folder
 from reviewdesk.errors import Refused
+from reviewdesk.inbox.file_names import partitions
+from reviewdesk.inbox.readers.delimited import read_delimited
+from reviewdesk.inbox.readers.json_rows import is_json, read_json
+from reviewdesk.inbox.readers.source import NO_ROWS, Column, Hints, Source
+from reviewdesk.inbox.readers.text import TextFile
+from reviewdesk.inbox.readers.unpacking import unpack
+from reviewdesk.names import fold
 
-if TYPE_CHECKING:
-    from reviewdesk.database import Database
-    from reviewdesk.inbox.readers.source import Source
-
-# By suffix, the module and function that take the arguments of `read_file`. Each is imported when first needed.
-READERS = {
-    **dict.fromkeys([".parquet", ".pq"], "parquet_rows:read_parquet"),
-    **dict.fromkeys([".csv", ".tsv", ".txt"], "delimited:read_delimited"),
-    **dict.fromkeys([".jsonl", ".ndjson"], "json_rows:read_json_lines"),
-    ".json": "json_rows:read_json",
-    ".xlsx": "workbook:read_workbook",
-}
-# What is picked up from the inbox. Tables that have no reader are included, so that they are refused and not skipped.
-TABLE_SUFFIXES = (*READERS.keys() - {".txt"}, ".gz", ".xls", ".ods")
+# The module and function of each binary format's reader, which is imported when first needed.
+READERS = {"Parquet": "parquet_rows:read_parquet", "xlsx": "workbook:read_workbook"}
+# A file that would have a header even with no rows, and is not a numbered part such as part-00000 or data_0_0_0.
+WHOLE_EXPORT = re.compile(r"(?!part[-_.]|.*(\d{5}|_\d+_\d+_\d+\.)).*\.(csv|tsv|xlsx|parquet)", re.I)
 
 
-def read_file(db: "Database", path: Path, key_names: set[str]) -> "Source":
-    """`key_names` are the folded names of the key column, by which a reader finds the header, sheet or list of rows."""
+def read_file(db: Database, path: Path, hints: Hints) -> Source:
+    """The file's rows, with a column for each of its partition folders."""
     if re.search("[\ud800-\udfff]", str(path)):
         raise Refused("its path is not valid UTF-8, as after unzipping an old archive. Rename the file or its folder.")
-    if path.stat().st_size == 0:
-        raise Refused("it is empty. Export it again, or remove it.")
-    if not (reader := READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix)):
-        raise Refused("its format cannot be read. Save it as .csv, .xlsx, .parquet, .jsonl or .json.")
-    return pkgutil.resolve_name(f"{__package__}.{reader}")(db, path, key_names)
+    file = unpack(path, spill_folder(db))
+    if file.format is None:
+        source = _read_text(db, TextFile.scan(file.path, hints), hints)
+    elif file.format in READERS:
+        source = pkgutil.resolve_name(f"{__package__}.{READERS[file.format]}")(db, file.path, hints)
+    else:
+        raise Refused(f"its format, {file.format}, cannot be read. Save it as .csv, .xlsx, .parquet, .jsonl or .json.")
+    source = replace(source, format=", in ".join([source.format, *reversed(file.layers)]))
+    return _with_partitions(source, partitions(f"{hints.folder}/{file.member}"))
+
+
+def _read_text(db: Database, text: TextFile, hints: Hints) -> Source:
+    if not (start := text.start()):
+        if WHOLE_EXPORT.fullmatch(hints.name):
+            raise Refused("it is empty. Export it again, or remove it.")
+        return NO_ROWS
+    source = (read_json if is_json(start) else read_delimited)(db, text, hints)
+    return replace(source, format=f"{source.format}, {text.encoding}")
+
+
+def _with_partitions(source: Source, values: dict[str, str]) -> Source:
+    """As in Spark and Hive, a folder wins over a column of the same name."""
+    if not values or not source.columns:
+        return source
+    folders = [Column(name, f"{literal(value)}::varchar", from_folder=True) for name, value in values.items()]
+    own = [column for column in source.columns if fold(column.name) not in map(fold, values)]
+    return replace(
+        source,
+        columns=own + folders,
+        row_text=lambda kept: source.row_text([column for column in kept if not column.from_folder] or kept),
+    )

@@ -1,25 +1,52 @@
-"""Parquet files. A row's `line` is its number, from 1."""
+"""Parquet files. A row's `line` is its number, from 1. A struct's fields are columns with dotted names."""
 
 import glob
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from reviewdesk.database import Database, Relation, identifier, literal, one
+from reviewdesk.database import Database, Relation, literal, one
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MAX_PARQUET_ROWS, check_columns
-from reviewdesk.inbox.readers.source import Column, Source
+from reviewdesk.inbox.readers.source import Column, Hints, Source
+
+# Types that DuckDB's cast to text would leave quoted or escaped. Older writers store text as plain bytes.
+AS_TEXT = {
+    "BLOB": "coalesce(try(decode({0})), {0}::varchar)",
+    "JSON": "json_cell({0})",
+    "VARIANT": "json_cell({0}::json)",
+}
 
 
-def read_parquet(db: Database, path: Path, key_names: set[str]) -> Source:
+def read_parquet(db: Database, path: Path, hints: Hints) -> Source:
+    name = literal(glob.escape(str(path)))
     # Parquet's statistics ignore NaN, so without `can_have_nan` DuckDB could skip rows that hold one.
-    file = f"read_parquet({literal(glob.escape(str(path)))}, hive_types_autocast = false, can_have_nan = true)"
-    described = db.execute(f"describe from {file}").fetchall()
-    check_columns(len(described))
+    file = f"read_parquet({name}, hive_partitioning = false, can_have_nan = true)"
+    schema = db.sql(f"from {file}")
+    check_columns(len(schema.columns))
     if one(db, f"select count(*) from {file}") > MAX_PARQUET_ROWS:
         raise Refused(f"it has over {MAX_PARQUET_ROWS:,} rows. Split it into several files.")
-    columns = [Column(name, f"column_{index}", kind) for index, (name, kind, *_) in enumerate(described)]
-    renamed = ", ".join(f"{identifier(column.name)} as {column.sql}" for column in columns)
-    rows = Relation(f"(select file_row_number + 1 as line, false as malformed, {renamed} from {file})")
-    return Source(rows, columns, _as_json)
+    instants = one(db, f"select list(name) from parquet_schema({name}) where type = 'INT96'") or []
+    aliases = [f"column_{index}" for index in range(len(schema.columns))]
+    fields = zip(schema.columns, aliases, schema.types, strict=True)
+    columns = [column for name, alias, kind in fields for column in _columns([name], alias, kind, instants)]
+    check_columns(len(columns))
+    rows = f"(select file_row_number + 1 as line, false as malformed, * from {file} as file ({', '.join(aliases)}))"
+    return Source(Relation(rows), columns, _as_json, "Parquet")
+
+
+def _columns(path: list[str], sql: str, kind: Any, instants: list[str]) -> Iterator[Column]:
+    """`instants` names the INT96 fields. Spark, Hive and Athena write those in UTC, and the file does not say so."""
+    name = ".".join(path)
+    if kind.id == "struct":
+        for index, (field, field_kind) in enumerate(kind.children, 1):
+            yield from _columns([*path, field], f"struct_extract_at({sql}, {index})", field_kind, instants)
+    elif kind.id == "timestamp" and path[-1] in instants:
+        yield Column(name, f"timezone('UTC', {sql})", "TIMESTAMP WITH TIME ZONE")
+    elif str(kind) in AS_TEXT:
+        yield Column(name, AS_TEXT[str(kind)].format(sql))
+    else:
+        yield Column(name, sql, str(kind))
 
 
 def _as_json(columns: list[Column]) -> str:

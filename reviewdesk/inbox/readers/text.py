@@ -1,8 +1,7 @@
-"""Text files, gzipped or not, in UTF-8, UTF-16 or Windows-1252."""
+"""Text files: their encoding, and what else one pass over their bytes can tell."""
 
-import gzip
-import io
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -12,10 +11,17 @@ from typing import IO
 import chardet
 
 from reviewdesk.errors import Refused
-from reviewdesk.inbox.limits import MAX_LINE_BYTES, MIB, check_unpacked
+from reviewdesk.inbox.limits import MAX_LINE_BYTES, MIB
+from reviewdesk.inbox.readers.source import Hints
 
-# Unrestricted, chardet mistakes short Western files for Baltic or Mac ones.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+WESTERN = "cp1252"
+LATIN = (WESTERN, "cp1250")
+NON_LATIN = ("cp1251", "cp932", "koi8-r", "cp1253", "cp1255", "cp1256", "gb18030", "big5hkscs", "cp949", "euc_jis_2004")
+RELIABLE = {WESTERN: "Windows-1252", "cp1251": "Windows-1251", "cp932": "Shift-JIS"}  # other guesses need the setting
+WESTERN_PRIOR = 1.35  # on a few Spanish names, chardet leans to Central European by up to this factor
+NOISE = 0.005  # chardet's confidence in a few symbols
+NON_ASCII_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*[\x80-\xff][@-~\x80-\xff]*")
 
 log = logging.getLogger(__name__)
 
@@ -24,46 +30,69 @@ log = logging.getLogger(__name__)
 class TextFile:
     path: Path
     encoding: str
-    size: int  # in bytes, unpacked
     longest_line: int
+    has_backslash: bool
 
     @classmethod
-    def scan(cls, path: Path) -> "TextFile":
+    def scan(cls, path: Path, hints: Hints) -> "TextFile":
         """Measure the file in one pass. The encoding is detected from the first block that is not plain ASCII."""
-        sample, size, line, longest = b"", 0, 0, 0
+        sample, line, longest, has_backslash = b"", 0, 0, False
         for block, following in pairwise(chain(_blocks(path), [b""])):
-            check_unpacked(path, size := size + len(block))
             if not sample or (not block.isascii() and sample[:MIB].isascii()):
                 sample = block + following[:3]  # complete a multi-byte character
+            has_backslash = has_backslash or b"\\" in block
             # Only a line that spans blocks can be too long.
             ends = [end for end in (block.find(b"\n"), block.find(b"\r")) if end >= 0]
             line += min(ends, default=len(block))
             longest = max(longest, line)
             if ends:
                 line = len(block) - 1 - max(block.rfind(b"\n"), block.rfind(b"\r"))
-        found = chardet.detect(sample, max_bytes=2 * MIB, include_encodings=ENCODINGS, compat_names=False)
-        encoding = found["encoding"] or "utf-8"  # None for text with many control characters
-        if encoding == "cp1252" and not sample.isascii():
-            log.warning("%s is read as Windows-1252. If its letters are not Western ones, save it as UTF-8.", path.name)
-        return cls(path, encoding, size, longest)
+        return cls(path, _encoding(sample, hints), longest, has_backslash)
 
-    def open(self) -> IO[str]:
-        return io.TextIOWrapper(_open_bytes(self.path), self.encoding)
+    def open(self, newline: str | None = None) -> IO[str]:
+        return self.path.open(encoding=self.encoding, newline=newline)
+
+    def start(self) -> str:
+        """The first megabyte or so, without leading space. Empty if the file is blank."""
+        with self.open() as file:
+            return next(filter(None, (block.lstrip("\ufeff \t\n") for block in iter(lambda: file.read(MIB), ""))), "")
 
     def check_lines(self) -> None:
         if self.longest_line > MAX_LINE_BYTES:
             raise Refused(f"it has a line of over {MAX_LINE_BYTES // MIB} MiB. Write one row a line, without images.")
 
 
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+def _encoding(sample: bytes, hints: Hints) -> str:
+    """Unicode shows itself, so it wins over the `encoding` setting: one folder can hold files of both kinds."""
+    found = chardet.detect(sample, max_bytes=2 * MIB, include_encodings=(*UNICODE, WESTERN), compat_names=False)
+    if found["encoding"] in UNICODE and b"\x1b$" not in sample:  # ISO 2022 looks like ASCII
+        return found["encoding"]
+    if hints.options.encoding:
+        return hints.options.encoding
+    if sample.isascii() or b"\0" in sample:  # text with many control characters, or no text at all
+        return "utf-8"
+    guess = _legacy_encoding(sample)
+    if guess not in RELIABLE:
+        advice = hints.advice(f'encoding = "{guess}"', 'save it as "CSV UTF-8"')
+        raise Refused(f"it is not UTF-8, and its encoding is not certain: it looks like {guess}. {advice}")
+    log.warning("%s is read as %s. If that is wrong, set `encoding`, or save it as UTF-8.", hints.name, RELIABLE[guess])
+    return guess
 
 
-def _open_bytes(path: Path) -> gzip.GzipFile | io.BufferedReader:
-    return gzip.open(path) if is_gzipped(path) else path.open("rb")
+def _legacy_encoding(sample: bytes) -> str:
+    """chardet sees only the distinct words that are not ASCII, since a table's ids and numbers would drown them."""
+    words = b" %b " % b" ".join(list(dict.fromkeys(NON_ASCII_WORD.findall(sample)))[:2000])
+    high = sum(byte > 127 for byte in words)
+    mostly_high = high >= 3 and 2 * high >= len(words.replace(b" ", b""))  # accents stand among ASCII letters
+    candidates = LATIN + (NON_LATIN if mostly_high else ())
+    guesses = chardet.detect_all(words, ignore_threshold=True, include_encodings=candidates, compat_names=False)
+    scores = {guess["encoding"]: guess["confidence"] for guess in guesses if guess["encoding"]}
+    scores[WESTERN] = max(scores.get(WESTERN, 0) * WESTERN_PRIOR, NOISE if mostly_high else 0)
+    best = max(scores, key=lambda encoding: (scores[encoding], encoding == WESTERN))
+    return WESTERN if words.decode(best, "replace") == words.decode(WESTERN, "replace") else best
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    with _open_bytes(path) as file:
+    with path.open("rb") as file:
         while block := file.read(MIB):
             yield block

@@ -4,9 +4,9 @@ import csv
 import re
 import tempfile
 import warnings
-import zipfile
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,36 +16,37 @@ from openpyxl.utils.escape import unescape
 
 from reviewdesk.database import Database
 from reviewdesk.errors import Refused
-from reviewdesk.inbox.limits import MIB, check_columns, check_unpacked
-from reviewdesk.inbox.readers.delimited import HEADER_WITHIN_LINES, has_key, read_delimited
-from reviewdesk.inbox.readers.source import Source
+from reviewdesk.inbox.limits import MIB, check_columns
+from reviewdesk.inbox.readers.delimited import read_delimited
+from reviewdesk.inbox.readers.dialect import HEADER_WITHIN_LINES
+from reviewdesk.inbox.readers.source import Hints, Source
+from reviewdesk.inbox.readers.text import TextFile
 
 SHEET_ROWS = 1_048_576
 MERGED_RANGE = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 
 
-def read_workbook(db: Database, path: Path, key_names: set[str]) -> Source:
+def read_workbook(db: Database, path: Path, hints: Hints) -> Source:
     """The one sheet that has the key column. A row's `line` is its number in the sheet."""
     with tempfile.TemporaryDirectory() as folder:
         with (copy := Path(folder) / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
             try:
-                _copy_sheet(path, key_names, file)
+                _copy_sheet(path, hints, file)
             except (Refused, MemoryError, OSError):
                 raise
             except Exception as error:  # openpyxl raises many types for a damaged file
-                raise Refused("it is damaged or has a password. Save it again, or as CSV.") from error
-        return read_delimited(db, copy, key_names)
+                raise Refused("it is damaged, or is not a workbook. Save it again, or as CSV.") from error
+        return replace(read_delimited(db, TextFile.scan(copy, hints), hints), format="xlsx")
 
 
-def _copy_sheet(path: Path, key_names: set[str], file: IO[str]) -> None:
-    with zipfile.ZipFile(path) as archive:
-        check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+def _copy_sheet(path: Path, hints: Hints, file: IO[str]) -> None:
     with (
         warnings.catch_warnings(action="ignore"),  # about styles and extensions that openpyxl does not know
-        closing(openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)) as book,
+        path.open("rb") as content,  # given a path, openpyxl goes by its suffix
+        closing(openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False)) as book,
     ):
         tops = {sheet: _first_rows(sheet) for sheet in book.worksheets}
-        tables = [sheet for sheet, top in tops.items() if any(has_key(row, key_names) for row in top)]
+        tables = [sheet for sheet, top in tops.items() if any(hints.has_key(row) for row in top)]
         if len(tables) > 1:
             first, second, *_ = (sheet.title for sheet in tables)
             raise Refused(f'both "{first}" and "{second}" are sheets of rows. Save each as a file of its own.')
