@@ -2,7 +2,9 @@
 
 import logging
 import os
+import re
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -48,32 +50,39 @@ def find_files(project: Project) -> Inbox:
     listed: list[InputFile] = []
     ignored: dict[str, Ignored] = {}
 
-    def ignore(reason: str, folder: Path | S3Path, name: str) -> None:
-        if reason not in ignored:
-            ignored[reason] = {"reason": reason, "files": 0, "example": project.relative(folder / name)}
-        ignored[reason]["files"] += 1
+    def ignore(reason: str, example: Path | S3Path, count: int) -> None:
+        ignored.setdefault(reason, Ignored(reason=reason, files=0, example=project.relative(example)))["files"] += count
 
     for kind in INPUTS:
         answers = sorted((project.desk / kind).glob("[0-9]*Z.jsonl"))
         listed += [InputFile(kind, path, _fingerprint(path), from_desk=True) for path in answers]
         folder, entries = project.inbox(kind), _list_input(project, kind)
-        for name in sorted(entries, key=lambda name: name.split("/")):
-            if reason := ignored_as(name):
-                ignore(reason, folder, name)
-            elif isinstance(entry := entries[name], str):
+        names: dict[str | None, list[str]] = defaultdict(list)  # by the reason to ignore them
+        for name in entries:
+            names[ignored_as(name)].append(name)
+        for reason in filter(None, names):
+            ignore(reason, folder / min(names[reason]), len(names[reason]))
+        for name in sorted(names[None], key=lambda name: name.split("/")):
+            if isinstance(entry := entries[name], str):
                 listed.append(InputFile(kind, folder / name, problem=entry))
             else:
                 fingerprint = _object_fingerprint(*entry) if entry else _fingerprint(folder / name)
                 listed.append(InputFile(kind, folder / name, fingerprint))
     files = _with_digests(project, listed)
     for file in (file for file in files if file.digest == IMAGE):
-        ignore(IMAGE, file.path, "")
+        ignore(IMAGE, file.path, 1)
     files = [file for file in files if file.digest != IMAGE]
     if IMAGE in ignored and not any(file.kind in ("receipts", "scores") for file in files):
         remedy = "List the images in a CSV in inbox/receipts, with case_id, received_at and image"
         log.warning("%s is not read, since no table lists it. %s.", ignored[IMAGE]["example"], remedy)
     _warn_of_misplaced_file(project)
     return Inbox(files, [ignored[reason] for reason in sorted(ignored)])
+
+
+def examine(kind: str, path: Path | S3Path) -> InputFile:
+    """One file, or one table's folder, wherever it lies. It is not hashed."""
+    problem = _lakehouse_problem(_table_root(path.parent if path.is_file() else path))
+    return InputFile(kind, path, _fingerprint(path), problem=problem)
 
 
 @contextmanager
@@ -94,10 +103,15 @@ def local_copy(project: Project, file: InputFile) -> Iterator[Path]:
         yield copy
 
 
-def enclosing_table(folder: Path | S3Path) -> str | None:
-    """The refusal for a folder that is a lakehouse table, or that table's data folder or one of its partitions."""
-    while (name := str(folder).rpartition("/")[2]) == "data" or "=" in name:
+def _table_root(folder: Path | S3Path) -> Path | S3Path:
+    """The folder above any partition folders, and above Iceberg's `data`. A bucket has nothing above it."""
+    while re.search(r"(?<!/)/(data|[^/]*=[^/]*)$", str(folder)):
         folder = folder.parent
+    return folder
+
+
+def _lakehouse_problem(folder: Path | S3Path) -> str | None:
+    """The reason to refuse a folder that is a lakehouse table, without listing all of it."""
     names = []
     for part in ("_delta_log", "metadata", ".hoodie"):
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
@@ -148,9 +162,10 @@ def _list_input(project: Project, kind: str) -> dict[str, Stamp | str | None]:
         return {"": f"it is not a folder. Mount it, or mend `path` under [inputs.{kind}]."}
     else:
         entries = dict(_walk(folder))
-    if project.input(kind).path and (problem := enclosing_table(folder)):
+    if (root := _table_root(folder)) != folder and (problem := _lakehouse_problem(root)):
         return {"": problem}
-    tables = lakehouse_tables(list(entries))
+    if not (tables := lakehouse_tables(entries)):
+        return entries
     inside = tuple(tables)
     outside = {name: entry for name, entry in entries.items() if not name.startswith(inside)}
     return outside | {name: _table_problem(table_format) for name, table_format in tables.items()}

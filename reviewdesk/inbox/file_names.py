@@ -1,6 +1,8 @@
 """What a path alone says: whether its file is ignored, its partition values, and the lakehouse table that it is in."""
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import unquote
 
 HIDDEN, TEMPORARY, MARKER, IMAGE = "hidden", "temporary", "marker", "image"
@@ -23,17 +25,20 @@ IGNORED_FILES = re.compile(
     re.I | re.S | re.X,
 )
 # The transaction log of a table whose folder also holds files and rows that have been deleted.
-TABLE_LOG = re.compile(
-    r"(?<![^/])(?:(?P<Delta>_delta_log/)|(?P<Iceberg>metadata/v?\d[^/]*\.metadata\.json)|(?P<Hudi>\.hoodie/))"
-)
+TABLE_LOG = re.compile(r"/(?:(?P<Delta>_delta_log/)|(?P<Iceberg>metadata/[^/]*\.metadata\.json)|(?P<Hudi>\.hoodie/))")
 NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "__NULL__", "NULL")
 
 
 def ignored_as(name: str) -> str | None:
     """Why the file at this relative path is not read, if it is not."""
-    *folders, file = name.split("/")
-    found = next(filter(None, map(IGNORED_FOLDERS.fullmatch, folders)), None) or IGNORED_FILES.fullmatch(file)
+    folder, _, file = name.rpartition("/")
+    found = _ignored_folder(folder) or IGNORED_FILES.fullmatch(file)
     return found.lastgroup if found else None
+
+
+@lru_cache
+def _ignored_folder(path: str) -> re.Match[str] | None:
+    return next(filter(None, map(IGNORED_FOLDERS.fullmatch, path.split("/"))), None)
 
 
 def partitions(path: str) -> dict[str, str]:
@@ -42,6 +47,6 @@ def partitions(path: str) -> dict[str, str]:
     return {unquote(name): "" if value in NULL_PARTITIONS else unquote(value) for name, value in pairs}
 
 
-def lakehouse_tables(names: list[str]) -> dict[str, str]:
+def lakehouse_tables(names: Iterable[str]) -> dict[str, str]:
     """The format of each Delta, Iceberg or Hudi table among these paths, by its folder with a trailing slash."""
-    return {log.string[: log.start()]: str(log.lastgroup) for log in map(TABLE_LOG.search, names) if log}
+    return {name[: log.start()]: str(log.lastgroup) for name in names if (log := TABLE_LOG.search(f"/{name}"))}

@@ -22,10 +22,10 @@ create macro read_number(text) as coalesce(
     try_cast(regexp_replace(replace(replace(trim(text), ',', '.'), '−', '-'), '\pZ*%$', 'e-2') as double)
 );
 
--- A list as Python, numpy, JSON or Postgres prints it. With semicolons between its numbers, commas are decimal.
+-- A list as Python, numpy, JSON, Hive or Postgres prints it. With semicolons between its numbers, commas are decimal.
 create macro list_cells(text) as regexp_extract_all(
     regexp_replace(text, '(?:np\.\w+|array|tensor)\(|dtype=[\w.]+', ' ', 'g'),
-    case when contains(text, ';') then '[^][(){}";\s]+' else '[^][(){}",\s]+' end
+    case when contains(text, ';') then '[^][(){}";\s]+' else '[^][(){}",\s\x02]+' end
 );
 
 create macro read_numbers(text) as [

@@ -276,9 +276,9 @@ def test_a_sagemaker_capture_is_read_in_each_of_its_encodings(box, read):
     assert read("scores/a.jsonl", "\n".join(map(json.dumps, rows)), "logits") == [[1, -2, 3]] * 3
 
 
-def test_a_list_of_numpy_numbers_is_read_as_pandas_prints_it(read):
-    lists = [[np.float32(1), np.float32(-2), np.float32(3)], "array([ 1., -2.,  3.], dtype=float32)"]
-    assert read("scores/a.csv", [OUTER | {"logits": cell} for cell in lists], "logits") == [[1, -2, 3]] * 2
+def test_a_list_is_read_as_pandas_or_hive_prints_it(read):
+    lists = [[np.float32(1), np.float32(-2), np.float32(3)], "array([ 1., -2.,  3.], dtype=float32)", "1\x02-2\x023"]
+    assert read("scores/a.csv", [OUTER | {"logits": cell} for cell in lists], "logits") == [[1, -2, 3]] * 3
 
 
 @pytest.mark.parametrize("theirs", ["devcie", "meta.devcie", "other.device"])
@@ -299,10 +299,11 @@ def test_a_mapped_field_that_is_always_null_is_not_lacking(box, read):
 
 def test_a_file_that_has_our_name_in_place_of_the_mapped_one_or_lacks_a_slice_is_read_and_named(box):
     box.configure('slices = ["country"]\n[inputs.scores]\ncolumns = { received_at = "ts" }').adopt()
-    box.write("scores/a.csv", [case(1)])
+    box.write("scores/a.csv", parquet(pa.Table.from_pylist([case(1, device={"name": "fax"})])))
     stderr = box.command("run").stderr
     assert 'a.csv: It has no column "ts", so its own received_at is read.' in stderr
     assert 'a.csv: It has no column for the slice "country"' in stderr
+    assert 'a.csv: Its device has fields, such as "device.name"' in stderr
 
 
 def annotation(number, annotator, label, **more):
@@ -351,12 +352,12 @@ def test_a_legacy_encoding_is_detected_from_a_few_names(read, encoding, names):
 
 
 def test_an_uncertain_encoding_is_refused_until_it_is_set_and_unicode_is_still_read(box, read):
-    text = pd.DataFrame([review(1, reviewer=name) for name in ("dvořák", "paweł")]).to_csv(index=False)
+    text = pd.DataFrame([review(1, reviewer=name) for name in ("dvořák", "łódź")]).to_csv(index=False)
     with pytest.raises(Refused, match=r'Set encoding = "cp1250" under \[inputs.reviews\]'):
         read("reviews/a.csv", text.encode("cp1250"), "reviewer")
     box.configure('[inputs.reviews]\nencoding = "windows-1250"')
     for encoding in ("cp1250", "utf-8", "utf-16"):
-        assert read("reviews/a.csv", text.encode(encoding), "reviewer") == ["dvořák", "paweł"]
+        assert read("reviews/a.csv", text.encode(encoding), "reviewer") == ["dvořák", "łódź"]
 
 
 def test_a_shift_that_ends_a_year_late_is_bad_and_a_whole_month_is_not(box, read):

@@ -17,7 +17,7 @@ import pyarrow as pa
 from reviewdesk.database import Database, Relation, create, literal
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.inbox.parse.date_order import date_formats, infer_date_order
-from reviewdesk.inbox.parse.suggestions import as_setting, suggest_columns
+from reviewdesk.inbox.parse.suggestions import as_setting, first_values, suggest_columns
 from reviewdesk.inbox.parse.zone_names import zone_offsets
 from reviewdesk.inbox.readers.source import Column, Source
 from reviewdesk.names import fold
@@ -58,6 +58,7 @@ class Reading:
     """How a file was understood, for `check` to show."""
 
     format: str
+    timezone: str
     columns: dict[str, str]  # the file's name for each of ours
     from_folders: list[str]  # those of its names that are partition folders
     left_out: list[str]
@@ -248,16 +249,22 @@ class Parser:
                     f'Did you mean {nearest}? Write ours = "theirs".'
                 )
         if not self.source.columns:  # an empty part
-            return Reading(self.source.format, {}, [], [], [])
+            return Reading(self.source.format, self.context.timezone, {}, [], [], [])
         lacking = {ours: theirs for ours, theirs in mapping.items() if fold(ours) not in self._mapped}
         unmet = {ours: theirs for ours, theirs in lacking.items() if fold(ours) not in self._supplied}
         own = [ours for ours in lacking if ours not in unmet]  # one input can take files from several sources
         notes = [f'It has no column "{lacking[ours]}", so its own {ours} is read.' for ours in own]
         slices = [name for name in self.settings.slices if fold(name) in self._requested.keys() - self._supplied]
         notes += [f'It has no column for the slice "{name}", which is left empty.' for name in slices]
+        parents = {fold(column.name.partition(".")[0]): column for column in self.source.columns if "." in column.name}
+        notes += [
+            f'Its {self._requested[name]} has fields, such as "{parents[name].name}", which only `columns` can read.'
+            for name in sorted((parents.keys() & self._requested) - self._supplied)
+        ]
         opened = {column.name.partition(".")[0] for column in self._used}
         reading = Reading(
             self.source.format,
+            self.context.timezone,
             {ours: column.name for ours, column in self._found.items()},
             [column.name for column in self._used if column.from_folder],
             [column.name for column in self.source.columns if column not in self._used and column.name not in opened],
@@ -271,9 +278,12 @@ class Parser:
 
     def _missing_columns(self, reading: Reading, unmet: dict[str, str]) -> MissingColumns:
         kind, source = self.context.kind, self.source
-        causes = [f'no column "{theirs}", which `columns` names for {ours}' for ours, theirs in unmet.items()]
-        causes += [f"no column for {what}" for what in self._missing if what not in unmet]
-        cause, names = f"it has {'; and '.join(causes)}.", ", ".join(column.name for column in source.columns[:30])
+        causes = [f'"{theirs}", which `columns` names for {ours}' for ours, theirs in unmet.items()]
+        causes += [f"for {what}" for what in self._missing if what not in unmet]
+        cause, names = (
+            f"it has no column {'; nor '.join(causes)}.",
+            ", ".join(each.name for each in source.columns[:30]),
+        )
         if all(column.from_folder for column in self._used) and LOOKS_LIKE_DATA.search(names):
             # The message is stored, and must not quote data.
             header = f', or name its columns in order under [inputs.{kind}]: header = ["case_id", ...]' if kind else ""
@@ -281,7 +291,9 @@ class Parser:
             return MissingColumns(message, replace(reading, left_out=[]), {})
         unused = [column for column in source.columns if column not in self._used]
         optional = [name for folded, name in self._requested.items() if folded not in self._supplied]
-        guessed = suggest_columns(self.db, source.rows, unused, [*unmet, *self._missing], optional, self.settings)
+        samples = first_values(self.db, source.rows, unused)
+        guessed = suggest_columns(samples, [*unmet, *self._missing], optional, self.settings)
+        reading = replace(reading, left_out=list(samples) or reading.left_out)  # with the paths that could be mapped
         suggested = self.context.options.columns | guessed if guessed and kind else {}
         example = as_setting(suggested or {"ours": "theirs"})
         mapping = f", or map yours under [inputs.{kind}], such as: {example}" if kind else "."

@@ -36,10 +36,10 @@ USUAL_NAMES = {
 
 
 def suggest_columns(
-    db: Database, rows: Relation, unused: list[Column], missing: list[str], optional: Iterable[str], settings: Settings
+    samples: dict[str, list[str]], missing: list[str], optional: Iterable[str], settings: Settings
 ) -> dict[str, str]:
     """Our names, each with the file's. An `optional` name is suggested only for a nested field that has it."""
-    samples, found = _samples(db, rows, unused[:SAMPLE_COLUMNS]), dict[str, str]()
+    found: dict[str, str] = {}
 
     def pick(ours: str, names: list[str], fits: Callable[[str], object]) -> bool:
         free = [name for name, texts in samples.items() if name not in found.values() and all(map(fits, texts))]
@@ -81,12 +81,12 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _samples(db: Database, rows: Relation, columns: list[Column]) -> dict[str, list[str]]:
+def first_values(db: Database, rows: Relation, columns: list[Column]) -> dict[str, list[str]]:
     """The first rows' values that are not empty, by column or dotted path."""
     load_macros(db)
     cells = [
         f"if(regexp_matches({column.sql}::varchar, '^[[{{]'), {cell_as_json(column)}, to_json({column.sql}::varchar))"
-        for column in columns
+        for column in columns[:SAMPLE_COLUMNS]
     ]
     samples = defaultdict(list)
     for row in db.execute(f"select {', '.join([*cells, 'line'])} from {rows} limit {SAMPLE_ROWS}").fetchall():

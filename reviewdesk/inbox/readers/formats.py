@@ -42,7 +42,7 @@ def _read_text(db: Database, text: TextFile, hints: Hints) -> Source:
             raise Refused("it is empty. Export it again, or remove it.")
         return NO_ROWS
     source = (read_json if is_json(start) else read_delimited)(db, text, hints)
-    return replace(source, format=f"{source.format}, {text.encoding}")
+    return replace(source, format=f"{source.format}, {text.encoding.upper()}")
 
 
 def _with_partitions(source: Source, values: dict[str, str]) -> Source:

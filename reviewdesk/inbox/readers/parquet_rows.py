@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from reviewdesk.database import Database, Relation, literal, one
+from reviewdesk.database import Database, Relation, literal
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MAX_PARQUET_ROWS, check_columns
 from reviewdesk.inbox.readers.source import Column, Hints, Source
@@ -24,9 +24,10 @@ def read_parquet(db: Database, path: Path, hints: Hints) -> Source:
     file = f"read_parquet({name}, hive_partitioning = false, can_have_nan = true)"
     schema = db.sql(f"from {file}")
     check_columns(len(schema.columns))
-    if one(db, f"select count(*) from {file}") > MAX_PARQUET_ROWS:
+    int96 = f"select coalesce(list(name), []) from parquet_schema({name}) where type = 'INT96'"
+    count, instants = db.execute(f"select count(*), ({int96}) from {file}").fetchall()[0]
+    if count > MAX_PARQUET_ROWS:
         raise Refused(f"it has over {MAX_PARQUET_ROWS:,} rows. Split it into several files.")
-    instants = one(db, f"select list(name) from parquet_schema({name}) where type = 'INT96'") or []
     aliases = [f"column_{index}" for index in range(len(schema.columns))]
     fields = zip(schema.columns, aliases, schema.types, strict=True)
     columns = [column for name, alias, kind in fields for column in _columns([name], alias, kind, instants)]

@@ -16,11 +16,12 @@ from reviewdesk.inbox.readers.source import Hints
 
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 WESTERN = "cp1252"
-LATIN = (WESTERN, "cp1250")
+LATIN = (WESTERN, "cp1250", "cp1254")
 NON_LATIN = ("cp1251", "cp932", "koi8-r", "cp1253", "cp1255", "cp1256", "gb18030", "big5hkscs", "cp949", "euc_jis_2004")
 RELIABLE = {WESTERN: "Windows-1252", "cp1251": "Windows-1251", "cp932": "Shift-JIS"}  # other guesses need the setting
 WESTERN_PRIOR = 1.35  # on a few Spanish names, chardet leans to Central European by up to this factor
-NOISE = 0.005  # chardet's confidence in a few symbols
+NOISE = 0.005  # chardet's confidence in a letter or a few symbols, which are taken to be Western
+NOT_WESTERN = re.compile(rb"[\xa3\xa5\xaf\xb3\xb9][a-z\xe0-\xff]|[a-z]{3}[\xb3\xb9]|\xf1[cks]")  # £ódz, Pawe³, Gdañsk
 NON_ASCII_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*[\x80-\xff][@-~\x80-\xff]*")
 
 log = logging.getLogger(__name__)
@@ -81,15 +82,18 @@ def _encoding(sample: bytes, hints: Hints) -> str:
 
 def _legacy_encoding(sample: bytes) -> str:
     """chardet sees only the distinct words that are not ASCII, since a table's ids and numbers would drown them."""
-    words = b" %b " % b" ".join(list(dict.fromkeys(NON_ASCII_WORD.findall(sample)))[:2000])
-    high = sum(byte > 127 for byte in words)
-    mostly_high = high >= 3 and 2 * high >= len(words.replace(b" ", b""))  # accents stand among ASCII letters
-    candidates = LATIN + (NON_LATIN if mostly_high else ())
-    guesses = chardet.detect_all(words, ignore_threshold=True, include_encodings=candidates, compat_names=False)
+    words = list(dict.fromkeys(NON_ASCII_WORD.findall(sample)))[:2000]
+    text = b" %b " % b" ".join(words)
+    # Accents stand alone among ASCII letters. In other scripts, at least every other byte is not ASCII.
+    dense = sum(high for word in words if (high := sum(byte > 127 for byte in word)) > 1)
+    candidates = LATIN + (NON_LATIN if dense > 2 and 2 * dense >= sum(map(len, words)) else ())
+    guesses = chardet.detect_all(text, ignore_threshold=True, include_encodings=candidates, compat_names=False)
     scores = {guess["encoding"]: guess["confidence"] for guess in guesses if guess["encoding"]}
-    scores[WESTERN] = max(scores.get(WESTERN, 0) * WESTERN_PRIOR, NOISE if mostly_high else 0)
-    best = max(scores, key=lambda encoding: (scores[encoding], encoding == WESTERN))
-    return WESTERN if words.decode(best, "replace") == words.decode(WESTERN, "replace") else best
+    western = scores.get(WESTERN, 0) * WESTERN_PRIOR + (NOISE if dense < 4 else 0)
+    as_western = text.decode(WESTERN, "replace")
+    rivals = {name: score for name, score in scores.items() if text.decode(name, "replace") != as_western}
+    best = max(rivals, key=rivals.__getitem__, default=WESTERN)
+    return best if NOT_WESTERN.search(text) or rivals.get(best, 0) > western else WESTERN
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
