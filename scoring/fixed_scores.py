@@ -20,7 +20,8 @@ def record(release: Path, policy: Policy) -> None:
         confidences = policy.threshold + np.arange(CASES) - CASES // 2
         scores = [{"logged_class": policy.classes[0], "logged_confidence": value} for value in confidences.tolist()]
     else:
-        margins = np.linspace(0.1, 16, CASES) * policy.temperature  # from near a tie to near certainty
+        widest = 16 if policy.min_log_odds is None else 2 * policy.min_log_odds
+        margins = np.linspace(0.1, widest, CASES) * policy.temperature  # from near a tie to past the threshold
         logits = np.eye(classes)[np.arange(CASES) % classes] * margins[:, None]
         scores = [{"logits": row} for row in logits.tolist()]
     scores.append({"fallback": "missing_scores"})

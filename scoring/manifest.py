@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.scoring.policy import FALLBACKS, Policy
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_FILE = "release.json"
 MODEL_FILE = "model.pt2"
 RESTORE = (
@@ -34,6 +34,7 @@ class Manifest:
     created_at: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
     classes: list[str]
     threshold: float
+    min_log_odds: float | None = None  # set if the threshold lies among confidences that round to 1. New in format 2
     temperature: float = 1.0
     selection_score: bool = False
     always_review: list[str] = field(default_factory=list)
@@ -52,13 +53,19 @@ class Manifest:
     @property
     def policy(self) -> Policy:
         return Policy(
-            tuple(self.classes), self.threshold, self.temperature, tuple(self.always_review), self.selection_score
+            tuple(self.classes),
+            self.threshold,
+            self.temperature,
+            tuple(self.always_review),
+            self.selection_score,
+            self.min_log_odds,
+            self.format_version,
         )
 
     @property
     def needs_logits(self) -> bool:
-        """Whether the threshold assumes a fitted temperature, which cannot be applied to a logged confidence."""
-        return self.evidence is not None and self.temperature != 1
+        """Whether the threshold needs a fitted temperature or log-odds, which a logged confidence cannot give."""
+        return self.evidence is not None and (self.temperature != 1 or self.min_log_odds is not None)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> str:

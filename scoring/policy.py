@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 FALLBACKS = ("missing_image", "unreadable_image", "nonfinite_logits", "missing_scores")
+SATURATED = 1 - 1e-12  # from here up, a float64 confidence has too few digits left to rank cases
 STORED_SCORES = pa.schema(
     {
         "logits": pa.list_(pa.float64()),
@@ -28,11 +29,26 @@ def top_class(logits: NDArray[np.floating], temperature: float = 1.0) -> tuple[N
         return index, 1 / np.exp(gaps).sum(axis=1)
 
 
+def log_odds(logits: NDArray[np.floating], temperature: float = 1.0) -> NDArray[np.float64]:
+    """ln(confidence / (1 - confidence)). It ranks rows as their confidence does, and does not saturate."""
+    ordered = np.sort(np.asarray(logits, np.float64), axis=1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return -np.logaddexp.reduce((ordered[:, :-1] - ordered[:, -1:]) / temperature, axis=1)
+
+
 def as_matrix(logits: pa.ChunkedArray, classes: int, missing: float = np.nan) -> NDArray[np.float64]:
     """A column of logits as (cases, classes). A case that has none gets a row of `missing`."""
     matrix = np.full((len(logits), classes), missing, np.float64)
     matrix[logits.is_valid().to_numpy()] = pc.list_flatten(logits).to_numpy().reshape(-1, classes)
     return matrix
+
+
+def as_lists(logits: NDArray[np.floating], missing: NDArray[np.bool_]) -> pa.Array:
+    """The inverse of `as_matrix`."""
+    values = np.asarray(logits, np.float64).ravel()
+    return pa.FixedSizeListArray.from_arrays(values, logits.shape[1], mask=pa.array(missing)).cast(
+        pa.list_(pa.float64())
+    )
 
 
 @dataclass(frozen=True)
@@ -42,6 +58,13 @@ class Policy:
     temperature: float = 1.0
     always_review: tuple[str, ...] = ()
     selection_score: bool = False  # confidences come with the cases, on the user's own scale
+    min_log_odds: float | None = None  # refines a threshold of `SATURATED`
+    format_version: int = 2  # of its release, which says how its scores are read
+
+    @property
+    def needs_raw_floats(self) -> bool:
+        """Whether the threshold may be a float32 with its rounding error, as format 1 read one: 0.9900000095."""
+        return self.format_version == 1 and self.threshold != round(self.threshold, 8)
 
     def predict(self, logits: NDArray[np.floating], fallback: pa.Array) -> pa.Table:
         """`logits`, `predicted_class`, `confidence` and `fallback`, which is NULL for a case that could be scored.
@@ -52,12 +75,9 @@ class Policy:
         fallback = pc.coalesce(fallback.cast(pa.string()), nonfinite)
         failed = fallback.is_valid().to_numpy(zero_copy_only=False)
         index, confidence = top_class(logits, self.temperature)
-        rows = pa.FixedSizeListArray.from_arrays(
-            np.asarray(logits, np.float64).ravel(), len(self.classes), mask=pa.array(failed)
-        )
         return pa.table(
             {
-                "logits": rows.cast(pa.list_(pa.float64())),
+                "logits": as_lists(logits, failed),
                 "predicted_class": pa.array(self.classes).take(pa.array(index, mask=failed)),
                 "confidence": pa.array(confidence, mask=failed),
                 "fallback": fallback,
@@ -77,10 +97,46 @@ class Policy:
         confidence = pc.coalesce(cases["top_probability"], predictions["confidence"])
         return predictions.drop_columns("confidence").append_column("confidence", confidence)
 
+    def predict_as_logged(self, cases: pa.Table) -> pa.Table:
+        """What `predict_stored` gives, except that a `logged_class` stands, with its own probability as confidence."""
+        predictions, logged = self.predict_stored(cases), cases["logged_class"]
+        if len(cases) in (logged.null_count, cases["logits"].null_count):
+            return predictions
+        logits = as_matrix(cases["logits"], len(self.classes), missing=0)
+        index = pc.index_in(logged, pa.array(self.classes)).fill_null(-1).to_numpy()
+        stands = (index >= 0) & cases["logits"].is_valid().to_numpy()
+        with np.errstate(over="ignore"):
+            gap = np.where(stands, logits[np.arange(len(cases)), index] - logits.max(axis=1), 0)
+        standing = {
+            "predicted_class": pc.if_else(stands, logged, predictions["predicted_class"]),
+            "confidence": pc.multiply(predictions["confidence"], np.exp(gap / self.temperature)),
+        }
+        return pa.table({name: predictions[name] for name in predictions.column_names} | standing)
+
+    def rank(self, predictions: pa.Table) -> NDArray[np.float64]:
+        """What cases are ordered by: the confidence, or where that is saturated the log-odds, which are over 1."""
+        rank = np.array(predictions["confidence"].to_numpy(), np.float64)
+        saturated = (rank >= SATURATED) & predictions["logits"].is_valid().to_numpy()
+        logits = as_matrix(predictions["logits"].filter(saturated), len(self.classes))
+        rank[saturated] = np.minimum(log_odds(logits, self.temperature), np.finfo(float).max)
+        return rank
+
+    @property
+    def cutoff(self) -> float:
+        """The lowest confidence, or log-odds, that is accepted."""
+        return self.threshold if self.min_log_odds is None else self.min_log_odds
+
+    def is_confident(self, logits: NDArray[np.floating]) -> NDArray[np.bool_]:
+        """Whether each row of logits reaches the threshold."""
+        return self._reaches_threshold(self.predict(logits, pa.nulls(len(logits))))
+
+    def _reaches_threshold(self, predictions: pa.Table) -> NDArray[np.bool_]:
+        score = predictions["confidence"].to_numpy() if self.min_log_odds is None else self.rank(predictions)
+        return score >= self.cutoff
+
     def decide(self, predictions: pa.Table, devices: pa.Array | None = None) -> pa.Table:
         """Replace `fallback` by `decision` and `reason`. A confidence equal to the threshold is accepted."""
-        confident = pc.greater_equal(predictions["confidence"], self.threshold)
-        reason = pc.if_else(confident, "confident", "low_confidence")
+        reason = pc.if_else(self._reaches_threshold(predictions), "confident", "low_confidence")
         if devices is not None and self.always_review:
             reason = pc.if_else(pc.is_in(devices, pa.array(self.always_review)), "always_review", reason)
         reason = pc.coalesce(predictions["fallback"], reason)

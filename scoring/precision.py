@@ -20,7 +20,7 @@ from reviewdesk.scoring.engine import one_thread, score
 from reviewdesk.scoring.images import ImagePath
 from reviewdesk.scoring.manifest import Manifest, Precision, PrecisionTrial
 from reviewdesk.scoring.model import Model
-from reviewdesk.scoring.policy import Policy, top_class
+from reviewdesk.scoring.policy import Policy
 
 SAFETY_FACTOR = 1.5
 MAX_RESCORED = 0.25  # lower precision takes about half the time, so little is left to gain beyond this share
@@ -42,10 +42,8 @@ def doubtful(logits: Logits, policy: Policy, margin: float) -> NDArray[np.bool_]
     """The cases whose class or decision could change if the gaps between their logits moved by up to `margin`."""
     top = logits.argmax(axis=1)
     push = margin * (np.arange(logits.shape[1]) == top[:, None])
-    rival, lowest = top_class(logits - push, policy.temperature)
-    _, highest = top_class(logits + push, policy.temperature)
-    near = (lowest < policy.threshold) & (highest >= policy.threshold)
-    return near | (rival != top) | ~np.isfinite(logits).all(axis=1)
+    near = policy.is_confident(logits + push) & ~policy.is_confident(logits - push)
+    return near | ((logits - push).argmax(axis=1) != top) | ~np.isfinite(logits).all(axis=1)
 
 
 def try_lower_precision(
@@ -123,5 +121,5 @@ def _gap_errors(reduced: Logits, exact: Logits) -> NDArray[np.float64]:
 
 
 def _differ(reduced: Logits, exact: Logits, policy: Policy) -> NDArray[np.bool_]:
-    (top, confidence), (exact_top, exact_confidence) = (top_class(x, policy.temperature) for x in (reduced, exact))
-    return (top != exact_top) | ((confidence >= policy.threshold) != (exact_confidence >= policy.threshold))
+    other_class = reduced.argmax(axis=1) != exact.argmax(axis=1)
+    return other_class | (policy.is_confident(reduced) != policy.is_confident(exact))

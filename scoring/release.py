@@ -17,6 +17,8 @@ from reviewdesk.names import plain_name
 from reviewdesk.scoring import fixed_scores
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, Manifest, read_manifest, write_manifest
+from reviewdesk.scoring.meaning import mistaken_logits
+from reviewdesk.scoring.policy import as_matrix
 
 if TYPE_CHECKING:
     from reviewdesk.scoring.images import ImagePath, Preprocessing
@@ -128,6 +130,11 @@ def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool) -> Ma
     decisions = fixed_batch.record(folder, model, manifest)
     if decisions["logits"].null_count == len(decisions):
         raise UsageError(f"{source} gives NaN or infinite logits for every test image. Check its weights, and [model].")
+    if mistaken_logits(as_matrix(decisions["logits"].drop_null(), len(manifest.classes))) == "probabilities":
+        raise UsageError(
+            f"{source} returns numbers that lie between 0 and 1 and sum to 1, so they are probabilities, and a second "
+            "softmax would distort every confidence. Export the model without its final softmax."
+        )
     return try_lower_precision(model, manifest) if fast else manifest
 
 

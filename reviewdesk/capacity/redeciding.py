@@ -28,8 +28,8 @@ from reviewdesk.stats.arrays import Floats, Mask
 SAMPLE = 2000  # images
 
 FLAGS = ("sampled", "accepted", "was_accepted", "class_changed")
-# A case that was decided again. `confidence` is the candidate's, and NaN where it could not score the case.
-CASE = np.dtype([("slot", np.int32), ("confidence", float), *((flag, bool) for flag in FLAGS)])
+# A case that was decided again. `rank` is the candidate's `Policy.rank`, and NaN where it could not score the case.
+CASE = np.dtype([("slot", np.int32), ("rank", float), *((flag, bool) for flag in FLAGS)])
 
 
 class Decider(NamedTuple):
@@ -121,10 +121,11 @@ def redecide(
                 *(pc.equal(side["decision"], "accept") for side in (new, old)),
                 changed,
             ]
-            yield np.rec.fromarrays([part["slot"], new["confidence"], *flags], CASE)
+            yield np.rec.fromarrays([part["slot"], candidate.manifest.policy.rank(new), *flags], CASE)
 
     with scratch(project.work) as db:
         traffic = recent_traffic(db, project, unpooled)
+        db.execute("set variable classes = ?", [candidate.manifest.classes])
         add_stored_scores(db, project, candidate.manifest, baseline.manifest if baseline else None, reuse_unnamed)
         parts, unscorable = [np.empty(0, CASE)], np.zeros(len(traffic.cases))
         for part in stored_parts(db, len(candidate.manifest.classes)):

@@ -72,7 +72,7 @@ def screen(
         scored += 1
         if not np.isfinite(case.logits).all():
             skipped["nonfinite_logits"].append(candidate.case_id)
-        elif case.confidence >= release.policy.threshold:
+        elif release.policy.is_confident(case.logits[None])[0]:
             kept, most = groups[candidate.label, case.right], protocol.right if case.right else protocol.wrong
             if len(kept) < most and not any(map(case.candidate.duplicates, kept)):
                 kept.append(case.candidate)

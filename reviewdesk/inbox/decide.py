@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from reviewdesk.database import Database, Relation, ahead, create, parts, query_file
 from reviewdesk.errors import Refused
-from reviewdesk.inbox.parse.score_columns import ROUNDING
 from reviewdesk.lake.datasets import DECISION, DECISIONS
+from reviewdesk.scoring.meaning import ROUNDING
 from reviewdesk.scoring.policy import Policy
 from reviewdesk.scoring.release import Release
 
@@ -39,7 +39,7 @@ def needs_release(db: Database, cases: Relation, release: Release | None, kind: 
         )
     if release.manifest.needs_logits and with_confidence:
         raise Refused(
-            f"it has a confidence and no logits, and the active release, {release.id}, was built for confidences after "
+            f"it has a confidence and no logits, and the active release, {release.id}, was built on logits, with "
             f"a temperature of {release.policy.temperature:.3g}, so its evidence would not hold. Log each class's "
             f"logit or probability, or build on labelled cases that have only a confidence, or run `{adopt}`."
         )
@@ -69,6 +69,6 @@ def decide(db: Database, cases: Relation, release: Release | None, classes: list
 
 
 def _apply(policy: Policy, cases: pa.Table) -> pa.Table:
-    decisions = policy.decide(policy.predict_stored(cases), cases["device"])
+    decisions = policy.decide(policy.predict_as_logged(cases), cases["device"])
     cases = cases.drop_columns(["logits", "top_probability", "fallback"])
     return pa.table(cases.columns + decisions.columns, cases.column_names + decisions.column_names)

@@ -28,7 +28,7 @@ def read_labelled(project: Project, path: Path) -> pa.Table:
                 raise Refused(f"line {line} is bad ({reason}{place}). {remedy}")
         except Refused as refusal:
             raise Refused(f"{path} was refused: {refusal}") from None
-        return db.sql(f"select * exclude (fallback) from {parsed.good} order by line").to_arrow_table()
+        return db.sql(f"select * exclude (fallback, logged_decision) from {parsed.good} order by line").to_arrow_table()
 
 
 def _labelled(parser: Parser) -> None:
@@ -46,5 +46,6 @@ def _labelled(parser: Parser) -> None:
     for side in BOX:
         parser.number(side)
     read_image(parser, required=False)
+    parser.values["logged_decision"] = "null::varchar"  # a build decides every case itself
     if not read_scores(parser, required=False) and not parser.find("image"):
         parser.report_missing(f"image or scores ({FORMS})")

@@ -25,9 +25,9 @@ def is_rechecked(cases: pa.Table) -> bool:
 
 def contradictions(populations: dict[str, pa.Table]) -> pa.Table:
     """The most confident first. Adjudicated ones are included, so that they return to the queue on a retraction."""
-    columns = ["case_id", "population", "image", "predicted_class", "frozen_label", "adjudicated", "confidence"]
+    columns = ["case_id", "population", "image", "predicted_class", "frozen_label", "adjudicated", "rank"]
     found = pa.concat_tables(cases.filter(CONTRADICTED).select(columns) for cases in populations.values())
-    return found.sort_by([("confidence", "descending"), ("case_id", "ascending")])
+    return found.sort_by([("rank", "descending"), ("case_id", "ascending")])
 
 
 def advice(queued: int, miss_rate: float) -> str:

@@ -12,8 +12,8 @@ from reviewdesk.capacity.recent_traffic import Traffic, even_traffic, recent_fil
 from reviewdesk.capacity.redeciding import Decider, Redecided, redecide
 from reviewdesk.capacity.roster import SUPPLY_A_ROSTER, Roster, read_roster
 from reviewdesk.desk.rechecks import read_verdicts
-from reviewdesk.errors import ReviewdeskError, UsageError
-from reviewdesk.inbox.parse.score_columns import ROUNDING
+from reviewdesk.errors import Refused, ReviewdeskError, UsageError
+from reviewdesk.inbox.parse.score_checks import SAMPLE_SCORES, check_logits, wrong_order
 from reviewdesk.lake import Lake, populations
 from reviewdesk.lake.recheck_requests import write_request
 from reviewdesk.lake.releases import BUILDS, TEST_LOOKS, event
@@ -36,8 +36,10 @@ from reviewdesk.release.release_page import report_path, write_report
 from reviewdesk.release.results import BuildResult
 from reviewdesk.release.search import Search
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
+from reviewdesk.scoring.meaning import ROUNDING
 from reviewdesk.scoring.release import Release, write_release
-from reviewdesk.stats.calibration import fit_temperature
+from reviewdesk.stats.calibration import fit_rounded_temperature
+from reviewdesk.stats.class_order import better_order
 from reviewdesk.warehouse.refresh import refresh_warehouse
 
 MAX_CASES_PER_DAY = 1e9
@@ -109,7 +111,8 @@ def calibrate(inputs: BuildInputs) -> Calibrated:
             "unreadable, or their logits are missing or not finite: mend the model or the labelled file."
         )
     if inputs.source.has_logits:
-        fit = fit_temperature(*logits_and_labels(cases, manifest.classes))
+        logits, labels = logits_and_labels(cases, manifest.classes)
+        fit = fit_rounded_temperature(logits, labels, logits == cases["zero_logit"].to_numpy()[:, None])
         if not fit.top_classes_unchanged:
             raise ReviewdeskError(f"A temperature of {fit.temperature:g} changes a top class. Check the logits.")
         manifest = replace(manifest, temperature=fit.temperature)
@@ -125,7 +128,9 @@ def choose_threshold(inputs: BuildInputs, calibrated: Calibrated) -> Candidate:
     if search.finding.conflict or search.finding.cutoff is None:
         conflict = explain_conflict(search, Lake(project.lake).records(populations.SPLITS)[-1]["shares"]["threshold"])
     else:
-        manifest = replace(manifest, threshold=search.finding.cutoff, certified=not inputs.empirical)
+        cutoff, threshold = search.finding.cutoff, search.threshold(search.finding.cutoff)
+        min_log_odds = None if threshold == cutoff else cutoff
+        manifest = replace(manifest, threshold=threshold, min_log_odds=min_log_odds, certified=not inputs.empirical)
     read = {"calibration": calibrated.cases, "threshold": cases}
     return Candidate(manifest, inputs.model, read, calibrated.figures, search, conflict)
 
@@ -186,6 +191,7 @@ def package(inputs: BuildInputs, candidate: Candidate) -> BuildResult:
         "certified": bool(release) and manifest.certified,
         "temperature": manifest.temperature,
         "threshold": record.get("threshold"),
+        "min_log_odds": manifest.min_log_odds if release else None,
         "conflict": conflict,
         **figures,
         "report": str(report_path(project, name)),
@@ -216,4 +222,18 @@ def _read(inputs: BuildInputs, name: str, model: Release | None) -> pa.Table:
             f"The {name} population's confidences run from {low:g} to {high:g}, so they are no probabilities. "
             "If they have a scale of their own, add --selection-score."
         )
+    if inputs.source.has_logits and name != "test":
+        _check_meaning(cases, inputs.manifest.classes, name, frozen=model is None)
     return cases
+
+
+def _check_meaning(cases: pa.Table, classes: list[str], name: str, *, frozen: bool) -> None:
+    """`split` checks each file, but not a model's output, nor what format 1 froze, nor several small files together."""
+    logits, labels = logits_and_labels(cases.filter(cases["logits"].is_valid()), classes)
+    try:
+        check_logits(logits[:: 1 + logits.size // SAMPLE_SCORES])
+        if found := better_order(logits, labels, classes):
+            raise Refused(wrong_order("its labels", found, listed=True))
+    except Refused as refusal:
+        again = " Frozen scores never change, so split the file again in a new project." * frozen
+        raise Refused(f"The {name} population was refused: {refusal}{again}") from None

@@ -63,7 +63,8 @@ def _model_quality(search: Search) -> Conflict:
     provable = float(grid.bound[grid.coverage >= limits.min_coverage - 1e-9].min(initial=1))
     sentences = [
         f"No threshold meets {_target(limits)} with a coverage of {limits.min_coverage:.0%} or more. The best within "
-        f"reach is an observed risk of {best.risk:.2%} at {best.coverage:.1%} coverage (threshold {best.cutoff:.6g}).",
+        f"reach is an observed risk of {best.risk:.2%} at {best.coverage:.1%} coverage "
+        f"(threshold {search.threshold(best.cutoff):.6g}).",
         f"The observed risk meets the target only up to {widest:.1%} coverage." if widest else "",
         "If the labels are right, it takes a better model, or a max_risk of about "
         f"{percent(best.risk if search.empirical else provable)}.",
@@ -172,7 +173,7 @@ def _outcome(search: Search) -> Remedy:
     return {
         "always_review": search.limits.always_review,
         "conflict": search.finding.conflict,
-        "cutoff": search.finding.cutoff,
+        "cutoff": search.finding.cutoff and search.threshold(search.finding.cutoff),
         "coverage": estimate["coverage"],
         "risk": estimate["risk"],
         "desk": search.workload(search.cases, _cutoff(search)).describe(),

@@ -64,7 +64,13 @@ class Candidate:
 def assemble(candidate: Candidate) -> Evidence:
     search, populations, manifest = candidate.search, candidate.populations, candidate.manifest
     settings, cutoff = search.settings, search.finding.cutoff
-    selection: Selection = {"guarantee": search.certificate.guarantee, "cutoff": cutoff, "curve": [*_curve(search)]}
+    threshold = None if cutoff is None else search.threshold(cutoff)
+    selection: Selection = {
+        "guarantee": search.certificate.guarantee,
+        "cutoff": threshold,
+        "log_odds": None if threshold == cutoff else cutoff,
+        "curve": [*_curve(search)],
+    }
     at_cutoff = None if cutoff is None else _evaluate(search.population, search.cases, search, cutoff)
     evidence: Evidence = {
         "populations": {name: _counts(cases) for name, cases in populations.items()},
@@ -97,10 +103,10 @@ def calibration(cases: pa.Table, classes: list[str], fit: TemperatureFit) -> dic
 
 def held_out(cases: pa.Table, search: Search, policy: Policy, earlier_looks: list[int]) -> HeldOut:
     """The test population at the frozen threshold. `earlier_looks` has its size at each. Recall is unweighted."""
-    decided = policy.decide(cases.select(["confidence", "fallback"]), cases["device"])
+    decided = policy.decide(cases.select(["logits", "confidence", "fallback"]), cases["device"])
     cases = cases.append_column("accepted", pc.equal(decided["decision"], "accept"))
-    weighted = search.weigh_test(cases, policy.threshold)
-    found = _evaluate(cases, weighted, search, policy.threshold)
+    weighted = search.weigh_test(cases, policy.cutoff)
+    found = _evaluate(cases, weighted, search, policy.cutoff)
     for device, own in _by_device(cases):
         found["devices"][device] = cast(DeviceFigures, {**found["devices"][device], **_recall(own, policy.classes)})
     looks, unseen = len(earlier_looks) + 1, max(len(cases) - max(earlier_looks, default=0), 0)
@@ -149,8 +155,8 @@ def _traffic(search: Search) -> BuildTraffic:
 
 def _confident_mistakes(*populations: pa.Table) -> list[dict[str, Any]]:
     columns = ["case_id", "population", "device", "label", "predicted_class", "confidence", "image"]
-    wrong = pa.concat_tables(cases.filter(cases["error"]).select(columns) for cases in populations)
-    return wrong.sort_by([("confidence", "descending"), ("case_id", "ascending")]).slice(0, MISTAKES).to_pylist()
+    wrong = pa.concat_tables(cases.filter(cases["error"]).select([*columns, "rank"]) for cases in populations)
+    return wrong.sort_by([("rank", "descending"), ("case_id", "ascending")]).select(columns)[:MISTAKES].to_pylist()
 
 
 def _evaluate(cases: pa.Table, weighted: LabelledCases, search: Search, cutoff: float) -> Evaluation:
@@ -200,6 +206,7 @@ def _curve(search: Search) -> Iterator[dict[str, float]]:
         point = {name: getattr(grid, name)[index].item() for name in CURVE_COLUMNS}
         if not math.isnan(point["risk"]):
             load = search.workload(search.cases, point["cutoff"])
+            point["cutoff"] = search.threshold(point["cutoff"])
             yield point | {"reviewer_hours": load.reviewer_hours, "copes": load.copes}
 
 

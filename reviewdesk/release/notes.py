@@ -32,8 +32,18 @@ def notes(
             )
     if evidence["calibration"] is None:
         yield "The labelled cases have a confidence and no logits, so no temperature was fitted."
+    elif evidence["calibration"]["too_rounded"]:
+        yield (
+            "No temperature was fitted: so many probabilities are rounded to 0 that it would depend on what they "
+            "stand for. Confidences are used as they are. To calibrate them, give logits or more decimals."
+        )
     elif evidence["calibration"]["at_limit"]:
         yield "The calibration labels do not pin the temperature down, so do not read confidences as probabilities."
+    if (log_odds := evidence["selection"]["log_odds"]) is not None:
+        yield (
+            "The cutoff lies among confidences that round to 1, so it is on their log-odds, ln(confidence / "
+            f"(1 - confidence)), which must be at least {log_odds:.6g}."
+        )
     if (rechecks := evidence["rechecks"])["adjudicated"]:
         yield _rechecks_note(rechecks)
     outside = mix.stray | (mix.unlabelled if evidence["selection"]["guarantee"] == "none" else {})

@@ -14,8 +14,9 @@ from reviewdesk.lake.populations import SPLITS, check_labels, frozen_image, read
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import SETTINGS_FILE, Project
 from reviewdesk.release.adjudication import with_verdicts
-from reviewdesk.scoring.policy import STORED_SCORES, Policy, as_matrix
+from reviewdesk.scoring.policy import STORED_SCORES, Policy, as_lists, as_matrix
 from reviewdesk.scoring.release import Release
+from reviewdesk.stats.rounding import UNDERFLOW, shortest_decimals, zero_logit
 from reviewdesk.storage.s3 import S3Path
 
 USED = ("calibration", "threshold", "test")
@@ -76,14 +77,14 @@ def find_source(project: Project, with_model: bool, revision: str | None) -> Sco
 def read_scored(
     project: Project, name: str, source: ScoreSource, verdicts: pa.Table, model: Release | None
 ) -> pa.Table:
-    """One population's cases, with their verdicts and the columns of `STORED_SCORES`."""
+    """One population's cases, with their verdicts, the columns of `STORED_SCORES` and `zero_logit`."""
     cases = read_population(Lake(project.lake), name).filter(pc.field("file").isin(source.files))
     cases = with_verdicts(cases, verdicts)
     check_labels(name, cases, project.settings.classes)
     unscored = pc.and_(cases["logits"].is_null(), cases["logged_class"].is_null())
     cases = cases.append_column("fallback", pc.if_else(unscored, "missing_scores", None))
     if model is None:
-        return cases.filter(_of_revision(source.revision))
+        return _at_their_precision(cases.filter(_of_revision(source.revision)), len(project.settings.classes))
 
     paths = image_paths(project, cases)
     with progress_bar(f"Scoring {name}", len(paths)) as bar:
@@ -91,7 +92,7 @@ def read_scored(
     columns = [scores["logits"], pa.nulls(len(cases)), *scores.select(["predicted_class", "confidence", "fallback"])]
     for field, column in zip(STORED_SCORES, columns, strict=True):
         cases = cases.drop_columns(field.name).append_column(field, column.cast(field.type))
-    return cases
+    return cases.append_column("zero_logit", pa.nulls(len(cases), pa.float64()))
 
 
 def image_paths(project: Project, cases: pa.Table) -> list[Path | S3Path]:
@@ -99,17 +100,37 @@ def image_paths(project: Project, cases: pa.Table) -> list[Path | S3Path]:
 
 
 def predicted(cases: pa.Table, policy: Policy) -> pa.Table:
-    """The cases with `predicted_class`, `confidence` and `error`, by the rule that decides the traffic."""
+    """The cases with `predicted_class`, `confidence`, `rank` and `error`, by the rule that decides the traffic."""
     predictions = policy.predict_stored(cases)
     error = pc.not_equal(predictions["predicted_class"], cases["label"]).fill_null(False)
     for name in ("predicted_class", "confidence"):
         cases = cases.append_column(name, predictions[name])
-    return cases.append_column("error", error)
+    return cases.append_column("rank", [policy.rank(predictions)]).append_column("error", error)
 
 
 def logits_and_labels(cases: pa.Table, classes: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """The logit matrix and each label's class index. A case that could not be scored has NaN logits."""
     return as_matrix(cases["logits"], len(classes)), pc.index_in(cases["label"], pa.array(classes)).to_numpy()
+
+
+def _at_their_precision(cases: pa.Table, classes: int) -> pa.Table:
+    """Read frozen scores as `run` reads a log: a zero as under its file's rounding, and a float32 as its decimal.
+
+    Only format 1 froze float32 values as they were. The added `zero_logit` is what stands for a case's zeros, if any.
+    """
+    logits, zeros = shortest_decimals(as_matrix(cases["logits"], classes)), np.full(len(cases), np.nan)
+    from_probabilities = cases["top_probability"].is_valid().to_numpy()
+    is_zero = from_probabilities[:, None] & (np.abs(logits - np.log(UNDERFLOW)) < 1e-9)
+    for file in cases["file"].filter(is_zero.any(axis=1)).unique():
+        rows = from_probabilities & pc.equal(cases["file"], file).to_numpy()
+        probabilities = np.where(is_zero[rows], 0, np.exp(logits[rows]))
+        singles = probabilities.astype(np.float32)
+        probabilities = np.where(np.isclose(probabilities, singles, rtol=1e-14, atol=0), singles, probabilities)
+        zeros[rows] = zero_logit(shortest_decimals(probabilities))
+    columns = {"logits": as_lists(np.where(is_zero, zeros[:, None], logits), cases["logits"].is_null().to_numpy())}
+    for name in ("top_probability", "logged_confidence"):
+        columns[name] = pa.array(shortest_decimals(cases[name].to_numpy()), from_pandas=True)
+    return pa.table({name: cases[name] for name in cases.column_names} | columns | {"zero_logit": zeros})
 
 
 def _of_revision(revision: str | None) -> pc.Expression:

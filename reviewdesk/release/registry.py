@@ -17,6 +17,7 @@ class ReleaseSummary(TypedDict):
     created_at: str
     certified: bool
     threshold: float
+    min_log_odds: float | None
     temperature: float
     selection_score: bool
     always_review: list[str]

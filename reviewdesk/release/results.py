@@ -41,6 +41,7 @@ class Selection(TypedDict):
 
     guarantee: str
     cutoff: float | None
+    log_odds: float | None  # of the cutoff, if that is among the confidences that round to 1
     curve: list[dict[str, float]]
 
 
@@ -105,5 +106,6 @@ class BuildResult(Evidence):
     certified: bool
     temperature: float
     threshold: float | None
+    min_log_odds: float | None
     conflict: Conflict | None
     report: str

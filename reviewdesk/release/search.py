@@ -13,6 +13,7 @@ from reviewdesk.capacity.redeciding import Redecided
 from reviewdesk.capacity.roster import Roster
 from reviewdesk.capacity.workload import Workload, desk_arrivals
 from reviewdesk.release.adjudication import CONTRADICTED, OPEN, OVERTURNED, is_rechecked
+from reviewdesk.scoring.policy import SATURATED
 from reviewdesk.settings.schema import PolicySettings, Settings
 from reviewdesk.stats.bounds import CLEAN, LabelNoise, within
 from reviewdesk.stats.certification import Certificate, certify_cases
@@ -25,7 +26,7 @@ from reviewdesk.stats.remedies import Reach, best_within_reach
 @dataclass(frozen=True)
 class Finding:
     conflict: Literal["model_quality", "labels", "capacity", "device"] | None
-    cutoff: float | None  # the threshold; on a conflict, the nearest miss, or None if no cutoff has `min_coverage`
+    cutoff: float | None  # a `Policy.rank`; on a conflict, the nearest miss, or None if no cutoff has `min_coverage`
     failing: tuple[str, ...] = ()
 
 
@@ -43,6 +44,10 @@ class Search:
     def limits(self) -> PolicySettings:
         return self.settings.policy
 
+    def threshold(self, cutoff: float) -> float:
+        """A cutoff as a confidence. Cutoffs are ranks, which for saturated logits are log-odds."""
+        return cutoff if self.pilot["logits"].null_count == len(self.pilot) else min(cutoff, SATURATED)
+
     @cached_property
     def cases(self) -> LabelledCases:
         return self.weigh(self.population, self._hidden_errors(self.population))
@@ -52,7 +57,7 @@ class Search:
 
         Those are taken to be as common as the verdicts showed them to be in the threshold population.
         """
-        noise, accepted = self._hidden_errors(self.population, cases), cases.filter(pc.field("confidence") >= cutoff)
+        noise, accepted = self._hidden_errors(self.population, cases), cases.filter(pc.field("rank") >= cutoff)
         if is_rechecked(self.population) and (waiting := len(accepted.filter(OPEN))):
             overturned = pc.is_in(self.population["case_id"], self.population.filter(OVERTURNED)["case_id"])
             as_errors = self.population.drop_columns("error").append_column("error", overturned)
@@ -67,10 +72,10 @@ class Search:
 
     def weigh(self, cases: pa.Table, noise: LabelNoise = CLEAN) -> LabelledCases:
         receipts = cases["receipt_id"].combine_chunks().dictionary_encode().indices.to_numpy()
-        confidence, errors, devices = (cases[name].to_numpy() for name in ("confidence", "error", "device"))
+        rank, errors, devices = (cases[name].to_numpy() for name in ("rank", "error", "device"))
         mix = None if self.decided.traffic.is_stated else self.decided.traffic.mix
         return labelled_cases(
-            confidence, errors, receipts, devices, mix=mix, always_review=self.limits.always_review, noise=noise
+            rank, errors, receipts, devices, mix=mix, always_review=self.limits.always_review, noise=noise
         )
 
     def traffic_at(self, cases: LabelledCases, cutoff: float) -> Traffic:
@@ -78,7 +83,7 @@ class Search:
         overall = cases.weight[: cases.accepted(cutoff)].sum() / (cases.weight.sum() or 1)
         coverage = dict.fromkeys(self.traffic.devices, overall)
         coverage |= {name: own.accepted(cutoff) / len(own.confidence) for name, own in cases.by_device.items()}
-        traffic = self.decided.accepting(self.decided.cases["confidence"] >= cutoff, coverage)
+        traffic = self.decided.accepting(self.decided.cases["rank"] >= cutoff, coverage)
         if self.traffic.is_stated:
             traffic = self.traffic.with_coverage(traffic.coverage)
         return traffic.reviewing(self.limits.always_review)

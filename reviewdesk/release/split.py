@@ -27,6 +27,7 @@ DEFAULT_SHARES = (40, 15, 25, 20)
 
 # A repeated case must agree on these. Images are compared by hash, not by path.
 VALUES = [name for name in SCHEMA.names if name not in ("case_id", "population", "image", "file", "line")]
+SCORES = ("logits", "top_probability", "logged_confidence")  # compared at the coarser precision of the two
 
 log = logging.getLogger(__name__)
 
@@ -157,7 +158,8 @@ def _first_occurrences(db: Database, cases: pa.Table) -> np.ndarray:
     first = original == np.arange(len(cases))
     db.register("earlier", cases.take(original[~first]))
     db.register("later", cases.filter(~first))
-    differ = " or ".join(f"earlier.{name} is distinct from later.{name}" for name in VALUES)
+    differ = " or ".join(f"earlier.{name} is distinct from later.{name}" for name in VALUES if name not in SCORES)
+    differ += " or not same_scores(earlier, later)"
     query = f"select earlier, later from earlier positional join later where {differ} order by later.line limit 1"
     for pair in records(db, query):
         old, new = pair["earlier"], pair["later"]

@@ -1,7 +1,7 @@
 """Temperature scaling, and calibration metrics: log loss, reliability bins and expected calibration error."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,10 @@ MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100.0
 BINS = 10
 HIGH_CONFIDENCE = 0.9
 THIN = 100  # cases
+
+# A rounded zero may stand for a far smaller probability. If lowering such logits by a fifth (at four decimals, dividing
+# the probabilities by ten) moves the temperature by over a tenth, the scores do not determine it.
+DEEPER_ZERO, MAX_ROUNDING_EFFECT = 1.2, 0.1
 
 IMPOSSIBLE = -1e30  # stands for a gap of -inf, so that probability * gap is 0 and not NaN
 IMPOSSIBLE_LOSS = -np.log(np.finfo(np.float64).eps)
@@ -54,6 +58,7 @@ class TemperatureFit:
     top_classes_unchanged: bool
     before: CalibrationFigures
     after: CalibrationFigures
+    too_rounded: bool = False  # the fit would depend on what the zeros stand for, so the temperature is left at 1
 
 
 def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> TemperatureFit:
@@ -76,6 +81,17 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> TemperatureFit:
         before=_figures(scores, 1.0),
         after=_figures(scores, temperature),
     )
+
+
+def fit_rounded_temperature(logits: Floats, labels: ArrayLike, zeros: NDArray[np.bool_]) -> TemperatureFit:
+    """`fit_temperature`, for logarithms of probabilities. `zeros` marks the logits that stand in for a rounded zero."""
+    fit = fit_temperature(logits, labels)
+    if not zeros.any():
+        return fit
+    other, _ = _maximum_likelihood(_read(np.where(zeros, DEEPER_ZERO * logits, logits), labels))
+    if abs(other / fit.temperature - 1) <= MAX_ROUNDING_EFFECT:
+        return fit
+    return replace(fit, temperature=1.0, at_limit=False, after=fit.before, too_rounded=True)
 
 
 def calibration_figures(logits: ArrayLike, labels: ArrayLike, temperature: float = 1.0) -> CalibrationFigures:

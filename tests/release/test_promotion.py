@@ -63,7 +63,7 @@ def test_each_rollback_goes_back_one_more_even_from_a_ruined_release(box):
 
 def newer(folder):
     path = folder / "release.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
 
 
 def edited(folder):

@@ -16,6 +16,7 @@ from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.scoring import model
 from reviewdesk.scoring.decoders import Decoder
 from reviewdesk.scoring.manifest import Manifest
+from reviewdesk.scoring.policy import SATURATED
 from reviewdesk.scoring.release import write_release
 
 MANIFEST = Manifest(
@@ -83,6 +84,23 @@ def test_nonfinite_logits_are_referred_and_their_neighbours_are_unharmed(tmp_pat
     assert decisions["confidence"] == pytest.approx([None, 1 / 3])
 
 
+def test_a_threshold_among_saturated_confidences_is_applied_to_images(tmp_path, archive):
+    Image.new("L", (8, 8), 255).save(white := tmp_path / "white.png")  # log-odds of 10 / 0.1
+    Image.new("L", (8, 8), 204).save(pale := tmp_path / "pale.png")  # and of 6 / 0.1
+    manifest = replace(MANIFEST, temperature=0.1, threshold=SATURATED, min_log_odds=80)
+    decided = reviewdesk.load_release(write_release(tmp_path, manifest, archive).folder).decide([white, pale])
+    assert decided.select(["confidence", "decision"]).to_pydict() == {
+        "confidence": [1, 1],
+        "decision": ["accept", "review"],
+    }
+
+
+def test_a_model_that_ends_in_a_softmax_is_refused(tmp_path):
+    archive = export(tmp_path / "model.pt2", torch.nn.Sequential(Brightness(), torch.nn.Softmax(1)), shape=(1, 8, 6))
+    with pytest.raises(UsageError, match="without its final softmax"):
+        write_release(tmp_path / "releases", MANIFEST, archive)
+
+
 def test_no_images_give_an_empty_table_of_the_same_shape(original, plain):
     assert original.decide([]).num_rows == 0
     assert original.decide([]).schema == original.decide([plain(0)]).schema == original.decide([None]).schema
@@ -118,7 +136,7 @@ def test_a_changed_or_missing_file_is_named(folder, name):
 
 
 @pytest.mark.parametrize(
-    ("edit", "message"), [({"threshold": 0.5}, "was changed"), ({"format_version": 2}, "Upgrade reviewdesk")]
+    ("edit", "message"), [({"threshold": 0.5}, "was changed"), ({"format_version": 3}, "Upgrade reviewdesk")]
 )
 def test_an_edited_or_newer_manifest_is_refused(folder, edit, message):
     path = folder / "release.json"

@@ -1,13 +1,24 @@
-"""Parse the four forms in which a file can give scores into one set of columns."""
+"""Parse the forms in which a file can give scores into one set of columns."""
+
+from dataclasses import replace
+
+import numpy as np
 
 from reviewdesk.errors import Refused
+from reviewdesk.inbox.parse import score_checks
 from reviewdesk.inbox.parse.parser import Parser, number_of, text_of
+from reviewdesk.inbox.parse.score_checks import ScoreSample
 from reviewdesk.inbox.readers.source import Column
 from reviewdesk.names import fold
+from reviewdesk.scoring.meaning import ROUNDING, sum_tolerance
+from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.rounding import UNDERFLOW, are_float16, shortest_decimals, zero_logit
 
-ROUNDING = 0.001  # how far a probability may stray past 0 or 1
-MIN_PROBABILITY = 1e-38  # replaces a probability of 0, whose logarithm is not finite
-FORMS = "logit_<class> for each class, a logits list, prob_<class> for each class, or predicted_class with confidence"
+FORMS = (
+    "logit_<class> for each class, a logits list, prob_<class> for each class, a probs list, "
+    "or predicted_class with confidence"
+)
+UNKNOWN_CLASS = "_class is null and not is_blank(_class_text)"
 
 NO_SCORES = {
     "logits": "null::double[]",
@@ -25,29 +36,34 @@ def read_scores(parser: Parser, *, required: bool = True) -> bool:
     """
     classes, policy = parser.settings.classes, parser.context.policy
     logits, probabilities = _class_columns(parser, "logit"), _class_columns(parser, "prob")
-    listed, predicted, confidence = map(parser.find, ("logits", "predicted_class", "confidence"))
+    logit_list, probability_list = parser.find("logits"), parser.find("probs")
+    predicted, confidence = parser.find("predicted_class"), parser.find("confidence")
     parser.outputs |= NO_SCORES
+    _read_logged_class(parser, predicted)
 
     if predicted and confidence and policy and policy.selection_score:
         _read_confidence(parser, predicted, confidence)
     elif len(logits) == len(classes):
         _refuse_other_classes(parser, list(logits.values()))
-        _read_logits(parser, _list_of(parser, list(logits.values())))
-    elif listed:
-        _read_logits(parser, _read_list(parser, listed))
+        _read_logits(parser, _from_columns(parser, list(logits.values())), listed=False)
+    elif logit_list:
+        _read_logits(parser, _from_list(parser, logit_list), listed=True)
     elif len(probabilities) == len(classes):
-        _read_probabilities(parser, _list_of(parser, list(probabilities.values())))
+        _read_probabilities(parser, _from_columns(parser, list(probabilities.values())), listed=False)
+    elif probability_list:
+        _read_probabilities(parser, _from_list(parser, probability_list), listed=True)
     elif len(classes) == 2 and probabilities:
-        given = _list_of(parser, list(probabilities.values()))
-        other = f"[round(1 - {given}[1], 15)]"  # unrounded, 1 - .07 is just below a threshold of .93
-        _read_probabilities(parser, f"{given} || {other}" if classes[0] in probabilities else f"{other} || {given}")
+        _read_one_probability(parser, *probabilities.popitem())
     elif predicted and confidence:
         _read_confidence(parser, predicted, confidence)
+    elif len(classes) == 2 and logits:
+        raise Refused(score_checks.SINGLE_SCORE)
     else:
         prefix, found = ("logit", logits) if logits else ("prob", probabilities)
         absent = ", ".join([f"{prefix}_{name}" for name in classes if name not in found][:10])
+        forms = FORMS + "; for two classes, one prob_<class> is enough" * (len(classes) == 2)
         if found or required:
-            parser.report_missing(absent if found else f"scores ({FORMS}; the classes are {', '.join(classes[:10])})")
+            parser.report_missing(absent if found else f"scores ({forms}; the classes are {', '.join(classes[:10])})")
         return False
     return True
 
@@ -68,19 +84,28 @@ def _refuse_other_classes(parser: Parser, used: list[Column]) -> None:
             )
 
 
-def _list_of(parser: Parser, columns: list[Column]) -> str:
+def _read_logged_class(parser: Parser, column: Column | None) -> None:
+    parser.values["_class"] = parser.map_distinct(column, parser.settings.class_of)
+    parser.values["_class_text"] = text_of(column)
+    if column:
+        parser.reject_if(f"logged_decision is not null and {UNKNOWN_CLASS}", "unknown_class", column.name)
+
+
+def _from_columns(parser: Parser, columns: list[Column]) -> ScoreSample:
+    """Set `_numbers`, the list of each row's scores, and return a sample of it."""
     if all(column.type != "VARCHAR" for column in columns):
         parser.values["_numbers"] = f"[{', '.join(map(number_of, columns))}]"
-        return "_numbers"
-    # A list comprehension, because DuckDB takes seconds to plan a macro call for each of 1,000 columns.
-    parser.values["_texts"] = texts = f"[{', '.join(f'{column.sql}::varchar' for column in columns)}]"
-    parser.values["_numbers"] = f"[read_number(text) for text in {texts}]"
-    unreadable = "[read_number(text) is null and not is_blank(nullif(trim(text), '')) for text in _texts]"
-    parser.reject_if(f"list_count(_numbers) < len(_numbers) and list_bool_or({unreadable})", "unreadable_scores", "")
-    return "_numbers"
+    else:
+        # A list comprehension, because DuckDB takes seconds to plan a macro call for each of 1,000 columns.
+        parser.values["_texts"] = texts = f"[{', '.join(f'{column.sql}::varchar' for column in columns)}]"
+        parser.values["_numbers"] = f"[read_number(text) for text in {texts}]"
+        unreadable = "[read_number(text) is null and not is_blank(nullif(trim(text), '')) for text in _texts]"
+        condition = f"list_count(_numbers) < len(_numbers) and list_bool_or({unreadable})"
+        parser.reject_if(condition, "unreadable_scores", columns[0].name if len(columns) == 1 else "")
+    return _sample_as_decimals(parser, len(columns))
 
 
-def _read_list(parser: Parser, column: Column) -> str:
+def _from_list(parser: Parser, column: Column) -> ScoreSample:
     def cast(_: Column | None) -> str:
         if column.type.endswith("]"):
             return f"try_cast({column.sql} as double[])"
@@ -88,49 +113,93 @@ def _read_list(parser: Parser, column: Column) -> str:
 
     parser.cast("_numbers", column, cast, "unreadable_scores")
     parser.reject_if(f"len(_numbers) not in (0, {len(parser.settings.classes)})", "wrong_logit_count", column.name)
-    return "_numbers"
+    return _sample_as_decimals(parser, len(parser.settings.classes))
+
+
+def _sample_as_decimals(parser: Parser, width: int) -> ScoreSample:
+    """Sample `_numbers`, and read its float16 or float32 values as the decimals that they stand for."""
+    sample, policy = score_checks.sample_scores(parser, width), parser.context.policy
+    if policy and policy.needs_raw_floats:
+        return sample
+    if are_float16(sample.values):
+        macro, values = "float16_decimal", shortest_decimals(sample.values.astype(np.float16).astype(float), np.float16)
+    else:
+        macro, values = "float32_decimal", shortest_decimals(sample.values)
+    parser.values["_numbers"] = f"[{macro}(number) for number in {parser.values['_numbers']}]"
+    return replace(sample, values=values)
 
 
 def _usable(parser: Parser, numbers: str) -> str:
-    """Set the `fallback` output, and return SQL for whether the scores are complete and finite."""
+    """Set the `fallback` and `logged_class` outputs, and return SQL for whether the scores are complete and finite."""
     complete = f"coalesce(list_count({numbers}) = {len(parser.settings.classes)}, false)"
     finite = f"isfinite(list_sum({numbers}))"
     parser.outputs["fallback"] = (
         f"case when not {finite} then 'nonfinite_logits' when not {complete} then 'missing_scores' end"
     )
+    # A logged class is kept with its logged decision. Where a release decides, it predicts from the scores.
+    parser.outputs["logged_class"] = (
+        f"case when logged_decision is not null and {complete} and {finite} then _class end"
+    )
     return f"({complete} and {finite})"
 
 
-def _read_logits(parser: Parser, numbers: str) -> None:
-    parser.outputs["logits"] = f"case when {_usable(parser, numbers)} then {numbers} end"
+def _read_logits(parser: Parser, sample: ScoreSample, *, listed: bool) -> None:
+    score_checks.check_logits(sample.values)
+    score_checks.check_class_order(sample.values, sample, parser.settings.classes, listed=listed)
+    parser.outputs["logits"] = f"case when {_usable(parser, '_numbers')} then _numbers end"
 
 
-def _read_probabilities(parser: Parser, numbers: str) -> None:
-    usable, numbers = _usable(parser, f"({numbers})"), f"({numbers})"
-    tolerance = min(max(0.005 * len(parser.settings.classes), 0.02), 0.2) + 1e-9  # each may be rounded to two decimals
+def _read_probabilities(parser: Parser, sample: ScoreSample, *, listed: bool) -> None:
+    score_checks.check_probabilities(sample.values)
+    score_checks.check_class_order(sample.values, sample, parser.settings.classes, listed=listed)
+    _output_probabilities(parser, "_numbers", sample.values)
+
+
+def _read_one_probability(parser: Parser, name: str, column: Column) -> None:
+    sample, classes = _from_columns(parser, [column]), parser.settings.classes
+    score_checks.check_probability(sample.values, column.name)
+    both = ["_numbers[1]", "round(1 - _numbers[1], 15)"]  # unrounded, 1 - .07 is just below a threshold of .93
+    step = 1 if name == classes[0] else -1
+    probabilities = np.hstack([sample.values, (1 - sample.values).round(15)][::step])
+    score_checks.check_class_order(probabilities, sample, classes, listed=False)
+    _output_probabilities(parser, f"[{', '.join(both[::step])}]", probabilities)
+
+
+def _output_probabilities(parser: Parser, numbers: str, sample: Floats) -> None:
+    usable, policy = _usable(parser, numbers), parser.context.policy
     parser.reject_if(
         f"{usable} and (list_min({numbers}) < {-ROUNDING} or list_max({numbers}) > {1 + ROUNDING}"
-        f" or abs(list_sum({numbers}) - 1) > {tolerance})",
+        f" or abs(list_sum({numbers}) - 1) > {sum_tolerance(len(parser.settings.classes))})",
         "invalid_probabilities",
         "",
     )
-    parser.outputs["logits"] = f"case when {usable} then [ln(greatest(p, {MIN_PROBABILITY})) for p in {numbers}] end"
+    if policy and policy.format_version == 1:  # its threshold was chosen with this floor
+        logit = f"ln(greatest(p, {UNDERFLOW}))"
+    elif parser.context.kind is None:  # labelled cases keep their zeros recognisable, for the build to fill in
+        logit = f"ln(if(p > 0, p, {UNDERFLOW}))"
+    else:
+        logit = f"if(p > 0, ln(p), '{zero_logit(sample)}'::double)"
+    parser.outputs["logits"] = f"case when {usable} then [{logit} for p in {numbers}] end"
     parser.outputs["top_probability"] = f"case when {usable} then least(list_max({numbers}), 1) end"
 
 
 def _read_confidence(parser: Parser, predicted: Column, confidence: Column) -> None:
-    parser.class_name("_class", predicted)
-    parser.cast("_confidence", confidence, number_of, "unreadable_scores")
-    if (policy := parser.context.policy) and not policy.selection_score:
+    parser.reject_if(UNKNOWN_CLASS, "unknown_class", predicted.name)
+    sample, policy = _from_columns(parser, [confidence]), parser.context.policy
+    if policy and not policy.selection_score:
+        own_scale = " If it has a scale of its own, adopt a release with --selection-score."
+        score_checks.check_probability(sample.values[sample.undecided], confidence.name, own_scale)
         parser.reject_if(
-            f"logged_decision is null and isfinite(_confidence) and _confidence not between 0 and {1 + ROUNDING}",
+            f"logged_decision is null and isfinite(_numbers[1]) and _numbers[1] not between 0 and {1 + ROUNDING}",
             "invalid_probabilities",
             confidence.name,
         )
-    usable = "_class is not null and isfinite(_confidence)"
+    if not (policy and policy.selection_score):
+        score_checks.check_binary_confidence(sample, parser.settings.classes, confidence.name)
+    usable = "_class is not null and isfinite(_numbers[1])"
     parser.outputs |= {
         "logged_class": f"case when {usable} then _class end",
-        "logged_confidence": f"case when {usable} then _confidence end",
-        "fallback": "case when not isfinite(_confidence) then 'nonfinite_logits' "
-        "when _class is null or _confidence is null then 'missing_scores' end",
+        "logged_confidence": f"case when {usable} then _numbers[1] end",
+        "fallback": "case when not isfinite(_numbers[1]) then 'nonfinite_logits' "
+        "when _class is null or _numbers[1] is null then 'missing_scores' end",
     }

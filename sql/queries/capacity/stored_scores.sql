@@ -1,8 +1,11 @@
 -- One row per recent case, with its slot and the columns of `STORED_SCORES`. No model can score an `unscorable` one.
 select
     slot, case_id, device, device_group, image, from_image, logits, predicted_class, decision,
-    if(logits is not null and (release is null or list_contains(getvariable('unscaled'), release)), confidence, null)
-        as top_probability,
+    case  -- the confidence is another class's where a logged class is not the most likely
+        when logits[list_position(getvariable('classes'), predicted_class)] = list_max(logits)
+            and (release is null or list_contains(getvariable('unscaled'), release))
+        then confidence
+    end as top_probability,
     predicted_class as logged_class,
     confidence as logged_confidence,
     if(confidence is null, reason, null) as fallback,
