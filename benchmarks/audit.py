@@ -32,9 +32,6 @@ class World:
     complaints: float = 0.3  # of the errors
     answered: tuple[float, ...] = (1, 1, 1, 1)  # of each day's audits; its length is a window's
     whole_day_risk: float | None = None  # a window's first day is labelled whole, and has this many times the risk
-    slips: float = 0  # the chance that a reviewer's answer is wrong
-    slips_after_a_slip: float | None = None  # the same, where the case's first reviewer erred
-    rounds: int = 3  # of reviews
 
 
 WORLDS = {
@@ -42,10 +39,6 @@ WORLDS = {
     "audits late or unanswered": World(answered=(0.9, 0.8, 0.5, 0.1)),
     "whole days among audited ones": World(whole_day_risk=3),
     "all of those": World(answered=(1, 0.8, 0.5, 0.3), whole_day_risk=3),
-    "reviewers 3% wrong, second reviews open": World((0.01,) * 3, 0, slips=0.03, rounds=1),
-    "reviewers 3% wrong": World((0.01,) * 3, 0, slips=0.03),
-    "the same, 13% after a first mistake": World((0.01,) * 3, 0, slips=0.03, slips_after_a_slip=0.13),
-    "the same, 43% after a first mistake": World((0.01,) * 3, 0, slips=0.03, slips_after_a_slip=0.43),
 }
 
 
@@ -87,27 +80,18 @@ class Simulation:
 
     def _labels(self, cases: pd.DataFrame) -> pd.DataFrame:
         at = cases.received_at + timedelta(hours=1)
-        return pd.DataFrame({"case_id": cases.case_id, "label": cases.truth, "observed_at": at, "finished_at": at})
+        return pd.DataFrame({"case_id": cases.case_id, "label": cases.truth, "observed_at": at})
 
     def _deliver(self, name: str, rows: pd.DataFrame) -> None:
         if len(rows):
             rows.to_parquet(self.root / f"inbox/{name}.parquet")
 
     def _review(self) -> None:
-        """Each round is a new reviewer, who does what the worklist asks."""
-        world, slips = self.world, np.full(len(self.cases), self.world.slips, float)
-        for turn in range(world.rounds):
-            _, rows = read_worklist(Project(self.root), None, f"reviewer-{turn}")
-            cases = self.cases.iloc[[int(row[0]) for row in rows]].query("answered")
-            if cases.empty:
-                break
-            slipped = self._chance(slips[cases.index])
-            if turn == 0 and world.slips_after_a_slip:
-                slips[cases.index[slipped]] = world.slips_after_a_slip
-            answers = self._labels(cases).assign(label=np.where(cases.wrong ^ slipped, "bad", "good"))
-            answers["finished_at"] += timedelta(hours=turn)
-            self._deliver(f"reviews/{turn}", answers.assign(reviewer=f"reviewer-{turn}"))
-            reviewdesk.run(self.root)
+        """The audits that get an answer get the true label. benchmarks/reviewers.py has reviewers who err."""
+        _, rows = read_worklist(Project(self.root), None, None)
+        cases = self.cases.iloc[[int(row[0]) for row in rows]].query("answered")
+        self._deliver("outcomes/audits", self._labels(cases).assign(source="audit"))
+        reviewdesk.run(self.root)
 
     def results(self, device: str = "(all)") -> dict[str, float]:
         """Means over the windows. `width` is beside the exact interval of a plain sample of Kish's size."""

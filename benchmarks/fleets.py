@@ -11,7 +11,7 @@ from reviewdesk.alerts.daily_counts import DailyCounts
 from reviewdesk.alerts.evidence import Daily
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.kinds import KINDS
-from reviewdesk.alerts.risk import SUMS, WINDOW_DAYS
+from reviewdesk.alerts.risk import RATES, SUMS, WINDOWS, Samples
 
 MONDAY = date(2026, 1, 5)
 COUNTS = ("cases", "accepted", "fallbacks", "checks", "errors", "complaints")
@@ -86,7 +86,8 @@ def generate(fleet, days, projects, seed, change=None, start=28, first_weekday=0
     waiting = rng.binomial(accepted - audits, 0.3 * risk)
     checks, errors, complaints = np.zeros((3, *cases.shape))
     parts = np.array([audits, audits / chance, audits / chance**2, *[found / chance, found / chance**2] * 2])
-    sums, due = np.zeros(parts.shape), 0
+    parts = np.array([*parts, 0 * audits, 0 * audits, accepted, 0 * audits])  # labels are true
+    sums, due = np.zeros((len(SUMS), len(WINDOWS), *cases.shape)), 0
     for day in range(days):
         due = due + waiting[day]
         complaints[day] = sent = rng.binomial(due, 1 / 3)  # after two days, on average
@@ -95,7 +96,8 @@ def generate(fleet, days, projects, seed, change=None, start=28, first_weekday=0
             checks[known] += audits[day]
             errors[known] += found[day]
         answered = max(day - {5: 1, 6: 2}.get(weekday[day], 0), 0)
-        sums[:, day] = parts[:, max(answered - WINDOW_DAYS, 0) : answered].sum(1)
+        for window, size in enumerate(WINDOWS):
+            sums[:, window, day] = parts[:, max(answered - size, 0) : answered].sum(1)
     counts = (cases.astype(float), accepted.astype(float), fallbacks.astype(float), checks, errors, complaints)
     devices = [f"device-{number}" for number in range(cases.shape[-1])]
     return DailyCounts(calendar(MONDAY + timedelta(first_weekday), days), devices, *counts, ["r"] * days), sums
@@ -107,7 +109,7 @@ def calendar(first_day, days):
 
 def one_project(history, sums):
     """The first of the generated projects, alone."""
-    return replace(history, **{name: getattr(history, name)[:, 0].copy() for name in COUNTS}), sums[:, :, 0]
+    return replace(history, **{name: getattr(history, name)[:, 0].copy() for name in COUNTS}), sums[:, :, :, 0]
 
 
 def real_arrivals(path):
@@ -122,12 +124,16 @@ def real_arrivals(path):
         *np.zeros((4, *cases.shape)),
         ["r"] * len(cases),
     )
-    return history, np.zeros((len(SUMS), *cases.shape))
+    return history, np.zeros((len(SUMS), len(WINDOWS), *cases.shape))
+
+
+def judge_true_labels(history, sums):
+    return judge(history, Samples(sums, np.zeros(len(RATES))), 0.02)
 
 
 def open_incidents(history, sums):
     """For each kind that is judged from daily counts, the days on which it is open."""
-    judged = judge(history, sums, max_risk=0.02)
+    judged = judge_true_labels(history, sums)
     return {name: kind.find.is_open(judged) for name, kind in KINDS.items() if isinstance(kind.find, Daily)}
 
 

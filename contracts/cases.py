@@ -25,7 +25,7 @@ CONTRACT = Contract(
         "received_at": time("When the case was received."),
         "day": date("The local day of `received_at`."),
         "device": DEVICE,
-        "urgent": flag("Whether the desk should serve it first, if it is referred."),
+        "urgent": flag("Whether the desk should serve it first, if it is sent there."),
         "batch": text("The batch that its row came from."),
         "release": text("The release that decided it. NULL for a decision taken from a log.", nullable=True),
         "decided_at": time("When reviewdesk stored the decision."),
@@ -58,7 +58,9 @@ CONTRACT = Contract(
         "review_class": text("The reviewers' majority. A tie goes to the earliest answer.", nullable=True),
         "first_reviewed_at": time("When its first review was finished.", nullable=True),
         "last_reviewed_at": time("When its latest review was finished.", nullable=True),
-        "reviews": Column(pa.list_(REVIEW), nullable=True, description="Its reviews, earliest first."),
+        "reviews": Column(
+            pa.list_(REVIEW), nullable=True, description="Its reviews, earliest first. Cannot judge has no label."
+        ),
         "tied": flag("Whether no class has more reviewers than every other."),
         "second_review": flag("Whether it was drawn at random for a second review."),
         "show_prediction": flag("Its arm of the anchoring experiment. NULL if it is in none.", nullable=True),
@@ -73,5 +75,6 @@ CONTRACT = Contract(
         "audit_outcome_at": time("When its first labelled outcome of source `audit` was observed.", nullable=True),
         "own_audit_probability": share("The `audit_probability` that came with that outcome."),
         "disputed": flag("Whether it is an audit whose only reviewer has contradicted the model, or reviewers tie."),
+        "cannot_judge": flag("Whether every reviewer answered that they cannot judge it. It then has no review class."),
     },
 )

@@ -20,5 +20,6 @@ CONTRACT = Contract(
         ),
         "p90_turnaround_minutes": amount("The 90th percentile of the same."),
         "reviewer_checked": count("Those with both a review and an outcome's label: what `reviewer_wrong` is out of."),
+        "cannot_judge": count("Reviewed ones that no reviewer could judge."),
     },
 )

@@ -16,5 +16,6 @@ CONTRACT = Contract(
         **interval("adjudicated_error", "The share of those where the reviewer's last answer was wrong."),
         "checked": count("Cases that the reviewer answered, and that have another outcome's label."),
         **interval("outcome_error", "The share of those where the reviewer's last answer was wrong."),
+        "cannot_judge": count("Reviews whose answer was that the case cannot be judged."),
     },
 )

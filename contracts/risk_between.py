@@ -1,5 +1,5 @@
 from reviewdesk.contracts.columns import Contract, share, text
-from reviewdesk.contracts.selective_risk import RISK
+from reviewdesk.contracts.selective_risk import RISK, UNSETTLED
 
 CONTRACT = Contract(
     "A table macro: one row per device and predicted class over the days given, both included, with totals.",
@@ -13,5 +13,6 @@ CONTRACT = Contract(
         "predicted_class": text("The model's class, or `(all)`. NULL for cases with no score.", nullable=True),
         **RISK,
         "coverage": share("`accepted` / `cases`."),
+        **UNSETTLED,
     },
 )

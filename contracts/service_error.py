@@ -4,13 +4,12 @@ from reviewdesk.contracts.selective_risk import ESTIMATE
 CONTRACT = Contract(
     "One row per local day with cases: the error of model and desk together, beside the selective risk.",
     key=["day"],
-    replaced_by="day",
     columns={
         "day": DAY,
         "cases": count("Cases received."),
         "coverage": share("The share accepted.", nullable=False),
         **ESTIMATE,
-        "judged": count("Accepted cases that a sample stands for, and referred cases that were reviewed."),
+        "judged": count("Accepted cases that a sample stands for, and referred cases that a reviewer labelled."),
         "errors": amount("Among those: `risk` times the accepted, and reviews that an outcome contradicts."),
         "service_error": share("`errors` / `judged`. NULL when the accepted cases have no sample."),
         **ends("service_error", "it, from that of `risk` alone", share),

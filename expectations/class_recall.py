@@ -9,7 +9,8 @@ ROWS = f"""
 
 
 def suite(fact: Fact) -> Suite:
-    labels = fact("select sum(sampled) from selective_risk") + fact("select sum(reviewed) from rejected_outcomes")
+    sampled = fact("select sum(sampled - cannot_judge) from selective_risk")
+    labels = sampled + fact("select sum(reviewed - cannot_judge) from rejected_outcomes")
     return [
         total("sampled", labels, "every sampled or reviewed case is in one class"),
         holds("has_basis", "no recall is given without a basis and an interval"),

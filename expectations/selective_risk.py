@@ -1,11 +1,13 @@
 from reviewdesk.expectations.rules import Fact, Suite, holds, total
 
 RISK_RULES = """
-    cases >= accepted and accepted >= labelled and labelled >= errors and labelled >= sampled as nested,
+    cases >= accepted and accepted >= labelled and labelled >= errors and labelled + cannot_judge >= sampled as nested,
     (basis is null) = (accepted = 0) and (risk is null) = (coalesce(basis, 'bounds') = 'bounds') as has_basis,
     (accepted = 0 or coalesce(risk, risk_low) between risk_low - 1e-9 and risk_high + 1e-9) is true as bounded
 """
-ROWS = f"select cases, accepted, errors, {RISK_RULES} from changed"
+ROWS = f"""
+    select (day in (from touched_day))::int * columns(['cases', 'accepted', 'errors']), {RISK_RULES} from changed
+"""
 
 
 def risk_rules() -> Suite:

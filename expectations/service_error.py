@@ -8,6 +8,6 @@ ROWS = f"""
 
 def suite(fact: Fact) -> Suite:
     return [
-        total("cases", fact("select count(*) from rebuilt_cases"), "every case is counted"),
+        total("cases", fact("select sum(cases) from daily_coverage"), "every case is counted"),
         holds("has_basis", "no error is given without a basis and an interval"),
     ]

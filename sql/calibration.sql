@@ -13,8 +13,8 @@ bins as (
         sum(cases)::bigint as cases,
         sum(sampled)::bigint as sampled,
         sum(confidence_weight) / nullif(sum(weight), 0) as confidence,
-        if(sum(unsampled) = 0, error_share(merged(binned)), null) as wrong
-    from binned
+        if(sum(unsampled) = 0, error_share(merged(binned), any_value(desk)), null) as wrong
+    from binned, review_reliability as desk
     group by release, bin_low
 )
 

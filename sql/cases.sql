@@ -66,6 +66,7 @@ select
     audit_outcome_at,
     own_audit_probability,
     disputed,
+    cannot_judge,
     slices
 from resolve_labels(with_labels, getvariable('confirm'))
 left join scheduled_runs using (day)

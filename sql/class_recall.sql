@@ -34,9 +34,10 @@ classes as (
 ),
 
 misses as (
-    select *, if(basis is not null, error_share(sums), null) as missed
+    select classes.*, basis, represented, if(basis is not null, error_share(sums, desk), null) as missed
     from classes
     join bases using (period, decider)
+    cross join review_reliability as desk
 )
 
 select

@@ -17,4 +17,4 @@ select
     result
 from rebuilt_cases
 where reviewers > 0 and outcome_class is null
-    and (disputed or tied or audited and review_class is null or decision = 'accept' and is_error)
+    and (disputed or tied or audited and cannot_judge or decision = 'accept' and is_error)

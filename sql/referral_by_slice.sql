@@ -15,7 +15,7 @@ totals as (
         period,
         slice,
         value,
-        sum(columns('^(cases|accepted|labelled|errors|on_whole_days|reviewed|minutes.*)$')),
+        sum(columns('^(cases|accepted|labelled|(certain_)?errors|on_whole_days|reviewed|minutes.*)$')),
         merged(aged) as sums
     from aged
     join (select period, day from periods) using (day)
@@ -38,10 +38,11 @@ estimates as (
             every.minutes_squared - own.minutes_squared,
             every.cases - every.accepted - own.cases + own.accepted
         ) as rest_wait,
-        risk_of(own.accepted, own.labelled, own.errors, own.on_whole_days, own.sums) as estimate,
-        error_share(without(every.sums, own.sums)) as rest_risk
+        risk_of(own, desk) as estimate,
+        error_share(without(every.sums, own.sums), desk) as rest_risk
     from totals as own
     join totals as every using (period, slice)
+    cross join review_reliability as desk
     where own.value is not null and every.value is null
 ),
 

@@ -4,7 +4,7 @@ with days as (
     select
         day,
         device,
-        coalesce(columns('^(referred|reviewed|model_.*|with_outcome|reviewer_.*)$'), 0),
+        coalesce(columns('^(referred|reviewed|model_.*|with_outcome|reviewer_.*|cannot_judge)$'), 0),
         coalesce(
             list_aggregate(
                 list_concat(waits, [greatest(waited_until(day) - arrival, 0) for arrival in pending_arrivals]),
@@ -30,5 +30,6 @@ select
     reviewer_wrong,
     turnaround[1] as median_turnaround_minutes,
     turnaround[2] as p90_turnaround_minutes,
-    reviewer_checked
+    reviewer_checked,
+    cannot_judge
 from days

@@ -3,7 +3,7 @@ with totals as (
     select
         period,
         if(grouping(reviewer) = 1, '(all)', reviewer) as reviewer,
-        sum(columns('^(reviews|before_arrival|timed|adjudicated.*|checked.*)$'))::bigint,
+        sum(columns('^(reviews|before_arrival|timed|adjudicated.*|checked.*|cannot_judge)$'))::bigint,
         mean_of(sum(seconds), sum(seconds_squared), sum(timed)) as handling
     from reviewer_days
     join periods using (day)
@@ -34,5 +34,6 @@ select
     checked,
     by_outcome.value as outcome_error,
     by_outcome.low as outcome_error_low,
-    by_outcome.high as outcome_error_high
+    by_outcome.high as outcome_error_high,
+    cannot_judge
 from shares

@@ -9,6 +9,9 @@ with counts as (
         coalesce(sum(errors), 0)::bigint as errors,
         coalesce(sum(disputed), 0)::bigint as disputed,
         coalesce(sum(audits_open), 0)::bigint as audits_open,
+        coalesce(sum(unadjudicated), 0)::bigint as unadjudicated,
+        coalesce(sum(cannot_judge), 0)::bigint as cannot_judge,
+        sum(certain_errors) as certain_errors,
         sum(on_whole_days) as on_whole_days,
         sum(represented * accepted) / sum(accepted) as represented,
         merged(selective_risk) as sums,
@@ -21,8 +24,8 @@ with counts as (
 ),
 
 estimates as (
-    select *, risk_of(accepted, labelled, errors, on_whole_days, sums) as estimate
-    from counts
+    select counts.*, risk_of(counts, desk) as estimate
+    from counts, review_reliability as desk
 )
 
 select
@@ -38,6 +41,8 @@ select
     represented,
     estimate.*,
     expected_risk,
-    accepted / nullif(cases, 0) as coverage
+    accepted / nullif(cases, 0) as coverage,
+    unadjudicated,
+    cannot_judge
 from estimates
 order by device, predicted_class

@@ -18,9 +18,10 @@ above as (
         threshold,
         sum(cases)::bigint as accepted,
         sum(sampled)::bigint as sampled,
-        if(sum(unsampled) = 0, error_share(merged(confidence_steps)), null) as wrong
+        if(sum(unsampled) = 0, error_share(merged(confidence_steps), any_value(desk)), null) as wrong
     from thresholds
     join confidence_steps using (release)
+    cross join review_reliability as desk
     where cutoff >= threshold
     group by release, threshold
 )

@@ -1,29 +1,9 @@
 -- One row per local day, device and predicted class. Fallbacks have no class, and are in a row where it is NULL.
-with counts as (
-    select
-        day,
-        device,
-        predicted_class,
-        count(*) as cases,
-        count(*) filter (is_accepted) as accepted,
-        count(is_error) filter (is_accepted) as labelled,
-        count(*) filter (is_accepted and is_error) as errors,
-        count(*) filter (disputed) as disputed,
-        count(*) filter (audit_open) as audits_open,
-        count(*) filter (on_sampled_day) as on_sampled_days,
-        count(*) filter (on_whole_day) as on_whole_days,
-        evidence(weight, is_error, weighted_cases.disputed) as sums,
-        case
-            when bool_and(confidence is not null and not selection_score) filter (is_accepted)
-            then round(avg(greatest(1 - confidence, 0)) filter (is_accepted), 12)
-        end as expected_risk
-    from weighted_cases
-    group by day, device, predicted_class
-),
-
-estimates as (
-    select *, risk_of(accepted, labelled, errors, on_whole_days, sums) as estimate
-    from counts
+-- A row with an open dispute depends on the desk's latest rates, so every run builds it again.
+with estimates as (
+    select risk_days.*, risk_of(risk_days, desk) as estimate
+    from risk_days, review_reliability as desk
+    where day in (from touched_day) or disputed + unadjudicated + cannot_judge > 0
 )
 
 select
@@ -41,5 +21,8 @@ select
     estimate.*,
     expected_risk,
     on_whole_days,
-    sums.* exclude (sampled)
+    sums.* exclude (sampled),
+    unadjudicated,
+    cannot_judge,
+    certain_errors
 from estimates

@@ -1,18 +1,22 @@
 -- One row per local day with cases. The service's answer is the model's if accepted, and the reviewers' if referred.
 -- A review counts as right unless an outcome contradicts it; `unchecked` is the share that no outcome has checked.
-with accepted as (
+with counts as (
     select
         day,
-        sum(accepted) as accepted,
+        sum(columns(['accepted', 'labelled', 'errors', 'certain_errors', 'on_whole_days'])),
         round(coalesce(sum(represented * accepted), 0)) as represented,
-        risk_of(sum(accepted), sum(labelled), sum(errors), sum(on_whole_days), merged(selective_risk)) as estimate
+        merged(selective_risk) as sums
     from selective_risk
-    semi join touched_day using (day)
     group by day
 ),
 
+accepted as (
+    select day, accepted, represented, risk_of(counts, desk) as estimate
+    from counts, review_reliability as desk
+),
+
 referred as (
-    select day, sum(columns(['referred', 'reviewed', 'reviewer_checked', 'reviewer_wrong']))
+    select day, sum(columns(['referred', 'reviewer_checked', 'reviewer_wrong'])), sum(reviewed - cannot_judge) as reviewed
     from rejected_outcomes
     group by day
 ),

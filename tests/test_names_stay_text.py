@@ -37,7 +37,7 @@ def project(tmp_path_factory):
 
     more = {"predicted": CLEAN, "device": DEVICE, SLICE: named("value") + RED, "image": named("image")}
     log = [case(named(n), confidence=0.95 if n % 2 else 0.6, label=SMEARED * (n % 2), **more) for n in range(20)]
-    log += [case(day, f"2026-01-0{day}", predicted=CLEAN) for day in range(1, 9)]  # so that the device is new
+    log += [case(day, f"2026-01-{day}", predicted=CLEAN) for day in range(10, 22)]  # so that the device is new
     box.write(f"scores/{FILE}", log)
     box.write(f"reviews/{FILE}", [review(named(0), SMEARED, REVIEWER, "2026-03-02 12:00")])
     box.write(f"outcomes/{FILE}", f"case_id,{RED}\n1,2\n")  # to be refused

@@ -35,7 +35,7 @@ class DailyCounts:
     accepted_changes: dict[int, list[tuple[str, str | None]]] = field(default_factory=dict)
     days_pooled: Floats | float = 0  # how long each device was in the pool before it was judged on its own
     crowded_days: frozenset[date] = frozenset()  # on which `daily_devices` does not name the small devices
-    sampled_since: dict[date, date] = field(default_factory=dict)  # the first day of each day's risk window
+    sampled_since: dict[date, list[date]] = field(default_factory=dict)  # the first day of each of a day's risk windows
 
     def __len__(self) -> int:
         return len(self.cases)

@@ -8,7 +8,7 @@ import numpy as np
 from reviewdesk.alerts.daily_counts import DailyCounts, latched, total
 from reviewdesk.alerts.mix_and_volume import DeviceShares, Volume, judge_mix, judge_volume
 from reviewdesk.alerts.rates import COMPLAINTS, ERRORS, FALLBACKS, Rates, judge_rates, split_coverage
-from reviewdesk.alerts.risk import WINDOW_DAYS, Risk, judge_risk
+from reviewdesk.alerts.risk import USUAL, WINDOW_DAYS, Risk, Samples, judge_risk
 from reviewdesk.stats.arrays import Floats, Mask
 
 # So many fallbacks are an incident even during warm-up, or a broken start would be learned as normal.
@@ -52,9 +52,10 @@ class Judgement:
 
     def excess_errors(self, index: int) -> Floats:
         """Each device's estimated errors beyond the target, in the risk window that ends on this day."""
-        return (self.risk.value[index, 1:] - self.max_risk) * self.history.accepted[: index + 1][-WINDOW_DAYS:].sum(0)
+        excess = self.risk.estimate.value[USUAL, index, 1:] - self.max_risk
+        return excess * self.history.accepted[: index + 1][-WINDOW_DAYS:].sum(0)
 
 
-def judge(history: DailyCounts, risk_sums: Floats, max_risk: float) -> Judgement:
+def judge(history: DailyCounts, samples: Samples, max_risk: float) -> Judgement:
     mix, rates = judge_mix(history), judge_rates(history, max_risk)
-    return Judgement(history, max_risk, mix, judge_volume(history, mix), rates, judge_risk(risk_sums, max_risk))
+    return Judgement(history, max_risk, mix, judge_volume(history, mix), rates, judge_risk(samples, max_risk))

@@ -201,8 +201,10 @@ def confident_errors(on: Opening) -> Message:
     find=Daily(lambda judged: judged.risk.above),
 )
 def risk_above_target(on: Opening) -> Message:
-    judged, column, since = on.judged, on.column, on.judged.history.sampled_since.get(on.day, on.day)
-    sampled, value, low = judged.risk.sampled[on.index], judged.risk.value[on.index], judged.risk.low[on.index]
+    judged, column, estimate = on.judged, on.column, on.judged.risk.estimate
+    window = estimate.proof[:, on.index, column].argmax()  # the one that shows it best
+    sampled, value, low = (each[window, on.index] for each in (judged.risk.sampled, estimate.value, estimate.low))
+    since = starts[window] if (starts := judged.history.sampled_since.get(on.day)) else on.day
     named = "" if on.device else on.main_devices(judged.excess_errors(on.index), lambda at: f"{value[at + 1]:.1%}")
     if on.index and judged.many_errors[on.index - 1, column]:
         named += " This takes over from the confident_errors alert."

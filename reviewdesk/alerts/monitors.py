@@ -11,6 +11,7 @@ from reviewdesk.alerts.judging import Judgement
 from reviewdesk.alerts.mix_and_volume import POISSON_TRIALS, SHARE, VOLUME
 from reviewdesk.alerts.operations import DeskLoad
 from reviewdesk.alerts.rates import COVERAGE, FALLBACKS, RATES
+from reviewdesk.alerts.risk import USUAL
 from reviewdesk.stats.arrays import Floats, Mask
 from reviewdesk.stats.cusum import TINY, control_limits
 
@@ -41,9 +42,10 @@ def monitors(judgement: Judgement) -> Iterator[pa.Table]:
     figures = {"value": totals, **_band(judged, POISSON_TRIALS, volume.counts.expected, *limits)}
     yield _rows("volume", days, [None], totals >= 0, totals, volume.changed | volume.stale, judged, figures, holiday)
 
-    over, shown = risk.low > judgement.max_risk, risk.sampled > 0
-    figures = {"value": risk.value, "low": risk.low, "high": np.array(judgement.max_risk)}
-    yield _rows("risk", days, devices, shown, risk.sampled, risk.above, risk.met | over, figures, outside=over)
+    sampled, value, low, high, _ = (each[USUAL] for each in (risk.sampled, *risk.estimate))
+    over, met = low > judgement.max_risk, high <= judgement.max_risk
+    figures = {"value": value, "low": low, "high": np.array(judgement.max_risk)}
+    yield _rows("risk", days, devices, sampled > 0, sampled, risk.above, met | over, figures, outside=over)
 
 
 def desk_monitors(desk: DeskLoad) -> Iterator[pa.Table]:

@@ -13,50 +13,84 @@ from reviewdesk.alerts.daily_counts import latched, total, with_total
 from reviewdesk.database import Database
 from reviewdesk.stats.arrays import Floats, Mask
 
-WINDOW_DAYS = 14
+# Windows, in days that have a sample. The short one finds a jump, and the long one a small excess in a small project.
+WINDOWS = (7, 14, 56)
+SHORT, USUAL, LONG = range(3)
+WINDOW_DAYS = WINDOWS[USUAL]  # the one that `monitors` shows
 TAIL = 0.025  # the probability beyond each end of a 95% interval
-DEVICE_TAIL = TAIL / 4  # shared between the devices (Bonferroni), and smaller since they are tested every night
-# The fields of the SQL macro `evidence`.
+# The test is repeated every night, so it needs a far smaller alpha. It was set by simulation: see docs/methods.md.
+ALERT_TAIL = 0.001
+# The fields of the SQL macro `evidence`, and two counts for the floor that `risk_of` applies.
 SUMS = (
-    "sampled", "weight", "weight_squared", "error_weight", "error_weight_squared",
-    "settled_error_weight", "settled_error_weight_squared",
+    "sampled", "weight", "weight_squared", "error_weight", "error_weight_squared", "settled_error_weight",
+    "settled_error_weight_squared", "unadjudicated_weight", "one_reviewer_weight", "accepted", "certain_errors",
 )  # fmt: skip
+RATES = ("dispute_upheld_rate", "error_upheld_rate", "false_error_rate", "miss_rate")
+
+
+class Samples(NamedTuple):
+    """What was known at the end of each day."""
+
+    sums: Floats  # by `SUMS`, window, day and device
+    rates: Floats  # by `RATES` and day, with a last axis of length 1
+
+
+class Estimate(NamedTuple):
+    """`risk_between`'s figures, which are 0 without a sample."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    proof: Floats  # the lower bound that the alert tests. It rests on the random sample alone
 
 
 class Risk(NamedTuple):
-    sampled: Floats
-    value: Floats
-    low: Floats
-    met: Mask  # whether `risk_high` is within the target
+    sampled: Floats  # by window
+    estimate: Estimate  # by window
     above: Mask  # whether an incident is open
 
 
-def judge_risk(sums: Floats, target: float) -> Risk:
-    """`sums` has `SUMS` for each day's window and device. An incident lasts until the estimate meets the target."""
-    columns = with_total(sums)
-    sampled = columns[0]
-    value, low, high = estimate(columns)
-    _, device_low, _ = estimate(sums * (low[..., 1:] > target), DEVICE_TAIL / np.maximum(total(sums[0] > 0), 1))
-    own = latched(device_low > target, value[..., 1:] <= target)
+def judge_risk(samples: Samples, target: float) -> Risk:
+    """An incident opens when a window's lower bound is over the target, and lasts until the estimate is not."""
+    sums, columns = samples.sums, with_total(samples.sums)
+    # The devices together get half of the fleet's alpha (Bonferroni).
+    devices = np.maximum(total(sums[0] > 0), 1)
+    found = estimate(columns, samples.rates, ALERT_TAIL / np.where(np.arange(columns.shape[-1]) == 0, 1, 2 * devices))
+    value, over = found.value[USUAL], found.proof > target
 
-    # One cause is one incident: all devices get one only if the excess is not just that of the devices in `own`.
+    def incidents(may_open: Mask, part: slice) -> Mask:
+        """The long window waits until it holds no day of an earlier incident, or it would open that one again."""
+        opens = over[..., part] & may_open
+        recent = latched(opens[SHORT] | opens[USUAL], value[..., part] <= target)
+        ended = (found.value[LONG] <= target) | (found.high[USUAL] <= target)
+        lasting = opens[LONG] & (value[..., part] > target) & ~_on_any_day(recent, WINDOWS[LONG])
+        return recent | latched(lasting, ended[..., part])
+
+    own = incidents(np.array(True), slice(1, None))
+    # One cause is one incident: the fleet gets one only if the excess is not just that of the devices in `own`.
     others = total(sums * ~own)
-    shared = (others[0] == 0) | (estimate(others)[0] > np.maximum(target, value[..., :1] / 2))
-    for_all = latched((low[..., :1] > target) & shared, value[..., :1] <= target)
-    own = latched(own & (~for_all | (low[..., 1:] > 2 * value[..., :1])), ~own)
-    return Risk(sampled, value, low, (sampled > 0) & (high <= target), np.concatenate([for_all, own], -1))
+    excess = estimate(others, samples.rates, TAIL).value > np.maximum(target, found.value[..., :1] / 2)
+    for_all = incidents((others[0] == 0) | excess, slice(1))
+    own = latched(own & (~for_all | (found.low[USUAL][..., 1:] > 2 * value[..., :1])), ~own)
+    return Risk(columns[0], found, np.concatenate([for_all, own], -1))
 
 
-def estimate(sums: Floats, tail: Floats | float = TAIL) -> Floats:
-    """Risk and the ends of its interval, by the SQL macro that the tables use. All three are 0 without a sample."""
+def _on_any_day(found: Mask, days: int) -> Mask:
+    """Whether `found` holds on a day or on any of the `days` before it."""
+    count = found.cumsum(0)
+    count[days:] -= count[:-days].copy()
+    return count > 0
+
+
+def estimate(sums: Floats, rates: Floats, tail: Floats | float) -> Estimate:
+    """Run the SQL macros that the tables use on arrays of sums. `tail` is the alpha of `proof`."""
     has_sample = sums[0] > 0
-    z = np.broadcast_to(-ndtri(tail), has_sample.shape)[has_sample]
+    rest = [np.broadcast_to(values, has_sample.shape)[has_sample] for values in (*rates, -ndtri(tail))]
+    figures = np.zeros((len(Estimate._fields), *has_sample.shape))
     with _macros().cursor() as db:
-        db.register("samples", pa.table([*sums[:, has_sample], z], [*SUMS, "z"]))
-        found = db.execute("select share.* from (select error_share(samples, z := z) as share from samples)")
-        estimates = np.zeros((3, *has_sample.shape))
-        estimates[:, has_sample] = list(found.fetchnumpy().values())
-    return estimates
+        db.register("samples", pa.table([*sums[:, has_sample], *rest], [*SUMS, *RATES, "z"]))
+        figures[:, has_sample] = list(db.execute(sql.text("queries/alerts/risk_estimates")).fetchnumpy().values())
+    return Estimate(*figures)
 
 
 @cache

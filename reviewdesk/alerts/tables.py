@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from reviewdesk.alerts.evidence import Evidence
 from reviewdesk.alerts.incidents import find_incidents
 from reviewdesk.alerts.judging import Judgement, judge
 from reviewdesk.alerts.operations import DeskLoad, IntakeRow
-from reviewdesk.alerts.risk import SUMS, WINDOW_DAYS
+from reviewdesk.alerts.risk import RATES, SUMS, WINDOWS, Samples
 from reviewdesk.database import Database, create, records
 from reviewdesk.lake.acceptances import Acceptance
 from reviewdesk.lake.runs import Run
@@ -35,7 +36,7 @@ def add_inputs(db: Database, settings: Settings, runs: list[Run]) -> None:
     create(db, "ledger_refusals", pa.Table.from_pylist(refusals, REFUSALS))
     desk = settings.desk.model_dump(include={"max_wait_hours", "expire_days"})
     desk["max_backlog"] = np.inf if settings.desk.max_backlog is None else settings.desk.max_backlog
-    for name, value in (desk | {"last_ended": runs[-1].day - DAY, "risk_days": WINDOW_DAYS}).items():
+    for name, value in (desk | {"last_ended": runs[-1].day - DAY, "risk_windows": list(WINDOWS)}).items():
         db.execute(f"set variable {name} = ?", [value])
 
 
@@ -54,12 +55,20 @@ def _judge(db: Database, settings: Settings, acceptances: list[Acceptance]) -> J
         return None
     days = [row["day"] for row in day_rows]
     counts = db.execute(sql.text("queries/alerts/counts")).fetchnumpy()
-    devices, at_device = np.unique(counts.pop("device"), return_inverse=True)
-    at_day = np.searchsorted(np.array(days, "datetime64[D]"), counts.pop("day"))
+    risk = db.execute(sql.text("queries/alerts/risk_sums")).fetchnumpy()
+    devices = np.unique(np.concatenate([counts["device"], risk["device"]]))
+
+    def cells(rows: dict[str, Any]) -> tuple[Any, Any]:
+        at_day = np.searchsorted(np.array(days, "datetime64[D]"), rows.pop("day"))
+        return at_day, np.searchsorted(devices, rows.pop("device"))
+
+    at_day, at_device = cells(counts)
     grids = np.zeros((len(counts), len(days), len(devices)))
     grids[:, at_day, at_device] = list(counts.values())
     by_name = dict(zip(counts, grids, strict=True))
-    risk_sums = np.array([by_name.pop(name) for name in SUMS])
+    sums = np.zeros((len(SUMS), len(WINDOWS), len(days), len(devices)))
+    sums[:, np.searchsorted(WINDOWS, risk["size"]), *cells(risk)] = [risk[name] for name in SUMS]
+    samples = Samples(sums.cumsum(1), np.array([[[row[name]] for row in day_rows] for name in RATES]))
 
     changes = defaultdict(list)
     for each in acceptances:
@@ -76,7 +85,7 @@ def _judge(db: Database, settings: Settings, acceptances: list[Acceptance]) -> J
         crowded_days=frozenset(row["day"] for row in day_rows if row["is_crowded"]),
         sampled_since={row["day"]: row["sampled_since"] for row in day_rows},
     )
-    return judge(history, risk_sums, settings.policy.max_risk)
+    return judge(history, samples, settings.policy.max_risk)
 
 
 def _read_desk(db: Database, settings: Settings, last_ended: date) -> DeskLoad:

@@ -124,6 +124,7 @@ def add_settings(db: Database, settings: Settings) -> None:
         "variable fallbacks": list(FALLBACKS),
         "variable arrival": settings.desk.arrival,
         "variable confirm": settings.audit.confirm,
+        "variable miss_rate": float(settings.audit.miss_rate),
         "variable audit_rate": float(settings.audit.rate),
         "variable slices": ["device", *settings.slices],
     }.items():

@@ -93,7 +93,8 @@ def history_files() -> list[Path]:
 
 def _history_hash(project: Project) -> str:
     settings = project.settings
-    used = [settings.timezone, settings.slices, settings.schedule, settings.desk.arrival, settings.audit.confirm]
+    audit = settings.audit.model_dump(include={"confirm", "miss_rate"})
+    used = [settings.timezone, settings.slices, settings.schedule, settings.desk.arrival, audit]
     return _hash([_texts(history_files()), used])
 
 

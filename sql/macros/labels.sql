@@ -7,9 +7,10 @@ create macro resolve_labels(source, confirm) as table
 with voted as (
     select
         *,
-        -- A reviewer's last answer is their vote.
         [answer for answer, place in reviews if answer.reviewer not in [later.reviewer for later in reviews[place + 1:]]]
-            as votes,
+            as last_answers,
+        -- A reviewer's last answer is their vote, unless it is "cannot judge", which has no label.
+        [answer for answer in last_answers if answer.label is not null] as votes,
         -- The most votes first. A tie goes to the earliest answer.
         list_sort([
             {'rank': -len([1 for other in votes if other.label = vote.label]), 'at': vote.finished_at, 'label': vote.label}
@@ -19,8 +20,9 @@ with voted as (
 )
 
 select
-    * exclude (votes, ranking),
-    coalesce(len(votes), 0) as reviewers,
+    * exclude (last_answers, ranking),
+    coalesce(len(last_answers), 0) as reviewers,
+    coalesce(len(votes) = 0, false) and reviewers > 0 as cannot_judge,
     ranking[1].label as review_class,
     coalesce(ranking[1 - ranking[1].rank].rank = ranking[1].rank, false) as tied,
     coalesce(outcome_labels[-1].label, logged_label) as outcome_class,
@@ -35,16 +37,20 @@ select
         or coalesce(list_bool_or([outcome.source != 'complaint' for outcome in outcome_labels]), false)
         as labelled_unprompted,
     list_min([outcome.observed_at for outcome in outcome_labels if outcome.source = 'audit']) as audit_outcome_at,
+    coalesce(list_bool_or([answer.label != predicted_class for answer in reviews]), false) as contradicted,
     -- A reviewer cannot settle their own dispute by answering again.
-    coalesce(
-        audited and outcome_class is null and (
-            tied
-            or reviewers = 1 and confirm
-                and list_bool_or([answer.label != predicted_class for answer in reviews])
-        ),
-        false
-    ) as disputed
+    coalesce(audited and (tied or len(votes) = 1 and confirm and contradicted), false) as unconfirmed,
+    unconfirmed and outcome_class is null as disputed
 from voted;
+
+-- How far an accepted case's label can be trusted. `labels` has the columns of `resolve_labels`.
+create macro label_status(labels) as case
+    when labels.outcome_class is not null then 'certain'
+    when labels.disputed or labels.cannot_judge then 'unsettled'
+    when labels.is_error then 'unadjudicated'
+    when labels.reviewers = 1 then 'one_reviewer'
+    else 'agreed'
+end;
 
 -- An accepted case's inclusion probability: its chance of being labelled by our audit or by the user's own, which are
 -- independent. `sample` is its row of `day_samples`, and `own_probability` is NULL if no own audit covers it.
@@ -56,8 +62,7 @@ end;
 
 -- The inverse-probability weight: how many accepted cases a case stands for. It is 0 outside the sample, and never
 -- more than the accepted cases of the day.
-create macro sampling_weight(is_audit_answered, is_error, probability, sample) as case
-    when is_error is null then 0  -- a log may accept a case that has no prediction, which is neither right nor wrong
+create macro sampling_weight(is_audit_answered, probability, sample) as case
     when probability > 0 and (sample.whole or is_audit_answered) then 1 / greatest(probability, 1 / sample.accepted)
     else 0
 end::double;

@@ -37,44 +37,64 @@ create macro merged(part, scale := 1) as {
     'error_weight': round(coalesce(sum(part.error_weight * scale), 0), 9),
     'error_weight_squared': round(coalesce(sum(part.error_weight_squared * scale * scale), 0), 9),
     'settled_error_weight': round(coalesce(sum(part.settled_error_weight * scale), 0), 9),
-    'settled_error_weight_squared': round(coalesce(sum(part.settled_error_weight_squared * scale * scale), 0), 9)
+    'settled_error_weight_squared': round(coalesce(sum(part.settled_error_weight_squared * scale * scale), 0), 9),
+    'unadjudicated_weight': round(coalesce(sum(part.unadjudicated_weight * scale), 0), 9),
+    'one_reviewer_weight': round(coalesce(sum(part.one_reviewer_weight * scale), 0), 9)
 };
 
--- The weighted share of errors. A disputed case is an error in `value` and `high`, and right in `low`.
-create macro error_share(sums, z := 1.959964) as [
+-- The weighted share of errors, allowing for reviewers' mistakes. `desk` is the row of `review_reliability`.
+--   value: an error that rests on reviewers alone counts as often as this desk's have been upheld.
+--   low: unsettled cases are right. The desk's false errors are subtracted from those that await adjudication, with a
+--     margin of two fifths, since their rate is itself an estimate.
+--   high: all of those are errors, and so are the ones that a lone reviewer may have missed.
+create macro error_share(sums, desk, z := 1.959964) as [
     case when e.sampled > 0 then {
-        'value': least(greatest(e.error_weight / e.weight, 0), 1),
-        'low': lower_bound(
-            e.settled_error_weight, e.settled_error_weight_squared,
-            e.weight - e.settled_error_weight, greatest(e.weight_squared - e.settled_error_weight_squared, 0),
-            e.weight_squared / e.weight, z
-        ),
-        'high': 1 - lower_bound(
-            e.weight - e.error_weight, greatest(e.weight_squared - e.error_weight_squared, 0),
-            e.error_weight, e.error_weight_squared,
-            e.weight_squared / e.weight, z
-        )
+        'value': least(greatest(e.value, e.low), e.high), 'low': e.low, 'high': e.high
     } end
-    for e in [sums]
+    for e in [{
+        'sampled': s.sampled,
+        'value': (s.errors - s.unadjudicated * (1 - s.error_upheld) + (s.doubts - s.errors) * s.dispute_upheld) / s.weight,
+        'low': lower_bound(
+            s.sure, s.error_squares, s.weight - s.sure, greatest(s.squares - s.error_squares, 0), s.squares / s.weight, z
+        ),
+        'high': least(1, (1 - lower_bound(
+            s.weight - s.doubts, greatest(s.squares - s.doubt_squares, 0), s.doubts, s.doubt_squares, s.squares / s.weight, z
+        )) / (1 - s.missed / greatest(s.weight - s.doubts, 1e-6)))
+    } for s in [{
+        'sampled': sums.sampled,
+        'weight': sums.weight,
+        'squares': sums.weight_squared,
+        'doubts': sums.error_weight,
+        'doubt_squares': sums.error_weight_squared,
+        'errors': sums.settled_error_weight,
+        'error_squares': sums.settled_error_weight_squared,
+        'unadjudicated': sums.unadjudicated_weight,
+        'sure': sums.settled_error_weight - sums.unadjudicated_weight
+            * least(1.4 * desk.false_error_rate * sums.weight / greatest(sums.settled_error_weight, 1e-6), 1),
+        'missed': desk.miss_rate * sums.one_reviewer_weight,
+        'error_upheld': desk.error_upheld_rate,
+        'dispute_upheld': desk.dispute_upheld_rate
+    }]]
 ][1];
 
--- A group's risk. Labels that were not drawn at random give only the bounds that they prove.
+-- The `basis` and estimate of a group of accepted cases. Labels that were not drawn at random give only the bounds
+-- that they prove, and `certain_errors` are a floor under any estimate.
 -- Name the result before you unnest it, or the whole expression is planned once for each field.
-create macro risk_of(accepted, labelled, errors, on_whole_days, sums) as [
+create macro risk_of(counts, desk) as [
     case
-        when accepted = 0 then {'basis': null, 'risk': null, 'risk_low': null, 'risk_high': null}
+        when counts.accepted = 0 then {'basis': null, 'risk': null, 'risk_low': null, 'risk_high': null}
         when share is null then {
             'basis': 'bounds',
             'risk': null,
-            'risk_low': errors / accepted,
-            'risk_high': (errors + accepted - labelled) / accepted
+            'risk_low': counts.errors / counts.accepted,
+            'risk_high': (counts.errors + counts.accepted - counts.labelled) / counts.accepted
         }
         else {
-            'basis': case when on_whole_days = accepted then 'census' else 'sample' end,
-            'risk': share.value,
-            'risk_low': share.low,
-            'risk_high': share.high
+            'basis': case when counts.on_whole_days = counts.accepted then 'census' else 'sample' end,
+            'risk': greatest(share.value, counts.certain_errors / counts.accepted),
+            'risk_low': greatest(share.low, counts.certain_errors / counts.accepted),
+            'risk_high': greatest(share.high, counts.certain_errors / counts.accepted)
         }
     end
-    for share in [error_share(sums)]
+    for share in [error_share(counts.sums, desk)]
 ][1];

@@ -1,15 +1,19 @@
 -- Macros that only the build uses.
 
 -- Sufficient statistics for `error_share`, which add up over any union of groups. A case of weight 0 is not in the sample.
--- A row may stand for several `cases` that are alike.
-create macro evidence(weight, wrong, disputed, cases := 1) as {
+-- `status` is from `label_status`, `receipt` from `receipt_weights`, and a row may stand for several `cases`.
+create macro evidence(weight, wrong, status, receipt, cases := 1) as {
     'sampled': sum(if(weight > 0, cases, 0))::bigint,
     'weight': round(sum(cases * weight), 9),
-    'weight_squared': round(sum(cases * weight * weight), 9),
-    'error_weight': round(sum(if(wrong or disputed, cases * weight, 0)), 9),
-    'error_weight_squared': round(sum(if(wrong or disputed, cases * weight * weight, 0)), 9),
-    'settled_error_weight': round(sum(if(wrong and not disputed, cases * weight, 0)), 9),
-    'settled_error_weight_squared': round(sum(if(wrong and not disputed, cases * weight * weight, 0)), 9)
+    'weight_squared': round(sum(cases * weight * greatest(weight, receipt.weight)), 9),
+    'error_weight': round(sum(if(wrong or status = 'unsettled', cases * weight, 0)), 9),
+    'error_weight_squared':
+        round(sum(if(wrong or status = 'unsettled', cases * weight * greatest(weight, receipt.errors), 0)), 9),
+    'settled_error_weight': round(sum(if(wrong and status != 'unsettled', cases * weight, 0)), 9),
+    'settled_error_weight_squared':
+        round(sum(if(wrong and status != 'unsettled', cases * weight * greatest(weight, receipt.errors), 0)), 9),
+    'unadjudicated_weight': round(sum(if(status = 'unadjudicated', cases * weight, 0)), 9),
+    'one_reviewer_weight': round(sum(if(status = 'one_reviewer', cases * weight, 0)), 9)
 };
 
 create macro without(whole, part) as {
@@ -19,7 +23,9 @@ create macro without(whole, part) as {
     'error_weight': whole.error_weight - part.error_weight,
     'error_weight_squared': whole.error_weight_squared - part.error_weight_squared,
     'settled_error_weight': whole.settled_error_weight - part.settled_error_weight,
-    'settled_error_weight_squared': whole.settled_error_weight_squared - part.settled_error_weight_squared
+    'settled_error_weight_squared': whole.settled_error_weight_squared - part.settled_error_weight_squared,
+    'unadjudicated_weight': whole.unadjudicated_weight - part.unadjudicated_weight,
+    'one_reviewer_weight': whole.one_reviewer_weight - part.one_reviewer_weight
 };
 
 -- A mean with its normal 95% interval, from the sums of values and of their squares. One value has no interval.

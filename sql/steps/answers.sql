@@ -7,5 +7,5 @@ with listed as (
     where reviewers > 0
 )
 
-select *, finished_at = max(finished_at) over (partition by case_id, reviewer) as counts
+select *, finished_at = max(finished_at) over (partition by case_id, reviewer) and label is not null as counts
 from listed

@@ -1,11 +1,19 @@
 -- The labels of the touched days' accepted cases, as they were known from `known_on` until the day before `known_until`.
--- Cases that are alike share a row. A label beside a case is known on the case's day, and none is known earlier.
+-- Cases that are alike share a row. A label in a case's own row is known on the case's day, and none is known earlier.
 with labelled as (
+    from rebuilt_cases where decision = 'accept' and (true_class is not null or cannot_judge)
+),
+
+repeated_receipts as (
+    select day, receipt_id from labelled where receipt_id is not null group by all having count(*) > 1
+),
+
+grouped as (
     select
-        day, device, predicted_class, audited, audit_probability, own_audit_probability, logged_label, reviews,
-        outcome_labels, count(*) as cases
-    from rebuilt_cases
-    where decision = 'accept' and true_class is not null
+        labelled.day, device, repeated.receipt_id, predicted_class, audited, audit_probability, own_audit_probability,
+        logged_label, reviews, outcome_labels, count(*) as cases
+    from labelled
+    left join repeated_receipts as repeated using (day, receipt_id)
     group by all
 ),
 
@@ -17,7 +25,7 @@ dated as (
             [greatest(day, outcome.observed_at::date) for outcome in outcome_labels],
             [if(logged_label is null, null, day)]
         ))) as changed_on
-    from labelled
+    from grouped
 ),
 
 periods as (
@@ -36,6 +44,7 @@ known_then as (
 select
     day,
     device,
+    receipt_id,
     known_on,
     known_until,
     known_on = changed_on[1] as is_first_label,
@@ -45,8 +54,17 @@ select
     audit_outcome_at is not null as has_audit_outcome,
     if(has_audit_outcome, own_audit_probability, null) as own_audit_probability,
     labelled_unprompted,
+    predicted_class is not null as has_prediction,
     is_error,
-    disputed,
+    label_status(labels) as status,
+    case
+        when review_class is null then null
+        when review_class != predicted_class and not unconfirmed then 'error'
+        when contradicted and len(votes) > 1 then 'split'
+        when contradicted then 'contradicted'
+        else 'right'
+    end as review_verdict,
+    coalesce(outcome_class is not null and label_source != 'complaint', false) as is_checked,
     sum(cases)::bigint as cases
-from resolve_labels(known_then, getvariable('confirm'))
+from resolve_labels(known_then, getvariable('confirm')) as labels
 group by all

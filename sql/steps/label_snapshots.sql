@@ -6,7 +6,7 @@ with changes as (
 ),
 
 snapshots as (
-    select changes.known_on, history.* exclude (known_on, known_until, is_first_label)
+    select changes.known_on, history.* exclude (known_on, known_until, is_first_label, review_verdict, is_checked)
     from label_history as history
     join changes on changes.day = history.day and changes.known_on >= history.known_on and changes.known_on < known_until
 )

@@ -1,26 +1,53 @@
--- One row per ended day and device: the sample of the latest `risk_days` days that had one, as it was known by that
--- day's end. A window spans at most 90 days, and holds no stray case.
-with sampled_days as (
-    select day, min(known_on) as sampled_on, max(day) over (order by sampled_on) as latest_day
-    from risk_history
+-- One row per ended day, window and device: the sample as it was known by that day's end. A window holds the latest
+-- so many days that had a sample, and the days between them. It spans at most 90 days, and holds no stray case.
+with days as (
+    select day, min(known_on) filter (sampled > 0) as sampled_on
+    from daily_coverage
     anti join stray_days using (day)
+    left join risk_history using (day)
     group by day
 ),
 
 window_ends as (
     select judged_days.day as judged_on, latest_day
     from judged_days
-    asof join sampled_days on judged_days.day >= sampled_on
+    asof join (select sampled_on, max(day) over (order by sampled_on) as latest_day from days where sampled_on is not null)
+        on judged_days.day >= sampled_on
 ),
 
 windows as (
-    select judged_on, day
-    from window_ends as ends
-    join sampled_days on day between ends.latest_day - 89 and ends.latest_day and sampled_on <= judged_on
-    qualify row_number() over (partition by judged_on order by day desc) <= getvariable('risk_days')
+    select judged_on, day, list_min([size for size in getvariable('risk_windows') if size > later_samples]) as size
+    from (
+        select
+            judged_on,
+            day,
+            count(*) filter (sampled_on <= judged_on) over (
+                partition by judged_on order by day desc rows between unbounded preceding and 1 preceding
+            ) as later_samples
+        from window_ends
+        join days on day between latest_day - 89 and latest_day
+    )
+    where size is not null
+),
+
+parts as (
+    select judged_on, size, history.* exclude (known_on, known_until)
+    from windows
+    join risk_history as history on history.day = windows.day and judged_on >= known_on and judged_on < known_until
+    union all by name
+    select judged_on, size, day, device, accepted
+    from windows
+    join daily_devices using (day)
 )
 
-select judged_on as day, device, min(windows.day) as since, unnest(merged(history))
-from windows
-join risk_history as history on history.day = windows.day and judged_on >= known_on and judged_on < known_until
-group by judged_on, device
+-- Each row has the days that no shorter window holds.
+select
+    judged_on as day,
+    size,
+    device,
+    min(parts.day) filter (sampled > 0) as since,
+    sum(accepted) as accepted,
+    sum(certain_errors) as certain_errors,
+    unnest(merged(parts))
+from parts
+group by judged_on, size, device

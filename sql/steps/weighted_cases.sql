@@ -8,15 +8,20 @@ with sampled as (
         audited and reviewers > 0 or audit_outcome_at is not null as is_audit_answered,
         if(is_accepted, inclusion_probability(audit_probability, coalesce(own_audit_probability, own_rate), sample), 0)
             as probability,
-        sampling_weight(is_audit_answered, is_error, probability, sample) as weight
+        -- A log may accept a case that has no prediction, which is neither right nor wrong.
+        if(predicted_class is null, 0, sampling_weight(is_audit_answered, probability, sample)) as weight,
+        if(is_accepted, label_status(rebuilt_cases), 'agreed') as status,
+        if(is_accepted, receipt, null) as receipt
     from rebuilt_cases
     left join (from day_samples where is_latest) as sample using (day)
     left join own_audits using (day, known_on, device)
+    left join receipt_weights using (day, known_on, receipt_id)
 )
 
 select
     sampled.*,
     probability > 0 as on_sampled_day,
+    is_error and status = 'certain' and not on_whole_day as is_certain_error,
     audited and not on_whole_day and not is_audit_answered as audit_open,
     if(
         is_accepted,

@@ -2,15 +2,15 @@
 -- The model is measured on the cases that it could score, and the service on all.
 with judged as (
     select
-        day, 'model' as decider, is_accepted, on_sampled_day, disputed, true_class, is_error as wrong,
-        model_weight as weight
+        day, 'model' as decider, is_accepted, on_sampled_day, status, receipt, true_class, is_error as wrong,
+        if(true_class is null, 0, model_weight) as weight
     from weighted_cases
     where predicted_class is not null
     union all
     select
-        day, 'service' as decider, is_accepted, on_sampled_day, disputed, true_class,
+        day, 'service' as decider, is_accepted, on_sampled_day, status, receipt, true_class,
         if(is_accepted, is_error, review_class != true_class) as wrong,
-        if(is_accepted, weight, (reviewers > 0)::int) as weight
+        case when true_class is null then 0 when is_accepted then weight else (review_class is not null)::int end as weight
     from weighted_cases
 )
 
@@ -21,6 +21,6 @@ select
     if(judged.weight > 0, true_class, null) as class,
     count(*) as cases,
     count(*) filter (if(is_accepted, on_sampled_day, judged.weight > 0)) as represented,
-    unnest(evidence(judged.weight, wrong, disputed))
+    unnest(evidence(judged.weight, wrong, status, receipt))
 from judged
 group by day, decider, is_accepted, class

@@ -24,6 +24,6 @@ select
     count(*) as cases,
     bool_or(selection_score) as selection_score,
     round(sum(confidence * model_weight), 9) as confidence_weight,
-    unnest(evidence(model_weight, is_error, disputed))
+    unnest(evidence(model_weight, is_error, status, receipt))
 from stepped
 group by day, release, is_accepted, cutoff

@@ -10,6 +10,7 @@ select
     count(*) filter (has_outcome) as with_outcome,
     count(*) filter (review_class != outcome_class) as reviewer_wrong,
     count(review_class = outcome_class) as reviewer_checked,
+    count(*) filter (cannot_judge) as cannot_judge,
     quantile_cont(wait_minutes, [0.5, 0.9]) as turnaround,
     if(reviewed < referred, list(wait_minutes) filter (wait_minutes is not null), null) as waits,
     list(pending_since) filter (pending_since is not null) as pending_arrivals

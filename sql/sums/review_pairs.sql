@@ -1,7 +1,10 @@
 -- One row per day of receipt, scope, pair of reviewers and pair of labels.
 -- Scope 'random' has only the first two reviewers of cases sampled for a second review, since a third sees only disputes.
 with votes as (
-    select day, case_id, second_review, reviewer, arg_max(label, finished_at) as label, min(finished_at) as first_at
+    select
+        day, case_id, second_review, reviewer,
+        arg_max(coalesce(label, '(cannot judge)'), finished_at) as label,
+        min(finished_at) as first_at
     from answers
     group by all
 ),

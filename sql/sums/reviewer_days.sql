@@ -15,6 +15,7 @@ select
     count(*) filter (counts and label_source = 'adjudication') as adjudicated,
     count(*) filter (counts and label_source = 'adjudication' and label != outcome_class) as adjudicated_wrong,
     count(outcome_class) filter (counts and label_source != 'adjudication') as checked,
-    count(*) filter (counts and label_source != 'adjudication' and label != outcome_class) as checked_wrong
+    count(*) filter (counts and label_source != 'adjudication' and label != outcome_class) as checked_wrong,
+    count(*) filter (label is null) as cannot_judge
 from handled
 group by day, reviewer

@@ -1,25 +1,16 @@
 -- One row per day of receipt, device and state of its sample: the `evidence` sums as they were known from `known_on`
 -- until the day before `known_until`. The last state is that of `selective_risk`.
-with weighted as (
+with states as (
     select
-        label_snapshots.*,
-        sampling_weight(
-            is_audit_reviewed or has_audit_outcome,
-            is_error,
-            inclusion_probability(audit_probability, coalesce(own_audit_probability, own_rate), sample),
-            sample
-        ) as weight
-    from label_snapshots
-    join day_samples as sample using (day, known_on)
-    left join own_audits using (day, known_on, device)
-),
-
-states as (
-    select day, device, known_on, evidence(weight, is_error, disputed, cases := cases) as sums
-    from weighted
-    where weight > 0
+        day,
+        device,
+        known_on,
+        evidence(weight, is_error, status, receipt, cases := cases) as sums,
+        sum(if(is_error and status = 'certain' and not whole, cases, 0))::bigint as certain_errors
+    from weighted_labels
+    left join receipt_weights using (day, known_on, receipt_id)
     group by day, device, known_on
-    qualify sums is distinct from lag(sums) over (partition by day, device order by known_on)
+    qualify (sums, certain_errors) is distinct from lag((sums, certain_errors)) over (partition by day, device order by known_on)
 )
 
 select
@@ -27,5 +18,6 @@ select
     device,
     known_on,
     lead(known_on, 1, date 'infinity') over (partition by day, device order by known_on) as known_until,
+    certain_errors,
     unnest(sums)
 from states

@@ -2,7 +2,9 @@
 with sliced as (
     from (
         select
-            struct_pack(day, is_accepted, is_error, disputed, on_whole_day, weight, wait_minutes, pending_since) as "(case)",
+            struct_pack(
+                day, is_accepted, is_error, is_certain_error, status, receipt, on_whole_day, weight, wait_minutes, pending_since
+            ) as "(case)",
             unnest(slices)
         from weighted_cases
     )
@@ -22,6 +24,7 @@ select
     count(*) filter (is_accepted) as accepted,
     count(is_error) filter (is_accepted) as labelled,
     count(*) filter (is_accepted and is_error) as errors,
+    count(*) filter (is_certain_error) as certain_errors,
     count(*) filter (on_whole_day) as on_whole_days,
     count(wait_minutes) as reviewed,
     round(coalesce(sum(wait_minutes), 0), 6) as minutes,
@@ -29,6 +32,6 @@ select
     count(pending_since) as pending,
     round(coalesce(sum(pending_since), 0), 6) as since_sum,
     round(coalesce(sum(pending_since ^ 2), 0), 3) as since_squared,
-    unnest(evidence(flat.weight, is_error, disputed))
+    unnest(evidence(flat.weight, is_error, status, receipt))
 from flat
 group by day, slice, value

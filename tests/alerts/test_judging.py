@@ -15,7 +15,7 @@ from reviewdesk.alerts.evidence import Evidence
 from reviewdesk.alerts.incidents import find_incidents
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.monitors import monitors
-from reviewdesk.alerts.risk import SUMS
+from reviewdesk.alerts.risk import RATES, SUMS, WINDOWS, Samples
 
 START = date(2026, 3, 2)
 
@@ -29,14 +29,17 @@ class Traffic:
         self.releases, self.holidays, self.changes = ["first"] * days, [], {}
 
     def audit(self, days, device, sampled, errors, disputed=0):
-        self.sums[:, days, device] = np.array([[sampled] * 3 + [errors + disputed] * 2 + [errors] * 2]).T
+        """The same sample in every window, with true labels."""
+        sums = [sampled] * 3 + [errors + disputed] * 2 + [errors] * 2 + [0, 0, 50 * sampled, 0]
+        self.sums[:, days, device] = np.array([sums]).T
 
     def judgement(self):
         accepted = np.round((self.cases - self.fallbacks) * self.coverage)
         counts = (self.cases, accepted, self.fallbacks, self.checks, self.errors, self.complaints)
         holidays = frozenset(START + timedelta(days=day) for day in self.holidays)
         days = [START + timedelta(days=day) for day in range(len(self.cases))]
-        return judge(DailyCounts(days, self.devices, *counts, self.releases, holidays, self.changes), self.sums, 0.02)
+        samples = Samples(np.stack([self.sums] * len(WINDOWS), 1), np.zeros(len(RATES)))
+        return judge(DailyCounts(days, self.devices, *counts, self.releases, holidays, self.changes), samples, 0.02)
 
     def incidents(self):
         return [SimpleNamespace(**row) for row in find_incidents(Evidence(judgement=self.judgement()))]
@@ -366,15 +369,14 @@ def test_wild_traffic_gives_rows_that_pass_their_checks_and_is_judged_without_it
         assert [(each.kind, each.device, each.cause) for each in traffic.incidents()] == earlier, seed
 
 
-def test_a_risk_alert_rests_on_risk_low_and_fine_on_risk_high():
+def test_a_risk_alert_needs_a_far_smaller_alpha_than_the_interval_since_it_is_tested_every_night():
     traffic = Traffic(days=6)
-    for day, (errors, disputed) in enumerate([(2, 0), (2, 60), (28, 0), (30, 0), (22, 0), (19, 0)]):
+    for day, (errors, disputed) in enumerate([(2, 0), (2, 60), (35, 0), (36, 0), (22, 0), (19, 0)]):
         traffic.audit([day], 0, 1000, errors, disputed)
-    lows = [binomtest(errors, 1000).proportion_ci().low for errors in (28, 30)]
-    assert lows[0] < 0.02 < lows[1]
-    assert traffic.monitor("risk", 3)["low"] == pytest.approx(lows[1], rel=0.002)
+    assert binomtest(35, 1000, 0.02, "greater").pvalue > 0.001 > binomtest(36, 1000, 0.02, "greater").pvalue
+    assert traffic.monitor("risk", 3)["low"] == pytest.approx(binomtest(36, 1000).proportion_ci().low, rel=0.002)
     assert traffic.story() == [("risk_above_target", None, 3, 5)]
-    assert [traffic.monitor("risk", day)["state"] for day in range(3)] == ["fine", "learning", "learning"]
+    assert [traffic.monitor("risk", day)["state"] for day in range(3)] == ["fine", "learning", "outside"]
 
 
 def test_risk_over_the_target_is_one_devices_incident_or_one_for_all():

@@ -1,15 +1,18 @@
 """The verdict's rule: a morning that is fine, with one thing changed."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
 from reviewdesk.alerts.kinds import KINDS
 from reviewdesk.report.morning.figures import Figures
 from reviewdesk.report.morning.verdict import judge
+from reviewdesk.settings import Settings
 
 DAY = date(2026, 3, 20)
-RISK = {"basis": "sample", "accepted": 9000, "share": 1, "sampled": 600, "represented": 0.9, "audits_open": 7}
+RISK = {"basis": "sample", "accepted": 9000, "share": 1, "sampled": 600, "audits_open": 7}
+RISK |= {"disputed": 0, "unadjudicated": 0, "cannot_judge": 0}
+EVIDENCE = {"at_most": 0.014, "times_needed": 1, "recent_represented": 0.9}
 RISK |= {"device": "(all)", "predicted_class": "(all)", "risk_low": 0.002, "risk_high": 0.015}
 
 
@@ -17,18 +20,21 @@ def verdict(max_risk=0.02, failed=False, last=DAY, incidents=(), devices=(), sta
     states = dict.fromkeys(["coverage", "volume", "risk"], "fine") | (states or {})
     rows = {
         "risks": [RISK | risk, *(RISK | device for device in devices)],
+        "evidence": [EVIDENCE | risk],
         "incidents": [{"device": "fax", "severity": "warning", "is_open": True} | each for each in incidents],
         "monitors": [{"monitor": name, "state": state} for name, state in states.items() if state],
         "quality": [{"refused": refused}],
     }
-    return judge(Figures(DAY, True, True, last, last, rows), max_risk, failed)
+    settings = Settings(classes=["a", "b"], policy={"max_risk": max_risk})
+    return judge(Figures(DAY, True, True, last, last - timedelta(29), rows), settings, failed)
 
 
 @pytest.mark.parametrize(
     "change",
     [
         {},
-        {"risk_high": 0.02},
+        {"at_most": 0.02},
+        {"states": {"risk": "learning"}},
         {"incidents": [{"kind": "new_device", "severity": "info"}, {"kind": "backlog", "is_open": False}]},
         {"devices": [{"device": "fax", "share": 0.01, "sampled": 0}]},
         {"states": {"volume": "holiday"}},
@@ -41,14 +47,20 @@ def test_it_is_fine_when_risk_is_shown_to_meet_its_target_and_nothing_grave_is_o
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"risk_high": 0.0201}, "as high as 2.01%"),
-        ({"max_risk": 0.5, "sampled": 10, "risk_high": 0.31}, "Only 10 cases"),
-        ({"represented": 0.2}, "only 20%"),
+        ({"at_most": 0.0201}, "as high as 2.01%, on 600 sampled cases over the 30 days from 2026-02-19"),
+        # 90 days bring 27,000 accepted cases, of which 1,200 are 4.4%.
+        ({"at_most": 0.03, "times_needed": 2}, "About 600 more audits"),
+        ({"at_most": 0.03, "times_needed": 2}, "set audit.rate = 0.045"),
+        ({"at_most": 0.03, "times_needed": 1.5, "accepted": 30_000}, "audit.rate = 0.02 will draw them"),
+        ({"at_most": 0.03, "times_needed": None, "unadjudicated": 9}, "Settle the open disputes"),
+        ({"max_risk": 0.5, "sampled": 10, "at_most": 0.31}, "Only 10 cases"),
+        ({"recent_represented": 0.2}, "Only 20%"),
+        ({"audits_open": 601}, "601 are open"),
         ({"basis": "bounds"}, "7 wait at the desk"),
         ({"basis": None, "risk_low": None, "risk_high": None}, "No case was accepted"),
         ({"devices": [{"device": "fax", "share": 0.3, "sampled": 0}]}, "no case of fax"),
         ({"states": {"coverage": "learning", "volume": None}}, "usual coverage and volume"),
-        ({"states": {"risk": "learning"}}, "known by the day's end"),
+        ({"states": {"risk": "outside"}}, "last two weeks"),
         ({"last": date(2026, 3, 12)}, "since 2026-03-12"),
     ],
 )
@@ -62,7 +74,7 @@ def test_each_doubt_alone_takes_fine_away_and_is_named(change, words):
     "change", [{"failed": True}, {"refused": 1}, {"risk_low": 0.021}, *({"incidents": [{"kind": k}]} for k in KINDS)]
 )
 def test_a_trouble_calls_for_action_whatever_the_doubts(change):
-    assert verdict(represented=0.1, **change)["verdict"] == "act"
+    assert verdict(recent_represented=0.1, **change)["verdict"] == "act"
 
 
 def test_many_troubles_take_six_lines():

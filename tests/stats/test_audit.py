@@ -50,6 +50,8 @@ def test_a_small_weighted_share_has_the_gamma_interval_of_fay_and_feuer(db, wron
     low = gamma.ppf(0.025, errors**2 / variance, scale=variance / errors)
     high = gamma.ppf(0.975, (errors + step) ** 2 / (variance + step**2), scale=(variance + step**2) / (errors + step))
 
-    query = "select error_share(evidence(w, e, false)) from (select unnest(?)::double as w, unnest(?) as e)"
+    desk = "{'false_error_rate': 0, 'miss_rate': 0, 'error_upheld_rate': 1, 'dispute_upheld_rate': 1}"
+    sums = "evidence(w, e, 'certain', {'weight': w, 'errors': w})"
+    query = f"select error_share({sums}, {desk}) from (select unnest(?)::double as w, unnest(?) as e)"
     share = db.execute(query, [weights.tolist(), wrong.tolist()]).fetchone()[0]
     assert list(share.values()) == pytest.approx(np.array([errors, low, high]) / weights.sum(), rel=0.02)

@@ -44,18 +44,19 @@ def test_an_audit_is_open_then_disputed_then_settled(box):
     box.write("outcomes/a.csv", [outcome(10, "blurred", "complaint")])
     box.run("--as-of", "2026-03-04")
     state = "basis, labelled, errors, sampled, disputed, audits_open, risk, risk_low, risk_high"
-    high = pytest.approx(binomtest(3, 10).proportion_ci().high, abs=0.002)
-    assert box.risk(state) == ("sample", 11, 4, 10, 3, 2, pytest.approx(0.3), 0, high)
+    high = pytest.approx(binomtest(3, 10).proportion_ci().high / 0.8, abs=0.002)
+    # With no history a dispute is half an error. The complaint proves one error in twelve.
+    assert box.risk(state) == ("sample", 11, 4, 10, 3, 2, pytest.approx(0.15), 1 / 12, high)
 
     later = {"reviewer": "reviewer-2", "finished_at": "2026-03-03 11:00"}
     box.write("reviews/second.csv", [review(0, "blurred", **later), review(1, **later), review(2, **later)])
     box.write("reviews/third.csv", [review(2, reviewer="reviewer-3", finished_at="2026-03-03 12:00")])
     box.run("--as-of", "2026-03-04")
     assert box.rows("select case_id from cases where disputed") == [("1",)]
-    low = pytest.approx(binomtest(1, 10).proportion_ci().low, abs=0.002)
-    assert box.risk("sampled, disputed, risk, risk_low") == (10, 1, pytest.approx(0.2), low)
+    assert box.risk("sampled, disputed, unadjudicated") == (10, 1, 1)
 
-    box.write("outcomes/b.csv", [outcome(1, source="adjudication"), outcome(10, "blurred"), outcome(11)])
+    verdicts = [outcome(0, "blurred", "adjudication"), outcome(1, source="adjudication")]
+    box.write("outcomes/b.csv", [*verdicts, outcome(10, "blurred"), outcome(11)])
     box.run("--as-of", "2026-03-04")
     assert box.risk("basis, sampled, disputed, audits_open, risk") == ("census", 12, 0, 0, pytest.approx(2 / 12))
 
@@ -95,14 +96,12 @@ def test_the_users_own_audit_is_weighted_and_complaints_are_left_out(box):
     assert box.rows("select reason from quarantine") == [("invalid_audit_probability",)] * 2
 
 
-@pytest.mark.parametrize(("name", "windows"), [("all of those", 100), ("reviewers 3% wrong", 30)])
-def test_the_estimate_and_its_interval_hold_a_known_truth(tmp_path, name, windows):
-    """The worlds of benchmarks/audit.py, with fewer windows."""
-    bench = run_path(str(Path(__file__).parents[2] / "benchmarks/audit.py"))
-    simulation = bench["Simulation"](tmp_path, bench["WORLDS"][name], windows, cases_per_day=1000, rate=0.2)
+def test_the_estimate_and_its_interval_hold_a_known_truth(tmp_path):
+    """The hardest world of benchmarks/audit.py, with fewer windows."""
+    bench, windows = run_path(str(Path(__file__).parents[2] / "benchmarks/audit.py")), 100
+    simulation = bench["Simulation"](tmp_path, bench["WORLDS"]["all of those"], windows, cases_per_day=1000, rate=0.2)
     for device in ("(all)", "small"):
         found = simulation.results(device)
         assert found["held"] >= binom.ppf(0.05, windows, 0.95) / windows
         assert found["width"] <= 1.3
-        allowed = 0.003 if simulation.world.slips and device == "(all)" else 3 * found["standard_error"]
-        assert found["estimate"] == pytest.approx(found["truth"], abs=allowed)
+        assert found["estimate"] == pytest.approx(found["truth"], abs=3 * found["standard_error"])

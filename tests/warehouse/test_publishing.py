@@ -30,7 +30,7 @@ def loaded(box):
         ("daily_devices", "    device,", "    device as renamed,", "pandera"),
         ("cases", "    device,", "    null::varchar as device,", "pandera"),
         ("daily_coverage", "left join daily_devices", "join daily_devices", "great_expectations"),
-        ("selective_risk", "from weighted_cases", "from weighted_cases where false", "great_expectations"),
+        ("selective_risk", "from estimates", "from estimates where false", "great_expectations"),
         ("hourly_queue", "quarter_hour < ends_at", "quarter_hour + interval 9 day < ends_at", "great_expectations"),
     ],
 )

@@ -95,7 +95,7 @@ def test_the_true_class_is_an_adjudication_else_an_outcome_else_the_majority(box
         ("blurred", "review"),
         (None, None),
     ]
-    assert box.row("select * exclude (day, device) from rejected_outcomes") == (6, 5, 1, 0, 5, 3, 2, 1440, 2160, 2)
+    assert box.row("select * exclude (day, device) from rejected_outcomes") == (6, 5, 1, 0, 5, 3, 2, 1440, 2160, 2, 0)
 
 
 def test_a_label_that_comes_before_its_case_waits_for_it(box):

@@ -86,11 +86,11 @@ def test_a_few_right_labels_at_a_tiny_probability_neither_halve_the_risk_nor_end
 
 def test_an_own_audit_of_one_day_does_not_hide_the_errors_of_another(box):
     box.configure("[policy]\nmax_risk = 0.035", audit="rate = 0.3").adopt()
-    box.write("scores/a.csv", [case(n, f"{day(n // 3000)} 10:00") for n in range(6000)])
+    box.write("scores/a.csv", [case(n, f"{day(n // 4000)} 10:00") for n in range(8000)])
     box.run("--as-of", day(2))
     wrong = set(audited(box, f"day = '{day(1)}'")[::10])
     box.write("reviews/a.csv", [row for name in audited(box) for row in confirmed(name, name in wrong, day(2))])
-    box.write("outcomes/a.csv", [outcome(n, "readable", "audit", day(2)) for n in range(0, 3000, 3)])
+    box.write("outcomes/a.csv", [outcome(n, "readable", "audit", day(2)) for n in range(0, 4000, 3)])
     summary = box.run("--as-of", day(3))
     assert box.risk("risk") == (pytest.approx(0.05, abs=0.003),)
     assert box.row(MONITOR.format(day(2))) == pytest.approx(box.risk("sampled, risk, risk_low"), abs=1e-7)
@@ -103,7 +103,7 @@ def test_a_reviewer_cannot_settle_their_own_dispute(box):
     again = review(1, reviewer="kim", finished_at="2026-03-03 11:00")
     box.write("reviews/a.csv", [review(1, "blurred", "kim"), again, review(2)])
     box.run("--as-of", day(2))
-    assert box.risk("disputed, risk") == (1, 0.5)
+    assert box.risk("disputed, risk") == (1, 0.25)
     assert [len(box.json("worklist", "--reviewer", name)) for name in ("kim", "lee")] == [0, 1]
 
     box.write("reviews/b.csv", [again | {"reviewer": "lee"}])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, timedelta
+from statistics import NormalDist
 from typing import Literal, TypedDict, cast
 
 from reviewdesk import sql
@@ -12,7 +13,8 @@ from reviewdesk.settings import Settings
 from reviewdesk.settings.schema import TOTAL
 
 QUERIES = "queries/morning"
-RISK_DAYS = 14
+MAX_RISK_DAYS = 90
+ENOUGH_ERRORS = 80  # expected at the target. So many audits nearly always show that a risk of half the target meets it
 ROWS = 12  # the most that a table on the page shows
 DAY = timedelta(days=1)
 
@@ -27,6 +29,9 @@ class RiskRow(TypedDict):
     share: float  # of all accepted cases
     sampled: int
     audits_open: int
+    disputed: int
+    unadjudicated: int
+    cannot_judge: int
     represented: float
     risk: float
     risk_low: float
@@ -67,9 +72,14 @@ def read_figures(db: Database, settings: Settings, day: date | None = None) -> F
     last = one(db, f"select max(day) from daily_devices where day <= '{day}'")
     changes = [row for row in records(db, sql.text(f"{QUERIES}/releases")) if row["day"] <= (last or day)]
     # The risk window restarts at a release change, since the old release's errors say nothing about the new one.
-    since = last and max(first, last - (RISK_DAYS - 1) * DAY, *(row["day"] for row in changes if row["replaced"]))
+    earliest = last and max(
+        first, last - (MAX_RISK_DAYS - 1) * DAY, *(row["day"] for row in changes if row["replaced"])
+    )
+    window = {"earliest": earliest, "last": last, "enough": ENOUGH_ERRORS / settings.policy.max_risk}
+    since = last and db.execute(sql.text("queries/risk_window_start"), window).fetchall()[0][0]
     days = {"day": day, "morning": today if day == latest else day + DAY, "last": last or day, "since": since or day}
     numbers = {"max_risk": settings.policy.max_risk, "rate": settings.desk.cases_per_reviewer_hour, "rows": ROWS}
+    numbers["z"] = NormalDist().inv_cdf(settings.policy.assurance)
     variables = {name: f"date {literal(value)}" for name, value in days.items()} | numbers
     db.execute(";".join(f"set variable {name} = {value}" for name, value in variables.items()))
     db.execute(f"set variable is_latest = {day == latest}")

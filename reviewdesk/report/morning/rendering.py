@@ -38,7 +38,7 @@ def render(
 ) -> MorningReport:
     """Write the page. `run` is the last run, or None for the page of an earlier day."""
     settings = project.settings
-    verdict = judge(figures, settings.policy.max_risk, failed=failure is not None)
+    verdict = judge(figures, settings, failed=failure is not None)
     write_page(
         path,
         TEMPLATE,

@@ -7,9 +7,6 @@ with counts as (
     select known_on as day, device, checks, errors, complaints
     from label_days
     anti join stray_days using (day)
-    union all by name
-    select * exclude (since)
-    from risk_windows
 ),
 
 pooled as (

@@ -1,0 +1,2 @@
+-- One row: how risk allows for reviewers' mistakes.
+from review_reliability
