@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.parse import score_checks
@@ -121,12 +122,14 @@ def _sample_as_decimals(parser: Parser, width: int) -> ScoreSample:
     sample, policy = score_checks.sample_scores(parser, width), parser.context.policy
     if policy and policy.needs_raw_floats:
         return sample
-    if are_float16(sample.values):
-        macro, values = "float16_decimal", shortest_decimals(sample.values.astype(np.float16).astype(float), np.float16)
-    else:
-        macro, values = "float32_decimal", shortest_decimals(sample.values)
+    macro = "float16_decimal" if are_float16(sample.values) else "float32_decimal"
+    given = pa.table({"number": sample.values.ravel()})
+    if not len(parser.db.from_arrow(given).filter(f"{macro}(number) != number").limit(1)):
+        return sample  # most files need no conversion, and it would cost a few percent of their load
     parser.values["_numbers"] = f"[{macro}(number) for number in {parser.values['_numbers']}]"
-    return replace(sample, values=values)
+    if macro == "float16_decimal":
+        return replace(sample, values=shortest_decimals(sample.values.astype(np.float16).astype(float), np.float16))
+    return replace(sample, values=shortest_decimals(sample.values))
 
 
 def _usable(parser: Parser, numbers: str) -> str:
