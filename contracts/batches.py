@@ -1,7 +1,8 @@
 from reviewdesk.contracts.columns import BATCH, Contract, count, text, time
 
 CONTRACT = Contract(
-    "One row per batch, and per file that the last run refused. `rows_read` = `stored` + `duplicates` + `quarantined`.",
+    "One row per batch, and per file that the last run refused. "
+    "`rows_read` = `stored` + `duplicates` + `quarantined` + `waiting`.",
     key=["stored_at", "batch", "file", "kind"],
     replaced_by="batch",
     columns={
@@ -14,11 +15,12 @@ CONTRACT = Contract(
         ),
         "rows_read": count("Rows in the file, without blank ones and `unanswered`. 0 for a refused file."),
         "stored": count("Rows that stand; for a retracted batch, that stood when it came."),
-        "duplicates": count("Rows that repeat an earlier one. A label that such a row adds to its case is kept."),
+        "duplicates": count("Rows that repeat an earlier one. They fill what it left empty, or correct a review."),
         "quarantined": count("Rows that are bad, or reuse an earlier key with other values."),
         "message": text("Why the file was refused, and the way out.", nullable=True),
         "unanswered": count("Reviews and adjudications whose label is still empty. They are passed over."),
         "stored_at": time("When the batch was committed. It rises even if the clock goes back.", nullable=True),
-        "run": count("The run that stored the batch.", nullable=True),
+        "run": count("The run that stored the batch. Later runs can add its waiting rows.", nullable=True),
+        "waiting": count("Rows that wait for their image or their time; for a retracted batch, that did so then."),
     },
 )

@@ -8,8 +8,9 @@ from reviewdesk.expectations import runner
 from reviewdesk.flows.guards import guarded_lock, guarded_run, notifying_failure
 from reviewdesk.flows.runtime.launch import Flow
 from reviewdesk.flows.runtime.tasks import task
-from reviewdesk.inbox.discovery import Inbox, InputFile
-from reviewdesk.inbox.intake import new_files, take_files
+from reviewdesk.inbox.discovery import InputFile
+from reviewdesk.inbox.intake import Pending, new_files, take_files
+from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.report.morning.pages import update_report
@@ -42,13 +43,13 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
             return summarize(opened, run, page)
 
 
-def _find(project: Project) -> Inbox:
+def _find(project: Project) -> Pending:
     refused = hand_over_answers(project)
     files, ignored = new_files(project)
-    return Inbox(refused + files, ignored)
+    return Pending([*refused, *files], ignored)
 
 
-def _store(project: Project, files: list[InputFile], run: Run) -> Run:
+def _store(project: Project, files: list[InputFile | Batch], run: Run) -> Run:
     """Returns the run, updated with the batches that were stored and the files that were refused."""
     runner.start()  # Great Expectations loads while the files are read
     from reviewdesk.flows.runtime.workers import workers_for

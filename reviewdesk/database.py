@@ -34,7 +34,7 @@ def scratch(folder: Path) -> Iterator[Database]:
             set threads = least(current_setting('threads'), 8);  -- each thread needs a share of that memory
             set temp_directory = {literal(spill)};
         """)
-        db.execute(sql.text("macros/scores") + sql.text("macros/inputs"))
+        db.execute("".join(sql.text(f"macros/{name}") for name in ("scores", "inputs", "repeats")))
         yield db
 
 
@@ -82,6 +82,10 @@ def create(db: Database, name: str, rows: "str | pa.Table | pa.RecordBatchReader
 def one(db: Database, query: str) -> Any:
     """The first value of a query's first row."""
     return db.execute(query).fetchall()[0][0]
+
+
+def count(db: Database, rows: Relation) -> int:
+    return int(one(db, f"select count(*) from {rows}"))
 
 
 def records(db: Database, query: str) -> list[dict[str, Any]]:

@@ -1,19 +1,7 @@
 -- One row per case that this run rebuilds. The decision is as stored; the day, arrival time and labels are derived.
-with added_labels as (
-    select case_id, min(label) as label
-    from repeats
-    where label is not null and not conflicts
-    group by case_id
-),
-
-standing as (
-    select
-        lake_decisions.* exclude (label),
-        coalesce(lake_decisions.label, added_labels.label) as logged_label,
-        received_at::date as day
-    from lake_decisions
-    anti join repeats using (sequence, line)
-    left join added_labels using (case_id)
+with standing as (
+    select * exclude (label), label as logged_label, received_at::date as day
+    from standing_cases
 ),
 
 with_labels as (

@@ -5,8 +5,7 @@ with bad_rows as (
     from lake_quarantine
     union all by name
     select batch, line, 'conflicting_duplicate' as reason, raw
-    from repeats
-    where conflicts
+    from conflicting_rows
     union all by name
     select batch, line, reason, column_name
     from invalid_outcomes

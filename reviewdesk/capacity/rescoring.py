@@ -9,6 +9,7 @@ from reviewdesk import sql
 from reviewdesk.database import Database, literal, parquet
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
+from reviewdesk.lake.batches import files_of_rows
 from reviewdesk.lake.datasets import DECISIONS
 from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest, read_manifest
@@ -32,8 +33,11 @@ def add_stored_scores(
         logged = "logits is null" if release.selection_score else "not selection_score"
         logged += f" and if(logits is null, {not release.needs_logits}, {same_classes})"
         if release.model_revision is not None:
-            batches = [batch for (batch,) in db.execute("select distinct batch from received").fetchall()]
-            rows = parquet(Lake(project.lake).files(DECISIONS.name, batches))
+            ids, lake = (
+                {batch for (batch,) in db.execute("select distinct batch from received").fetchall()},
+                Lake(project.lake),
+            )
+            rows = parquet(lake.files(DECISIONS.name, files_of_rows(lake, ids)))
             differs = (
                 f"model_revision {'!=' if reuse_unnamed else 'is distinct from'} {literal(release.model_revision)}"
             )

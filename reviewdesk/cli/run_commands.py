@@ -49,6 +49,8 @@ def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
         lines += [table(list(batches[0]), [list(batch.values()) for batch in batches]), ""]
     if any(batch["quarantined"] for batch in batches):
         lines.append('To see the bad rows: reviewdesk query "select * from quarantine"')
+    if summary["waiting"]:
+        lines.append(f"Rows waiting for their image or their time: {summary['waiting']:,}. Each run tries them again.")
     lines += _ignored_lines(summary)
     if summary["status"] == "published":
         lines.append(f"Published warehouse.duckdb. Days rebuilt: {summary['days_rebuilt']:,}.")
@@ -79,6 +81,7 @@ def status(root: Path, as_json: bool) -> None:
     lines += _state_lines(state)
     lines.append(f"Cases in all: {state['cases']:,}")
     lines.append(f"Quarantined rows: {state['quarantined']:,}")
+    lines.append(f"Rows waiting for their image or their time: {state['waiting']:,}")
     lines.append(f"Unmatched labels: {state['unmatched_labels']:,}")
     if state["reviews_before_arrival"]:
         lines.append(f"Reviews that end before their case reached the desk: {state['reviews_before_arrival']:,}")

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from reviewdesk.database import Database, Relation, ahead, create, parts, query_file
+from reviewdesk.database import Database, Relation, ahead, create, literal, parts, query_file
 from reviewdesk.errors import Refused
 from reviewdesk.lake.datasets import DECISION, DECISIONS
 from reviewdesk.scoring.meaning import ROUNDING
@@ -14,10 +14,11 @@ from reviewdesk.scoring.release import Release
 LOGITS_PER_CHUNK = 500_000
 
 
-def inherit_decisions(db: Database, cases: Relation, earlier: Relation) -> tuple[Relation, Relation]:
+def inherit_decisions(db: Database, cases: Relation, earlier: Relation, timezone: str) -> tuple[Relation, Relation]:
     """Split cases into those that match a row of `earlier`, with its decision, and those that are still to decide."""
-    columns = ", ".join(f"earlier.{name}" for name in DECISION)
-    inherited = create(db, "inherited", query_file("inbox/inherited", cases=cases, earlier=earlier, decision=columns))
+    columns = ", ".join(f"earlier.{name}" for name in DECISION if name != "logits")
+    query = query_file("inbox/inherited", cases=cases, earlier=earlier, decision=columns, timezone=literal(timezone))
+    inherited = create(db, "inherited", query)
     return inherited, Relation(f"(from {cases} anti join {inherited} using (line))")
 
 

@@ -2,27 +2,37 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from reviewdesk.inbox.batch_ids import unstored
-from reviewdesk.inbox.discovery import Inbox, InputFile, find_files
+from reviewdesk.inbox.discovery import InputFile, find_files
 from reviewdesk.lake import Lake
-from reviewdesk.lake.batches import Refusal, read_batches
-from reviewdesk.lake.runs import Run
+from reviewdesk.lake.batches import Batch, Refusal, read_batches, read_retracted, still_waiting
+from reviewdesk.lake.runs import Ignored, Run
 from reviewdesk.project import Project
 
 if TYPE_CHECKING:
     from reviewdesk.inbox.score import Workers
 
 
-def new_files(project: Project) -> Inbox:
-    """The files that are not in the lake, and the counts of those that are ignored."""
-    files, ignored = find_files(project)
-    return Inbox(unstored(project, files, read_batches(Lake(project.lake))), ignored)
+class Pending(NamedTuple):
+    files: list[InputFile | Batch]  # batches with waiting rows, and then the files that are not in the lake
+    ignored: list[Ignored]
 
 
-def take_files(project: Project, files: list[InputFile], run: Run, workers: "AbstractContextManager[Workers]") -> None:
-    """Store or refuse each file, and record the results in `run`."""
+def new_files(project: Project) -> Pending:
+    lake = Lake(project.lake)
+    (files, ignored), batches = find_files(project), read_batches(lake)
+    waiting = still_waiting(batches, set())
+    retracted = read_retracted(lake, batches) if waiting else set()
+    new = unstored(project, files, [batch for batch in batches if not batch.part])
+    return Pending([*(batch for batch in waiting if batch.batch not in retracted), *new], ignored)
+
+
+def take_files(
+    project: Project, files: list[InputFile | Batch], run: Run, workers: "AbstractContextManager[Workers]"
+) -> None:
+    """Store or refuse each file, try the waiting rows, and record the results in `run`."""
     from reviewdesk.inbox.pipeline import ingest  # slow to import, and not needed without new files
 
     run.refused = []
@@ -30,5 +40,5 @@ def take_files(project: Project, files: list[InputFile], run: Run, workers: "Abs
         for result in ingest(project, files, run, scorers):
             if isinstance(result, Refusal):
                 run.refused.append(asdict(result))
-            else:
+            elif not result.part:
                 run.batches_stored += 1

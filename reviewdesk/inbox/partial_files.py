@@ -7,34 +7,42 @@ This shows only once the file has grown, so the new batch then replaces the trun
 import hashlib
 from pathlib import Path
 
+from reviewdesk.inbox.readers.signatures import signature
 from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import BY_KIND
 
 LINE_BREAKS = {b"\n", b"\r"}
 
 
-def cut_short(path: Path, name: str, batches: list[Batch]) -> list[str]:
-    """The ids of the batches with this name whose content is a prefix of this file that ends inside a line.
+def cut_short(path: Path, kind: str, name: str, batches: list[Batch]) -> list[str]:
+    """The ids of the input's batches, of any name, whose content is a prefix of this file that ends inside a line.
 
-    A batch is kept if a later file repeats its cases, because retracting it would let that file change decisions.
+    A batch is kept if another file has stored rows for its cases, because retracting it would let those rows stand.
     """
+    if signature(path):  # a compressed or binary file is refused if it is cut, and can grow by whole parts
+        return []
     candidates, digest = [], hashlib.sha256()
+    earlier = [batch for batch in batches if batch.kind == kind and batch.size and not batch.part]
     with path.open("rb") as file:
-        for batch in sorted((batch for batch in batches if batch.file == name), key=lambda batch: batch.size):
-            file.seek(max(batch.size - 1, 0))
-            last, following = file.read(1), file.read(1)
-            if batch.size and following and not {last, following} & LINE_BREAKS and not _is_repeated(batch, batches):
+        for batch in sorted(earlier, key=lambda batch: batch.size):
+            file.seek(max(batch.size - 2, 0))
+            last, following = file.read(2).rstrip(b"\0")[-1:], file.read(2).lstrip(b"\0")[:1]  # UTF-16 pads with zeros
+            if following and not {last, following} & LINE_BREAKS:
                 candidates.append(batch)
         file.seek(0)
         ids = []
         for batch in candidates:
             while chunk := file.read(min(1 << 20, batch.size - file.tell())):
                 digest.update(chunk)
-            if digest.hexdigest().startswith(batch.digest or batch.batch):
+            if digest.hexdigest().startswith(batch.digest or batch.batch) and not _is_repeated(batch, name, batches):
                 ids.append(batch.batch)
     return ids
 
 
-def _is_repeated(batch: Batch, batches: list[Batch]) -> bool:
-    others = (other for other in batches if other.file != batch.file and BY_KIND[other.kind] is BY_KIND[batch.kind])
+def _is_repeated(batch: Batch, name: str, batches: list[Batch]) -> bool:
+    others = (
+        other
+        for other in batches
+        if other.file not in (batch.file, name) and BY_KIND[other.kind] is BY_KIND[batch.kind]
+    )
     return any(batch.sequence in other.related for other in others)

@@ -34,13 +34,17 @@ def check_failure_rate(db: Database, failures: Relation, rows_read: int) -> None
             )
 
 
-def check_fallbacks(db: Database, decided: Relation, bad: Relation, rows_read: int) -> None:
-    """Refuse a file if none of its images exists, or if most of its rows are bad or could not be scored."""
+def check_any_image(db: Database, decided: Relation) -> None:
+    """Refuse a file if none of its images exists."""
     for cases, line, image in db.execute(query_file("inbox/missing_images", cases=decided)).fetchall():
         raise Refused(
             f"none of its {cases:,} images is there: line {line} leads to {image}. "
             f"{REMEDIES['missing_image']}, and run again."
         )
+
+
+def check_fallbacks(db: Database, decided: Relation, bad: Relation, rows_read: int) -> None:
+    """Refuse a file if most of its rows are bad or could not be scored."""
     fallbacks = f"select line, reason from {decided} where reason in {FALLBACKS}"
     check_failure_rate(db, Relation(f"(from {bad} union all by name {fallbacks})"), rows_read)
 

@@ -1,6 +1,7 @@
 """The ledgers of batches and retractions."""
 
-from dataclasses import dataclass
+from bisect import bisect
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -20,24 +21,38 @@ class Draw(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """One version of one input file. Its record in the `batches` ledger is what commits it."""
+    """One version of one input file. Its record in the `batches` ledger is what commits it.
+
+    Rows that had to wait are committed later, by further records with the same `batch` and a higher `part`.
+    """
 
     batch: str  # its id: `digest`, unless the file has partition folders or another batch has that id
     sequence: int  # its position in the ledger: of two rows with one key, the earlier wins
     kind: str
     file: str
     stored_at: str
-    rows: int  # good rows, all of which are in the lake
+    rows: int  # in its dataset's file
     repeats: int  # of those, how many repeat an earlier key
     bad_rows: int
     unanswered: int  # review rows with no label yet, which are not read
-    related: list[int]  # the earlier batches that share a case with this one
+    related: list[int]  # the earlier batches that have a row for a case of those rows
     draws: list[Draw]
     size: int  # of the file, in bytes
     completes: list[str]  # batches that were this file truncated inside a row; they count as retracted
     digest: str = ""  # the start of the file's SHA-256; in format version 1, that is `batch`
     run: int | None = None  # the run that stored it; format version 1 did not record it
     format_version: int = 1  # in version 1, `raw` holds every column of the file, so it is never published
+    timezone: str | None = None  # in which times without an offset were read; format version 1 did not record it
+    referenced: int = 0  # rows that equal a stored one, and are kept as references to it
+    origins: list[int] = field(default_factory=list)  # the batches that store those
+    waiting: int = 0  # rows that still wait after this part
+    first_seen: str | None = None  # by the clock, which unlike `stored_at` can go back
+    part: int = 0
+
+    @property
+    def name(self) -> str:
+        """The name of its Parquet files."""
+        return f"{self.batch}-{self.part}" if self.part else self.batch
 
 
 @dataclass(frozen=True)
@@ -57,6 +72,19 @@ def read_batches(lake: Lake) -> list[Batch]:
     return [Batch(**record) for record in records]
 
 
+def still_waiting(batches: list[Batch], retracted: set[str]) -> list[Batch]:
+    """The latest part of each batch that has waiting rows, in the order in which the batches came."""
+    latest = {batch.batch: batch for batch in batches}
+    return [batch for batch in latest.values() if batch.waiting and batch.batch not in retracted]
+
+
+def read_timezones(lake: Lake, batches: list[Batch]) -> list[str]:
+    """The zone in which each batch was read. For format version 1, it is the project's at the batch's run."""
+    runs = lake.records("runs") if any(batch.timezone is None for batch in batches) else []
+    zones = sorted((run["started_at"], run["timezone"]) for run in runs) or [("", "UTC")]
+    return [batch.timezone or zones[max(bisect(zones, (batch.stored_at,)) - 1, 0)][1] for batch in batches]
+
+
 def next_timestamp(batches: list[Batch]) -> datetime:
     """The time now, or just after the latest batch's if the clock has gone back since."""
     latest = max((batch.stored_at for batch in batches), default=datetime.min.replace(tzinfo=UTC).isoformat())
@@ -70,6 +98,14 @@ def read_retracted(lake: Lake, batches: list[Batch] | None = None) -> set[str]:
     return withdrawn.union(*(batch.completes for batch in active))
 
 
+def files_of_rows(lake: Lake, ids: set[str]) -> list[str]:
+    """The names of the files that hold these batches' rows, including those that they inherit from retracted ones."""
+    batches = read_batches(lake)
+    retracted, parts = read_retracted(lake, batches), [batch for batch in batches if batch.batch in ids]
+    origins = (batches[origin - 1] for origin in set().union(*(part.origins for part in parts)))
+    return [batch.name for batch in parts] + [batch.name for batch in origins if batch.batch in retracted]
+
+
 def _user_retractions(lake: Lake) -> set[str]:
     return {record["batch"] for record in lake.records("retractions")}
 
@@ -79,7 +115,7 @@ def retract(project: Project, batch_id: str) -> Batch:
     with project.lock():
         lake = Lake(project.lake)
         wanted = batch_id.strip().lower()
-        found = [batch for batch in read_batches(lake) if batch.batch.startswith(wanted)]
+        found = [batch for batch in read_batches(lake) if batch.batch.startswith(wanted) and not batch.part]
         if len(found) != 1 or len(wanted) < 6:
             raise UsageError(
                 f'"{batch_id}" is not the id of a stored batch. '

@@ -1,8 +1,9 @@
-"""The lake's Parquet datasets. Each batch has one file in its dataset, and one in `quarantine` if it has bad rows.
+"""The lake's Parquet datasets. Each batch has one file in its dataset, and one in each other that it has rows for.
 
-A batch's file holds all of its good rows, even those that repeat an earlier key. They are deduplicated when the
-warehouse is built, so a retraction lets the next row take over. Only a repeat can turn out to be a conflict, so only
-repeats and bad rows keep `raw`, their text in the columns that were read.
+A row that equals a stored one is kept as a reference to it. Any other good row is stored, even if it repeats an earlier
+key. Keys are deduplicated when the warehouse is built, so a retraction lets the next row or reference take over. Only a
+repeat can turn out to be a conflict, so only repeats, waiting rows and bad rows keep `raw`, their text in the columns
+that were read.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ class Dataset:
     name: str
     key: tuple[str, ...]
     columns: dict[str, pa.DataType]
+    time: str | None = None  # a row waits while this column is in the future
 
     @property
     def schema(self) -> pa.Schema:
@@ -57,6 +59,7 @@ DECISIONS = Dataset(
         "logged_decision": TEXT,
         **DECISION,
     },
+    "received_at",
 )
 REVIEWS = Dataset(
     "reviews",
@@ -69,15 +72,20 @@ REVIEWS = Dataset(
         "finished_at": TIME,
         "prediction_shown": FLAG,
     },
+    "finished_at",
 )
 OUTCOMES = Dataset(
     "outcomes",
     ("case_id", "source", "observed_at"),
     {"case_id": TEXT, "observed_at": TIME, "source": TEXT, "label": TEXT, "result": TEXT, "audit_probability": NUMBER},
+    "observed_at",
 )
 ROSTER = Dataset(
     "roster", (), {"starts_at": TIME, "ends_at": TIME, "reviewers": NUMBER, "cases_per_reviewer_hour": NUMBER}
 )
 QUARANTINE = Dataset("quarantine", (), {"reason": TEXT, "column_name": TEXT})
+# Run-length encoded: `rows` lines from `line` on equal those from `origin_line` on in the batch with sequence `origin`.
+REFERENCES = Dataset("references", (), {"origin": pa.int32(), "origin_line": pa.int64(), "rows": pa.int64()})
+WAITING = Dataset("waiting", (), {})  # its files also have the columns of their input, as parsed
 
 BY_KIND = {"receipts": DECISIONS, "scores": DECISIONS, "reviews": REVIEWS, "outcomes": OUTCOMES, "roster": ROSTER}

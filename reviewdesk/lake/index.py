@@ -1,4 +1,4 @@
-"""An index from case id to the batches that contain it, so that a lookup opens none of the lake's files.
+"""An index from case id to the batches that store a row of it, so that a lookup opens none of the lake's files.
 
 It is log-structured: each segment covers consecutive batches, and holds the sorted hashes of their case ids beside each
 one's batch `sequence`. Small segments are merged as they are added. A segment's name ends in a hash of its batches,
@@ -126,5 +126,5 @@ def _by_dataset(batches: list[Batch]) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}
     for batch in batches:
         if (dataset := BY_KIND[batch.kind]).key:
-            names.setdefault(dataset.name, []).append(batch.batch)
+            names.setdefault(dataset.name, []).append(batch.name)
     return names

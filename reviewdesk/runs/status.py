@@ -38,6 +38,7 @@ class LastNight(TypedDict):
 
 class RunSummary(RunFields, AlertStatus):
     batches: list[Record]  # the rows of `batches` that this run stored
+    waiting: int  # rows, in all batches
     last_night: LastNight | None
     report: Path | None
 
@@ -50,6 +51,7 @@ class Status(AlertStatus):
     ignored: list[Ignored]
     cases: int
     quarantined: int
+    waiting: int
     unmatched_labels: int
     reviews_before_arrival: int
     report: Path | None
@@ -59,17 +61,25 @@ def summarize(project: Project, run: Run, report: Path | None) -> RunSummary:
     with connect(project.root) as db:
         db.execute("set variable run = ?", [run.run])
         batches, night = records(db, sql.text("queries/run_batches")), _last_night(db, run.day)
-    return {**run.brief(), "batches": batches, "last_night": night, **alert_status(project), "report": report}
+        waiting = records(db, sql.text("queries/totals"))[0]["waiting"]
+    return {
+        **run.brief(),
+        "batches": batches,
+        "waiting": waiting,
+        "last_night": night,
+        **alert_status(project),
+        "report": report,
+    }
 
 
 def read_status(project: Project, report: Path | None) -> Status:
     lake = Lake(project.lake)
     run, activation = last_run(lake), lake.latest("activations")
-    night, cases, quarantined, unmatched, early = None, 0, 0, 0, 0
+    night, cases, quarantined, waiting, unmatched, early = None, 0, 0, 0, 0, 0
     if run and (project.root / LINK).exists():
         with connect(project.root) as db:
             night = _last_night(db, run.day)
-            cases, quarantined, unmatched, early = db.execute(sql.text("queries/totals")).fetchall()[0]
+            cases, quarantined, waiting, unmatched, early = db.execute(sql.text("queries/totals")).fetchall()[0]
     return {
         "active_release": activation["release"] if activation else None,
         "last_run": run.brief() if run else None,
@@ -78,6 +88,7 @@ def read_status(project: Project, report: Path | None) -> Status:
         "ignored": run.ignored if run else [],
         "cases": cases,
         "quarantined": quarantined,
+        "waiting": waiting,
         "unmatched_labels": unmatched,
         "reviews_before_arrival": early,
         **alert_status(project),

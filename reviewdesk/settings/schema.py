@@ -109,6 +109,12 @@ class Scoring(Section):
         None, description="A Dask scheduler, such as `tcp://10.0.0.5:8786`. Unset: images are scored on this machine."
     )
     gpu: bool = Field(False, description="Score only on the Dask workers that have the resource `GPU`.")
+    wait_hours: float = Field(
+        12,
+        ge=0,
+        le=24 * 365,
+        description="How long a case waits for an image that is missing or cut short, from the run that first saw it.",
+    )
 
 
 class PolicySettings(Section):

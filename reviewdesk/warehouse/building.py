@@ -22,13 +22,14 @@ from reviewdesk.project import Project
 from reviewdesk.warehouse import inputs
 from reviewdesk.warehouse.case_files import write_by_day
 from reviewdesk.warehouse.checking import Checker
+from reviewdesk.warehouse.lake_rows import add_lake
 from reviewdesk.warehouse.order import build_order
 from reviewdesk.warehouse.planning import Plan
 from reviewdesk.warehouse.publishing import write_file
 from reviewdesk.warehouse.versions import Version
 
 # These steps are views, since they can be as large as the lake and are cheap to recompute.
-VIEWS = ("rebuilt_cases", "reviews", "outcomes", "weighted_cases")
+VIEWS = ("rebuilt_cases", "reviews", "outcomes", "standing_cases", "weighted_cases")
 ADVICE = "Nothing was published, and the lake has lost nothing. Try `reviewdesk run --rebuild`."
 CHECK_RESULTS = pa.schema(
     {"run": pa.int64()}
@@ -72,7 +73,7 @@ class Draft:
                 db.execute(f"attach {literal(plan.base.twin)} as base (read_only)")
             db.execute("".join(sql.text(f"macros/{name}") for name in ("labels", "risk", "sums")))
             inputs.add_settings(db, settings)
-            inputs.add_lake(db, lake, plan)
+            add_lake(db, lake, plan)
             days = [day for (day,) in db.execute("from touched_day order by day").fetchall()]
             self.run.status, self.run.days_rebuilt = "published", len(days)
             inputs.add_schedule(db, settings, days)
@@ -119,7 +120,7 @@ class Draft:
             self._build_cases(days)
         elif folder == "sums":
             self.db.execute(f"create table new_{name} as {sql.text(file)}")
-            self._join_kept(name, "day")
+            self._join_kept(name, "case_id" if name == "conflicts" else "day")
         elif folder == "steps":
             self.db.execute(f"create {'view' if name in VIEWS else 'table'} {name} as {sql.text(file)}")
         elif name not in ("checks", *alerts.TABLES):

@@ -1,69 +1,38 @@
-"""Create the staging tables that the SQL reads: the lake's rows for the changed cases, the ledgers and the settings."""
+"""Create the staging tables that the SQL reads: the ledgers, the roster and the settings."""
 
-from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from cronsim import CronSim
 
 from reviewdesk import sql
-from reviewdesk.database import Database, create, open_files, parquet
+from reviewdesk.database import Database, create, parquet
 from reviewdesk.lake import Lake, explanations, recheck_requests
 from reviewdesk.lake.batches import Batch
-from reviewdesk.lake.datasets import BY_KIND, DECISIONS, OUTCOMES, QUARANTINE, REVIEWS, ROSTER, TIME, Dataset
+from reviewdesk.lake.datasets import ROSTER, TIME
 from reviewdesk.lake.releases import ACTIVATIONS, BUILDS
 from reviewdesk.scoring.policy import FALLBACKS
 from reviewdesk.settings import Settings
 from reviewdesk.settings.schema import WEEKDAYS
 from reviewdesk.stats.queue import Hour, plan_queue
+from reviewdesk.warehouse.lake_rows import rows_of
 from reviewdesk.warehouse.planning import Plan
 
 TEXT, COUNT = pa.string(), pa.int64()
 
 
-def rows_of(db: Database, lake: Lake, dataset: Dataset, batches: Iterable[Batch]) -> str:
-    """SQL for the rows that these batches have in a dataset."""
-    if paths := _files_of(lake, dataset, batches):
-        return parquet(paths)
-    create(db, f"no_{dataset.name}", dataset.schema.empty_table())
-    return f"no_{dataset.name}"
-
-
-def _files_of(lake: Lake, dataset: Dataset, batches: Iterable[Batch]) -> list[Path]:
-    names = [b.batch for b in batches if (b.bad_rows if dataset is QUARANTINE else BY_KIND[b.kind] is dataset)]
-    return lake.files(dataset.name, names)
-
-
-def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
-    """Create `lake_<dataset>`, and `touched_case_id` and `touched_day`, which list what this run must rebuild."""
-    by_case = (DECISIONS, REVIEWS, OUTCOMES)
-    if plan.base:
-        ids = " union ".join(f"select case_id from {rows_of(db, lake, dataset, plan.changed)}" for dataset in by_case)
-        db.execute(f"create table touched_case_id as {ids}")
-    for dataset in by_case:
-        if plan.base or not (paths := _files_of(lake, dataset, plan.needed)):
-            rows = rows_of(db, lake, dataset, plan.needed)
-            touched = "semi join touched_case_id using (case_id)" if plan.base else ""
-            db.execute(f"create table lake_{dataset.name} as from {rows} {touched}")
-        else:
-            open_files(db, f"lake_{dataset.name}", paths)
-
-    withdrawn = [batch for batch in plan.changed if plan.base and batch.batch in plan.retracted]
-    db.execute(f"""
-        create view lake_quarantine as from {rows_of(db, lake, QUARANTINE, plan.changed)};
-        create table touched_day as
-        select received_at::date as day from lake_decisions
-        union
-        select received_at::date from {rows_of(db, lake, DECISIONS, withdrawn)};
-    """)
-
-
 def add_ledgers(db: Database, plan: Plan) -> None:
     """Create `ledger_batches` (changed batches and refused files), `ledger_runs` and `ledger_figures`."""
-    counts = dict.fromkeys(["rows", "repeats", "bad_rows", "unanswered"], COUNT)
-    batches = [vars(batch) | {"status": plan.manifest.batches[batch.batch][0]} for batch in plan.changed]
+    counts = dict.fromkeys(["rows", "repeats", "referenced", "bad_rows", "unanswered", "waiting"], COUNT)
+    whole: dict[str, dict] = {}
+    for part in plan.changed:
+        if part.part:
+            sums = {name: whole[part.batch][name] + getattr(part, name) for name in counts}
+            whole[part.batch] |= sums | {"waiting": part.waiting}
+        else:
+            whole[part.batch] = vars(part) | {"status": plan.manifest.batches[part.name][0]}
+    batches = list(whole.values())
     batches += [refusal | dict.fromkeys(counts, 0) | {"status": "refused"} for refusal in plan.runs[-1].refused]
     texts = dict.fromkeys(["batch", "kind", "file", "status", "stored_at", "message"], TEXT)
     counts |= {"run": COUNT, "format_version": COUNT}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reviewdesk import contracts, scoring, sql
 from reviewdesk.lake import Lake
-from reviewdesk.lake.batches import Batch, read_batches, read_retracted
+from reviewdesk.lake.batches import Batch, read_batches, read_retracted, still_waiting
 from reviewdesk.lake.datasets import BY_KIND
 from reviewdesk.lake.runs import Run, read_runs
 from reviewdesk.project import Project
@@ -23,7 +23,7 @@ class Plan:
     batches: list[Batch]
     retracted: set[str]
     changed: list[Batch]  # whose rows must be deduplicated again; their cases are the touched cases
-    needed: list[Batch]  # the batches, not retracted, that hold any row of a touched case
+    needed: list[Batch]  # the batches that store any row of a touched case, retracted or not
     base: Version | None  # whose untouched rows are kept; None for a full rebuild
     manifest: BuildRecord  # of the new version, but still with the base's case files
 
@@ -33,7 +33,7 @@ def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
     lake = Lake(project.lake)
     runs, batches = read_runs(lake, run), read_batches(lake)
     retracted = read_retracted(lake, batches)
-    states = {b.batch: ["retracted" if b.batch in retracted else "stored", b.stored_at] for b in batches}
+    states = {b.name: ["retracted" if b.batch in retracted else "stored", b.stored_at] for b in batches}
     manifest = BuildRecord(_history_hash(project), _inputs_hash(project, run), states, {}, run.run)
     base = None if rebuild else Version.published(project.root)
     before = base.manifest() if base else None
@@ -49,7 +49,7 @@ def plan_refresh(project: Project) -> Plan | None:
     base, lake = Version.published(project.root), Lake(project.lake)
     if base is None or (before := base.manifest()) is None:
         return None
-    runs, batches = read_runs(lake)[: before.run], [b for b in read_batches(lake) if b.batch in before.batches]
+    runs, batches = read_runs(lake)[: before.run], [b for b in read_batches(lake) if b.name in before.batches]
     if (len(runs), len(batches)) != (before.run, len(before.batches)):
         return None
     return _plan(runs, batches, replace(before, logic=_history_hash(project), inputs="", case_files={}), base, before)
@@ -63,19 +63,41 @@ def _plan(
         earlier, manifest = before.batches, replace(manifest, case_files=before.case_files)
     else:
         base = None
-    retracted = {batch for batch, (status, _) in states.items() if status == "retracted"}
-    changed = {batch.sequence: batch for batch in batches if earlier.get(batch.batch) != states[batch.batch]}
-    withdrawn = {sequence: batch for sequence, batch in changed.items() if batch.batch in retracted}
-    for batch in batches:
-        if any(BY_KIND[withdrawn[other].kind] is BY_KIND[batch.kind] for other in withdrawn.keys() & batch.related):
-            changed[batch.sequence] = batch  # its rows may have been duplicates of the retracted ones
-    linked = set(changed).union(*(batch.related for batch in changed.values()))
-    needed = [
-        batch
-        for batch in batches
-        if batch.batch not in retracted and (batch.sequence in linked or changed.keys() & batch.related)
-    ]
-    return Plan(runs, batches, retracted, list(changed.values()), needed, base, manifest)
+    retracted = {batch.batch for batch in batches if states[batch.name][0] == "retracted"}
+    news = [batch for batch in batches if earlier.get(batch.name) != states[batch.name]]
+    changed = _with_dependents(news, batches, retracted) if base else batches
+    touched = _with_retracted_origins(changed, batches, retracted)
+    linked = touched.union(*(batches[sequence - 1].related for sequence in touched))
+    needed = [batch for batch in batches if batch.sequence in linked or not touched.isdisjoint(batch.related)]
+    return Plan(runs, batches, retracted, changed, needed, base, manifest)
+
+
+def _with_dependents(news: list[Batch], batches: list[Batch], retracted: set[str]) -> list[Batch]:
+    """All parts of the new and newly retracted batches, and of those whose counts these can change."""
+    ids = {batch.batch for batch in news}
+    if any(batch.part or batch.batch in retracted for batch in news):  # another copy of a waiting row may now be first
+        ids.update(batch.batch for batch in still_waiting(batches, retracted))
+    # A withdrawn row lets later rows of its key stand, and those that other batches took over from retracted ones.
+    withdrawn = _with_retracted_origins([batch for batch in news if batch.batch in retracted], batches, retracted)
+    affected = set(withdrawn)
+    for later in batches if withdrawn else ():
+        for earlier in (batches[sequence - 1] for sequence in later.related):
+            if BY_KIND[earlier.kind] is BY_KIND[later.kind]:
+                if earlier.sequence in withdrawn:
+                    affected.add(later.sequence)
+                if later.sequence in withdrawn and earlier.batch in retracted:
+                    affected.add(earlier.sequence)
+    dependents = (batch for batch in batches if batch.sequence in affected or not affected.isdisjoint(batch.origins))
+    ids.update(batch.batch for batch in dependents if batch.batch not in retracted)
+    return [batch for batch in batches if batch.batch in ids]
+
+
+def _with_retracted_origins(chosen: list[Batch], batches: list[Batch], retracted: set[str]) -> set[int]:
+    """The sequences of the chosen batches, and of the retracted ones whose rows they may have taken over."""
+    origins = set().union(*(batch.origins for batch in chosen))
+    return {batch.sequence for batch in chosen} | {
+        origin for origin in origins if batches[origin - 1].batch in retracted
+    }
 
 
 def _only_grew(before: dict[str, list[str]], now: dict[str, list[str]]) -> bool:

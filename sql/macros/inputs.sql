@@ -111,34 +111,12 @@ create macro read_time(text, date_formats, zone_offsets) as coalesce(
     [read_written_time(part, date_formats, zone_offsets) for part in [time_parts(text)]][1]
 );
 
+-- A time that was written without a zone is read as its second occurrence if the clocks go back. This gives its first.
+create macro first_occurrence(moment, text) as [
+    if(regexp_matches(text, '(?i)([ t]\d\d?:\d\d(:[\d.,]+)?\s*([ap]\.?m\.?)?|^\d{5}\.\d+|^20\d{12})$')
+        and earlier::timestamp = moment::timestamp, earlier, moment)
+    for earlier in [moment + to_seconds(epoch(moment::timestamp) - epoch((moment - interval 3 hours)::timestamp) - 10800)]
+][1];
+
 -- A keyed hash of the id, uniform on [0, 1). Comparing it with a rate draws a reproducible random sample.
 create macro uniform_hash(key, id) as md5_number_lower(key || id) / 2 ^ 64;
-
--- Whether two rows with one case_id are duplicates. Scores may differ by the rounding of a text file.
--- The label is not compared, and neither is a slice that only one of the rows has.
-create macro same_case(this, that) as
-    this.received_at = that.received_at
-    and this.device = that.device
-    and this.urgent = that.urgent
-    and this.from_image = that.from_image
-    and this.receipt_id is not distinct from that.receipt_id
-    and this.image is not distinct from that.image
-    and this.model_revision is not distinct from that.model_revision
-    and this.logged_decision is not distinct from that.logged_decision
-    and this.logged_class is not distinct from that.logged_class
-    and coalesce(
-        abs(this.logged_confidence - that.logged_confidence) <= 1e-6 * abs(this.logged_confidence),
-        this.logged_confidence is not distinct from that.logged_confidence
-    )
-    and case
-        when this.from_image then true
-        when len(this.logits) = len(that.logits) then list_distance(this.logits, that.logits) < 1e-5 * len(this.logits)
-        else this.logits is null and that.logits is null
-    end
-    and not list_contains(
-        [
-            this.slices[name] is distinct from that.slices[name]
-            for name in map_keys(this.slices) if map_contains(that.slices, name)
-        ],
-        true
-    );

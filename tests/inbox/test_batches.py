@@ -30,7 +30,7 @@ def test_the_same_night_run_twice_changes_nothing(box):
 
 def test_every_row_is_stored_a_duplicate_or_quarantined(box):
     box.adopt()
-    box.write("scores/a.csv", [case(1), case(1), case(2), case(2, device="other"), case("")])
+    box.write("scores/a.csv", [case(1), case(1), case(2, device="fax"), case(2, device="other"), case("")])
     box.write("scores/b.csv", [case(1, confidence=0.9500000001), case(2, confidence=0.5), case(3)])
     box.write("reviews/a.csv", [review(1), review(1), review(1, "blurred"), review(1, reviewer="b"), review(2, "")])
     box.write("outcomes/a.csv", [outcome(1), outcome(1), outcome(1, "blurred"), outcome(1, source="other")])
@@ -48,7 +48,7 @@ def test_every_row_is_stored_a_duplicate_or_quarantined(box):
         ("scores/a.csv", 6, "missing_id", ",2026-03-02 10:00,readable,0.95,"),
         ("scores/b.csv", 3, "conflicting_duplicate", "2,2026-03-02 10:00,readable,0.5"),
     ]
-    assert box.row("select device, confidence from cases where case_id = '2'") == ("unknown", 0.95)
+    assert box.row("select device, confidence from cases where case_id = '2'") == ("fax", 0.95)
 
 
 def test_a_log_exported_again_adds_its_new_rows_and_labels(box):

@@ -51,7 +51,7 @@ def test_an_input_has_its_own_zone_for_times_without_an_offset(box, read):
 
 
 def test_times_that_cannot_be_true_are_bad(read):
-    soon, later = (datetime.now(UTC) + timedelta(hours=hours) for hours in (20, 28))
+    soon, later = (datetime.now(UTC) + timedelta(hours=hours) for hours in (29 * 24, 31 * 24))
     found = read("scores/a.csv", at("", "soon", "2026-02-30", "4600", "01-13", "0", "1970-01-01", later, soon), TIME)
     assert found == ["unreadable_time"] * 5 + ["zero_time"] * 2 + ["future_time", f"{soon:%F %T}"]
 

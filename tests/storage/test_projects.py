@@ -39,15 +39,15 @@ def test_a_file_read_in_the_middle_of_a_row_gives_way_to_its_completed_self(box)
         (start + b"\r\n3,", cut.file, []),  # its last row was whole, with no line break
         (start.replace(b"0.95", b"0.96") + b"5", cut.file, []),  # another export
         (start[:-1], cut.file, []),
-        (whole, "inbox/scores/other.csv", []),
+        (whole, "inbox/scores/other.csv", [cut.batch]),
     ]:
         path.write_bytes(content)
-        assert cut_short(path, name, [cut]) == found
+        assert cut_short(path, "scores", name, [cut]) == found
 
     path.write_bytes(whole)
     other = replace(completed, file="inbox/scores/other.csv")  # which shares its cases
-    assert cut_short(path, cut.file, [cut, other]) == []
-    assert cut_short(path, cut.file, [cut, replace(other, kind="reviews")]) == [cut.batch]
+    assert cut_short(path, "scores", cut.file, [cut, other]) == []
+    assert cut_short(path, "scores", cut.file, [cut, replace(other, kind="reviews")]) == [cut.batch]
 
 
 def test_a_file_that_grows_while_it_is_read_waits_for_the_next_run(box, monkeypatch):

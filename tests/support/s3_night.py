@@ -136,8 +136,10 @@ class S3Night:
         for ledger in LEDGERS:
             lake.records(ledger)
         for batch in read_batches(lake):
-            lake.files(BY_KIND[batch.kind].name, [batch.batch])
-            lake.files("quarantine", [batch.batch] if batch.bad_rows else [])
+            lake.files(BY_KIND[batch.kind].name, [batch.name])
+            lake.files("quarantine", [batch.name] if batch.bad_rows else [])
+            lake.files("references", [batch.name] if batch.referenced else [])
+            lake.files("waiting", [batch.name] if batch.waiting else [])
 
     def _published_tables(self):
         shutil.rmtree(root := self.folder / "analyst", ignore_errors=True)

@@ -20,14 +20,20 @@ KEYS = {
 
 
 def random_nights(random):
-    """Few ids and few values, so that batches overlap, conflict and shadow one another often."""
+    """Few ids and few values, so that batches overlap, conflict and shadow one another often.
+
+    Half of the files are an earlier one that has grown, or has been exported again in another order.
+    """
 
     def a_case():
         number = random.randrange(14)
         variant = number + random.choice([0, 0, 0, 1, 2])
         at = START + timedelta(hours=variant * 7 % 96)
-        label = random.choice(["", "", "readable", "blurred"])
-        return case(str(number), at, [0.5, 0.92, 0.97, 0.99][variant % 4], device="ab"[number % 2], label=label)
+        details = {
+            "label": random.choice(["", "", "readable", "blurred"]),
+            "receipt_id": random.choice(["", "", "p", "q"]),
+        }
+        return case(str(number), at, [0.5, 0.92, 0.97, 0.99][variant % 4], device="ab"[number % 2], **details)
 
     def a_label(make, words):
         at = START + timedelta(days=4, hours=random.randrange(3))
@@ -38,13 +44,22 @@ def random_nights(random):
         "reviews": lambda: a_label(review, "xyz"),
         "outcomes": lambda: a_label(outcome, ["complaint", "adjudication", "check", "audit"]),
     }
-    for _ in range(5):
+    sent = {kind: [[]] for kind in KEYS}
+
+    def a_file(kind):
+        rows = random.choice([[], random.choice(sent[kind][-2:])]) + [
+            makers[kind]() for _ in range(random.randint(1, 7))
+        ]
+        sent[kind].append(random.choice([rows, rows, random.sample(rows, len(rows))]))
+        return kind, sent[kind][-1]
+
+    for _ in range(6):
         kinds = sorted(random.choices(list(KEYS), [3, 2, 1], k=random.randint(1, 3)), key=list(KEYS).index)
-        yield [(kind, [makers[kind]() for _ in range(random.randint(1, 9))]) for kind in kinds]
+        yield list(map(a_file, kinds))
 
 
 class Rules:
-    """The rules of docs/inputs.md, on lists and dictionaries."""
+    """The rules of docs/repeats.md, on lists and dictionaries."""
 
     def __init__(self):
         self.batches, self.retracted, self.decisions = {}, set(), {}
@@ -55,23 +70,34 @@ class Rules:
             self.decisions.setdefault(values(row), row["confidence"] >= threshold)
 
     def tables(self):
-        standing, labels, counts = {kind: {} for kind in KEYS}, {}, defaultdict(Counter)
+        standing, counts, conflicts = {kind: {} for kind in KEYS}, defaultdict(Counter), []
         for file, (kind, rows) in self.batches.items():
-            for row in rows if file not in self.retracted else ():
-                first = standing[kind].setdefault(tuple(row[name] for name in KEYS[kind]), row)
-                same = values(row) == values(first) if kind == "scores" else row == first
-                if kind == "scores" and same and row["label"]:
-                    same = labels.setdefault(row["case_id"], row["label"]) == row["label"]
-                counts[file]["stored" if first is row else "duplicates" if same else "quarantined"] += 1
+            in_file = {}
+            for line, row in enumerate(rows if file not in self.retracted else (), 2):
+                key = tuple(row[name] for name in KEYS[kind])
+                kept = standing[kind].get(key)
+                if kind == "reviews":
+                    agrees, merged = in_file.setdefault(key, row) == row, row
+                else:
+                    agrees = all(
+                        not value or not row[name] or value == row[name] for name, value in (kept or {}).items()
+                    )
+                    merged = {name: (kept or row)[name] or row[name] for name in row}
+                if agrees:
+                    standing[kind][key] = merged
+                else:
+                    conflicts.append((file, line, True))
+                counts[file]["stored" if not kept else "duplicates" if agrees else "quarantined"] += 1
 
         cases = []
         for row in standing["scores"].values():
             mine = {kind: [r for r in standing[kind].values() if r["case_id"] == row["case_id"]] for kind in KEYS}
-            beside, voted = labels.get(row["case_id"]), majority(mine["reviews"])
+            beside, voted = row["label"], majority(mine["reviews"])
             told = sorted(mine["outcomes"], key=lambda r: (r["source"] == "adjudication", r["observed_at"]))
             cases.append(
                 {
                     "id": row["case_id"],
+                    "receipt": row["receipt_id"] or None,
                     "at": row["received_at"],
                     "group": (row["received_at"].date(), row["device"]),
                     "accepted": self.decisions[values(row)],
@@ -83,12 +109,13 @@ class Rules:
         ids = {case["id"] for case in cases}
         waiting = [key for kind in ("reviews", "outcomes") for key in standing[kind] if key[0] not in ids]
         return {
-            "select case_id, decision = 'accept', true_class from cases": [
-                (case["id"], case["accepted"], case["true"]) for case in cases
+            "select case_id, receipt_id, decision = 'accept', true_class from cases": [
+                (case["id"], case["receipt"], case["accepted"], case["true"]) for case in cases
             ],
             "select file, stored, duplicates, quarantined from batches where status = 'stored'": [
                 (file, count["stored"], count["duplicates"], count["quarantined"]) for file, count in counts.items()
             ],
+            "select file, line, raw != '(not kept)' from quarantine": conflicts,
             "select day, device, cases, accepted, labelled, errors, basis = 'census', pending "
             "from selective_risk join rejected_outcomes using (day, device)": list(groups(cases)),
             "select hour::timestamp, referred from hourly_queue where referred > 0": list(
@@ -99,7 +126,7 @@ class Rules:
 
 
 def values(row):
-    return tuple(value for name, value in row.items() if name != "label")
+    return tuple(value for name, value in row.items() if name not in ("label", "receipt_id"))
 
 
 def majority(reviews):
@@ -127,7 +154,7 @@ def test_any_sequence_of_nights_gives_the_tables_of_the_rules_and_of_a_rebuild(r
     with tempfile.TemporaryDirectory() as folder:
         box, rules = Sandbox(Path(folder)).configure(SETTINGS, audit="rate = 0.4"), Rules()
         for night, files in enumerate(random_nights(random)):
-            if rules.batches and random.random() < 0.6:
+            if rules.batches and random.random() < 0.7:
                 rules.retracted.add(file := random.choice(list(rules.batches)))
                 box.retract(file.removeprefix("inbox/"))
             box.adopt(threshold := random.choice([0.9, 0.95]))

@@ -87,8 +87,17 @@ def reviews(parser: Parser) -> None:
     if label_studio:
         parser.values["_seconds"] = number_of(parser.find("lead_time"))
         parser.outputs["started_at"] = "finished_at - to_seconds(if(_seconds between 0 and 1e8, _seconds, null))"
-    parser.reject_if("finished_at < started_at", "ends_before_start", "finished_at")
+    elif parser.find("started_at") and parser.find("finished_at"):
+        _shortest_reading(parser)
     parser.flag("prediction_shown")
+
+
+def _shortest_reading(parser: Parser) -> None:
+    """Where the clocks go back, a local time has two readings. Take those that make the review shortest."""
+    start, end = (f"first_occurrence({name}, trim(_{name}::varchar))" for name in ("started_at", "finished_at"))
+    parser.outputs["started_at"] = f"if(finished_at < started_at, {start}, started_at)"
+    parser.outputs["finished_at"] = f"if(started_at <= {end}, {end}, finished_at)"
+    parser.reject_if(f"finished_at < {parser.outputs['started_at']}", "ends_before_start", "finished_at")
 
 
 def _reviewer(parser: Parser) -> str:

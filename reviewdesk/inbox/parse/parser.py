@@ -28,6 +28,7 @@ from reviewdesk.storage.s3 import S3Path
 
 FLOATS = ("FLOAT", "DOUBLE")
 NUMERIC = re.compile(r"FLOAT|DOUBLE|DECIMAL.*\)|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER")
+MAX_DAYS_AHEAD = 30  # a row that is less far in the future waits, in case it is our clock that is wrong
 IDS = {fold("case_id"), fold("receipt_id")}
 LOOKS_LIKE_DATA = re.compile(r"\b\d{4}|\d[-/.:]\d\d|@")  # a time, a long number or an email address
 
@@ -209,7 +210,7 @@ class Parser:
             if required:
                 self.reject_if(f"{name} is null", "unreadable_time", column.name)
             self.reject_if(f"{name} < timestamptz '1970-01-02 00:00:00+00'", "zero_time", column.name)
-            limit = self.context.now + timedelta(days=3650 if future else 1)
+            limit = self.context.now + timedelta(days=3650 if future else MAX_DAYS_AHEAD)
             self.reject_if(f"{name} > timestamptz '{limit}'", "future_time", column.name)
 
     def run(self) -> Parsed:
