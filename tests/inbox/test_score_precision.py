@@ -98,3 +98,22 @@ def test_a_release_of_format_1_reads_zeros_and_floats_as_it_did_when_its_thresho
         box.write(f"scores/{name}.parquet", parquet({"probs": [scores]}, name))
         box.run()
     assert box.rows("select decision, round(logits[3]) from cases") == [("accept", -87)] * 2
+
+
+def test_an_export_at_another_precision_is_duplicates_and_gives_its_labels(box):
+    exact = np.array(
+        [[0.912345678, 0.087012345, 0.000641977], [1e-9, 0.999999998, 1e-9], [0.25, 0.41987654, 0.33012346]]
+    )
+    exports = {
+        "half": exact.astype(np.float16),
+        "six": exact.round(6),
+        "two": exact.round(2),
+        "other": exact[[1, 2, 0]],
+    }
+    box.adopt()
+    for name, values in exports.items():
+        box.write(f"scores/1_{name}.parquet", parquet({"probs": list(exact)}, name))
+        box.write(f"scores/2_{name}.parquet", parquet({"probs": list(values), "label": ["blurred"] * 3}, name))
+    box.run()
+    assert box.row("select sum(stored), sum(duplicates), sum(quarantined) from batches") == (12, 9, 3)
+    assert box.value("select count(true_class) from cases") == 9
