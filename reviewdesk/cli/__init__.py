@@ -6,6 +6,7 @@ import gc
 import click
 
 from reviewdesk.cli.alerts_commands import alerts
+from reviewdesk.cli.check_command import check
 from reviewdesk.cli.demo_command import demo
 from reviewdesk.cli.desk_commands import desk
 from reviewdesk.cli.explain_command import explain
@@ -32,7 +33,7 @@ def main() -> None:
 
 
 for command in (
-    *(demo, init, run, status, query, retract, report, alerts, schedule),
+    *(demo, init, check, run, status, query, retract, report, alerts, schedule),
     *(split, train, release, explain),
     *(desk, worklist, staff),
 ):

@@ -298,9 +298,9 @@ def test_a_mapped_field_that_is_always_null_is_not_lacking(box, read):
 
 
 def test_a_file_that_has_our_name_in_place_of_the_mapped_one_or_lacks_a_slice_is_read_and_named(box):
-    box.configure('slices = ["country"]\n[inputs.scores]\ncolumns = { received_at = "ts" }').adopt()
-    box.write("scores/a.csv", parquet(pa.Table.from_pylist([case(1, device={"name": "fax"})])))
-    stderr = box.command("run").stderr
+    box.configure('slices = ["country"]\n[inputs.scores]\ncolumns = { received_at = "ts" }')
+    path = box.write("scores/a.csv", parquet(pa.Table.from_pylist([case(1, device={"name": "fax"})])))
+    stderr = box.command("check", path).stderr
     assert 'a.csv: It has no column "ts", so its own received_at is read.' in stderr
     assert 'a.csv: It has no column for the slice "country"' in stderr
     assert 'a.csv: Its device has fields, such as "device.name"' in stderr

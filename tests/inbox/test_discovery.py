@@ -13,6 +13,7 @@ from sandbox import case, outcome, review
 
 from reviewdesk.inbox.batch_ids import unstored
 from reviewdesk.inbox.discovery import find_files
+from reviewdesk.inbox.intake import new_files
 from reviewdesk.lake.batches import Batch
 from reviewdesk.project import Project
 
@@ -44,8 +45,7 @@ def test_every_file_is_stored_refused_or_counted_with_the_reason_to_ignore_it(bo
     assert [batch["rows_read"] for batch in summary["batches"]] == [1] * 5 + [0, 0]
     assert box.rows("select case_id from cases order by 1") == [(name,) for name in tables]
     assert box.json("status")["ignored"] == summary["ignored"]
-    for command, exits in [("run", 3), ("status", 0)]:
-        assert "3 image (such as inbox/scores/a.JPG), 5 marker" in box.command(command, exits=exits).stdout
+    assert "3 image (such as inbox/scores/a.JPG), 5 marker" in box.command("status").stdout
 
 
 def test_an_image_is_counted_without_being_opened_or_examined(box, monkeypatch):
@@ -76,7 +76,7 @@ def test_partition_folders_count_for_every_format_and_are_part_of_a_batchs_ident
     ]
     assert box.rows("select stored from batches where kind = 'reviews'") == [(1,), (1,)]
     assert {"kim", "lee"} <= {name for (name,) in box.rows("select reviewer from reviewer_quality")}
-    assert box.run()["batches"] == []
+    assert new_files(Project(box.root)).files == []
 
 
 def test_a_partitioned_file_of_a_version_1_lake_is_not_read_again(box):
@@ -88,25 +88,24 @@ def test_a_partitioned_file_of_a_version_1_lake_is_not_read_again(box):
     assert (new.path, new.batch != old.batch) == (lee.path, True)
 
 
-def test_one_export_can_feed_two_inputs(box):
-    box.adopt()
+def test_one_export_in_two_inputs_is_two_batches(box):
     for kind in ("scores", "outcomes"):
-        box.write(f"{kind}/a.csv", [case(1) | outcome(1, "", result="paid")])
-    assert [(batch["kind"], batch["stored"]) for batch in box.run()["batches"]] == [("scores", 1), ("outcomes", 1)]
+        box.write(f"{kind}/a.csv", [case(1) | outcome(1)])
+    assert len({file.batch for file in new_files(Project(box.root)).files}) == 2
 
 
 def test_a_roster_that_changes_back_counts_as_its_latest_content(box):
     box.adopt()
     box.write("scores/a.csv", [case(1)])
     found = []
-    for reviewers in (2, 9, 2, 2):
+    for reviewers in (2, 9, 2):
         box.write(
             "roster/a.csv", [{"starts_at": "2026-03-02 09:00", "ends_at": "2026-03-02 17:00", "reviewers": reviewers}]
         )
         box.run("--as-of", "2026-03-03")
         found.append(box.value("select max(capacity) / 30 from hourly_queue"))
-    assert found == [2, 9, 2, 2]
-    assert box.value("select count(*) from batches where kind = 'roster'") == 3
+    assert found == [2, 9, 2]
+    assert new_files(Project(box.root)).files == []
 
 
 @pytest.mark.parametrize(

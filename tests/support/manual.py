@@ -19,7 +19,7 @@ REPOSITORY = Path(__file__).parents[2]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 FOLLOWED = ("desk", "review-page", "releases", "populations", "explain", "alerts", "report", "operations")
 NEEDS_MORE = re.compile("^export |benchmarks/|pytest|--project copy", re.MULTILINE)  # a server, or minutes
-OTHER_COMMANDS = ("init", "status", "staff", "release list", "release show ID")
+OTHER_COMMANDS = ("init", "check inbox/scores/a.csv", "status", "staff", "release list", "release show ID")
 
 
 def blocks(page, language):
