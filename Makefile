@@ -30,6 +30,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/releases.py
 	$(BIN)/python benchmarks/years.py
 	$(BIN)/python benchmarks/report.py
+	$(BIN)/python benchmarks/desk.py
 
 install: $(READY)
 

@@ -22,6 +22,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 from processes import ENVIRONMENT, SHARED, WORK
@@ -136,6 +137,12 @@ def given_twice(reviews):
     return sum(count > 1 for count in Counter(case_id for case_id, *_ in reviews).values())
 
 
+def cpu_seconds(process):
+    """Of the server and its decoders."""
+    parent = psutil.Process(process.pid)
+    return sum(sum(member.cpu_times()[:2]) for member in [parent, *parent.children()])
+
+
 def latency(title, options, port, photos, pause):
     project = new_project("desk", options.cases, photos, port)
     reviewers = [Reviewer(project, port, f"reviewer-{number}") for number in range(options.reviewers)]
@@ -143,16 +150,18 @@ def latency(title, options, port, photos, pause):
     async def shift():
         await asyncio.gather(*(reviewer.work(options.seconds, pause) for reviewer in reviewers))
 
-    with server(project, port):
-        load = os.getloadavg()[0]
+    with server(project, port) as process:
+        before = cpu_seconds(process)
         asyncio.run(shift())
+        cpu, load = cpu_seconds(process) - before, os.getloadavg()[0]
     waits = 1000 * np.concatenate([reviewer.waits for reviewer in reviewers])
     reviews = stored(project)
     assert len(reviews) == len(waits)
     median, p95, p99 = np.percentile(waits, [50, 95, 99])
+    target = "met" if p95 < TARGET_MS and not given_twice(reviews) else "MISSED"
     print(
         f"| {title} | {len(waits):,} | {median:.0f} | {p95:.0f} | {p99:.0f} | {given_twice(reviews)} | "
-        f"{'met' if p95 < TARGET_MS and not given_twice(reviews) else 'MISSED'} | {load:.1f} |"
+        f"{target} | {1000 * cpu / len(waits):.1f} | {load:.1f} |"
     )
 
 
@@ -196,7 +205,7 @@ def main():
         port = probe.getsockname()[1]
 
     if options.seconds:
-        print("| Each reviewer | Answers | Median ms | 95% | 99% | Given twice | Target | Load before |")
+        print("| Each reviewer | Answers | Median ms | 95% | 99% | Given twice | Target | CPU ms an answer | Load |")
         if photos := sorted(options.photos.resolve().glob("*.jpg")):
             latency("A photo every 3 seconds", options, port, photos, 3)
         latency("A case with no photo every second", options, port, [], 1)

@@ -123,16 +123,19 @@ class _Site:
                 answer = _Answering.model_validate_json(body)
                 if answer.label is not None and answer.label not in self._settings.classes:
                     raise HTTPException(422, "Not saved: the classes have changed. Reload the page.")
-                return JSONResponse(dispatcher.answer(person, task, answer.ticket, answer.label))
+                reply = dispatcher.answer(person, task, answer.ticket, answer.label)
             case "skip":
-                return JSONResponse(dispatcher.skip(person, task, _OnCase.model_validate_json(body).ticket))
+                reply = dispatcher.skip(person, task, _OnCase.model_validate_json(body).ticket)
             case "undo":
                 ticket = _OnCase.model_validate_json(body).ticket
-                return JSONResponse(await run_in_threadpool(dispatcher.undo, person, task, ticket))
+                reply = await run_in_threadpool(dispatcher.undo, person, task, ticket)
             case "leave":
                 dispatcher.leave(person, task)
                 return JSONResponse({})
-        raise HTTPException(404)
+            case _:
+                raise HTTPException(404)
+        await run_in_threadpool(dispatcher.flush)
+        return JSONResponse(reply)
 
     async def photo(self, request: Request) -> Response:
         """A JPEG, or for a case that has no photo to show, its id as JSON."""

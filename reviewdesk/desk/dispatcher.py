@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -19,8 +20,9 @@ from reviewdesk.desk.handover import unpublished_answers
 from reviewdesk.desk.leases import QUEUE, UNDO_SECONDS, Leases, QueueRow
 from reviewdesk.desk.links import Person, session_owner, start_session
 from reviewdesk.desk.open_cases import OpenCases
-from reviewdesk.desk.state import Task, transaction
+from reviewdesk.desk.state import Task, state_file, transaction
 from reviewdesk.errors import ReviewdeskError
+from reviewdesk.files import sync
 from reviewdesk.project import Project
 from reviewdesk.warehouse.versions import LINK
 
@@ -67,7 +69,15 @@ class Dispatcher:
         self._rate: float | None = None
         self._problem = ""
         self._changed: set[str] = set()
-        db.executescript(QUEUE)
+        db.executescript(f"pragma synchronous = normal; {QUEUE}")  # see `flush`
+
+    def flush(self) -> None:
+        """Wait until all that is committed is on the disk, by syncing SQLite's write-ahead log.
+
+        A commit survives the death of this process, but only this makes it survive a power cut. SQLite would sync
+        while it holds its lock, one answer at a time; here, answers that come together share the wait.
+        """
+        sync(Path(f"{state_file(self.project)}-wal"))
 
     def sign_in(self, secret: str) -> str | None:
         with self._transaction():
@@ -88,7 +98,7 @@ class Dispatcher:
             return leases.fill()
 
     def answer(self, person: Person, task: Task, ticket: str, label: str | None) -> dict[str, Any]:
-        """`label` is None for "Cannot judge". The answer is on the disk when this returns."""
+        """`label` is None for "Cannot judge". Call `flush` before acknowledging it."""
         with self._leases(person, task) as leases:
             self._unqueue(leases.finish(ticket, "answered", label))
             return leases.fill()

@@ -4,7 +4,7 @@ with reviewed as (
     select
         *,
         case
-            when audited and review_class is null then 'cannot_judge'
+            when audited and cannot_judge then 'cannot_judge'
             when disputed or tied then case
                 -- Until one of these holds, another review may still settle it.
                 when reviewers >= 3 or expired or arrived_at is null

@@ -14,7 +14,7 @@ from resolved
 where arrived_at is not null and not expired
     and case
         when reviewers = 0 then not audited or audit_outcome_at is null and not on_whole_day
-        when outcome_class is not null or review_class is null then false
+        when outcome_class is not null or cannot_judge then false
         else reviewers < 3 and (disputed or tied) or reviewers = 1 and second_review
     end
 order by urgent desc, received_at, case_id
