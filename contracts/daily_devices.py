@@ -1,4 +1,4 @@
-from reviewdesk.contracts.columns import DAY, DEVICE, Contract, count, share
+from reviewdesk.contracts.columns import DAY, DEVICE, Contract, count, share, text
 
 CONTRACT = Contract(
     "One row per local day and device that had a case on it. On a day with over 1,000 devices, those with under 10 "
@@ -13,5 +13,8 @@ CONTRACT = Contract(
         "accepted": count("Cases accepted."),
         "coverage": share("`accepted` / `cases`.", nullable=False),
         "fallbacks": count("Cases referred because they could not be scored."),
+        "releases": text(
+            "The releases that decided them, with spaces between. NULL if all were logged.", nullable=True
+        ),
     },
 )

@@ -6,6 +6,7 @@ select
     count(*) / sum(count(*)) over (partition by day) as share,
     count(*) filter (decision = 'accept') as accepted,
     accepted / count(*) as coverage,
-    count(*) filter (list_contains(getvariable('fallbacks'), reason)) as fallbacks
+    count(*) filter (list_contains(getvariable('fallbacks'), reason)) as fallbacks,
+    string_agg(distinct release, ' ' order by release) as releases
 from rebuilt_cases
 group by day, device

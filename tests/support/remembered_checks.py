@@ -4,6 +4,9 @@ Nothing goes unchecked: a verdict is used again only for the same rows under the
 """
 
 import pickle
+from functools import partial
+
+import duckdb
 
 from reviewdesk.contracts import registry
 from reviewdesk.expectations import runner
@@ -33,3 +36,8 @@ def remember_checks(patch):
 
     patch.setattr(checking, "breaches", remembering(registry.breaches, lambda _, rows: rows, contract_and_rows))
     patch.setattr(runner, "validate", remembering(runner.validate, lambda frame, _: frame, frame_and_suite))
+
+
+def use_one_thread(patch):
+    """On tiny tables, DuckDB's other threads only take time from the tests that run beside this one."""
+    patch.setattr(duckdb, "connect", partial(duckdb.connect, config={"threads": 1}))

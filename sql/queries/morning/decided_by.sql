@@ -1,6 +1,5 @@
--- One row per release that decided cases on the last day, the busiest first. The active release may be a newer one.
-select release, release in (select release from releases where certified) as certified
-from cases
-where day = getvariable('last') and release is not null
-group by release
-order by count(*) desc, release
+-- One row per release that decided cases on the last day. The active release may be a newer one.
+select distinct release, release in (select release from releases where certified) as certified
+from daily_devices, unnest(string_split(daily_devices.releases, ' ')) as names (release)
+where day = getvariable('last')
+order by release
