@@ -84,8 +84,9 @@ def test_identical_captures_of_a_receipt_are_one_piece_of_evidence(box):
     assert box.value("select min(low) from monitors where monitor = 'risk'") == pytest.approx(box.risk("risk_low")[0])
 
 
-def test_the_interval_holds_at_every_stage_with_real_peoples_answers(tmp_path, shared):
-    bench = run_path(str(Path(__file__).parents[2] / "benchmarks/reviewers.py"))
+def test_the_interval_holds_at_every_stage_with_real_peoples_answers(tmp_path, shared, monkeypatch):
+    monkeypatch.syspath_prepend(benchmarks := Path(__file__).parents[2] / "benchmarks")
+    bench = run_path(str(benchmarks / "reviewers.py"))
     for stage, truth, shown, (held,), adjudications in bench["stages"](tmp_path, 0.01, 70, lengths=[1], history=10):
         assert held >= 0.95, stage
         assert shown == pytest.approx(truth, rel=0.25 if stage == "adjudication" else 0.5), stage
