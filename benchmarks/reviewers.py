@@ -26,6 +26,7 @@ class Simulation:
 
     def __init__(self, root, risks, audits, captures=1, rate=0.5, seed=0):
         self.root, self.days, self.people = root, len(risks), People(seed)
+        self.rate = rate
         pools = {risk: self.people.accepted(risk) for risk in set(risks)}
         self.true_risk = {risk: self.people.wrong[pool].mean() for risk, pool in pools.items()}
         receipts = round(audits / rate / captures)
@@ -81,11 +82,15 @@ class Simulation:
         return self
 
     def windows(self, length, start=0):
-        """`risk`, `risk_low` and `risk_high` of each window of so many days."""
+        """`risk`, `risk_low` and `risk_high` of each window of so many days.
+
+        The floor of certain errors is scaled to a 2% audit's. This project's would be 25 times as high, and is a floor
+        under the window's own share of errors, not under the rate behind it.
+        """
         query = """
             with counts as (
-                select sum(columns('^(accepted|labelled|(certain_)?errors|on_whole_days)$')),
-                    merged(selective_risk) as sums
+                select sum(columns(['accepted', 'labelled', 'errors', 'on_whole_days'])),
+                    sum(certain_errors) * 0.02 / $rate as certain_errors, merged(selective_risk) as sums
                 from selective_risk
                 where day >= $start and (day - $start) // $length < $windows
                 group by (day - $start) // $length
@@ -95,7 +100,7 @@ class Simulation:
         """
         with reviewdesk.connect(self.root) as db:
             values = {"start": day_of(start), "length": length, "windows": (self.days - start) // length}
-            return np.array(db.execute(query, values).fetchall()).T
+            return np.array(db.execute(query, values | {"rate": self.rate}).fetchall()).T
 
     def incidents(self):
         """The day number on which each `risk_above_target` opened."""

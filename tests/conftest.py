@@ -37,9 +37,10 @@ def _repeatable_and_quick(request):
     """Left out when only the tests of scoring run, which a GPU machine does without the warehouse's libraries."""
     with pytest.MonkeyPatch.context() as patch:
         if any(item.path.parent.name != "scoring" for item in request.session.items):
-            from remembered_checks import remember_checks
+            from remembered_checks import remember_checks, use_one_thread
 
             remember_checks(patch)
+            use_one_thread(patch)
             patch.setattr("reviewdesk.flows.runtime.tasks.RETRY_SECONDS", ())
             # A new lake's key is random, and so then would be every audit that a test draws.
             patch.setattr("reviewdesk.lake.store.secrets", SimpleNamespace(token_hex=lambda _: "seed"))

@@ -136,7 +136,7 @@ def store(plan: OcclusionPlan, sample: Sample, regions: Effects, maps: Maps) -> 
         )
         write_report(project.root / result.report, result, sample.cases, rows, plan.patches)
         store_explanation(lake, asdict(result), [dict(row) for row in rows])
-        refresh_warehouse(project)
+        refresh_warehouse(project, "explanations")
     return result
 
 

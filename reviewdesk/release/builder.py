@@ -184,7 +184,7 @@ def package(inputs: BuildInputs, candidate: Candidate) -> BuildResult:
             record |= write_request(lake, candidate.request)
         lake.append(BUILDS, record)
         name = f"release-{release.id}" if release else f"conflict-{len(lake.records(BUILDS))}"
-        refresh_warehouse(project)
+        refresh_warehouse(project, "releases", "rechecked_labels")
     result: BuildResult = {
         "status": "ready" if release else "conflict",
         "release": record["release"],

@@ -51,7 +51,7 @@ def activate(project: Project, release: Release, action: str) -> None:
     check_classes(project, release)
     project.store_releases()
     Lake(project.lake).append(ACTIVATIONS, event(action, release))
-    refresh_warehouse(project)
+    refresh_warehouse(project, "releases")
 
 
 def find_release(project: Project, name: str) -> Release:

@@ -25,7 +25,7 @@ from reviewdesk.warehouse.checking import Checker
 from reviewdesk.warehouse.lake_rows import add_lake
 from reviewdesk.warehouse.order import build_order
 from reviewdesk.warehouse.planning import Plan
-from reviewdesk.warehouse.publishing import write_file
+from reviewdesk.warehouse.publishing import stored_tables, write_file
 from reviewdesk.warehouse.versions import Version
 
 # These steps are views, since they can be as large as the lake and are cheap to recompute.
@@ -85,9 +85,13 @@ class Draft:
             inputs.add_rechecks(db, lake)
 
         with self.checker.contracts_first():
-            for file in build_order(db):
+            for file in build_order(plan.only and [*plan.only, "cases"]):
                 with _errors_in(f"sql/{file}.sql"):
                     self._build_file(file, days)
+            if plan.only:
+                for name in [*stored_tables(self.contracts), *sql.names("sums")]:
+                    db.execute(f"create view if not exists {name} as from base.{name}")
+                return self
             with _errors_in("the alerts"):
                 alerts.add_judged(db, settings, plan.runs, read_acceptances(lake))
                 for name in alerts.TABLES:
@@ -98,7 +102,9 @@ class Draft:
     def check(self) -> Self:
         """Validate every table, and then build and validate `checks`, which lists the results."""
         with _errors_in("its suites"):
-            self.checker.check([table for table in self.contracts if table != "checks"])
+            self.checker.check(self.plan.only or [table for table in self.contracts if table != "checks"])
+        if self.plan.only:
+            return self
         results = [check for run in self.plan.runs for check in run.failed_checks]
         results += map(asdict, self.checker.checks)
         create(self.db, "check_results", pa.Table.from_pylist(results, CHECK_RESULTS))

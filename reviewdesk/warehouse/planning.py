@@ -26,6 +26,7 @@ class Plan:
     needed: list[Batch]  # the batches that store any row of a touched case, retracted or not
     base: Version | None  # whose untouched rows are kept; None for a full rebuild
     manifest: BuildRecord  # of the new version, but still with the base's case files
+    only: list[str] | None = None  # the tables to build, if the others are copied from the base
 
 
 def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
@@ -44,15 +45,16 @@ def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
     return _plan(runs, batches, manifest, base, before)
 
 
-def plan_refresh(project: Project) -> Plan | None:
-    """Build the published version again, with no new run, batch or retraction. None if the lake lacks its run."""
+def plan_refresh(project: Project, tables: list[str]) -> Plan | None:
+    """Build these tables again, with no new run, batch or retraction. None if the lake lacks the published run."""
     base, lake = Version.published(project.root), Lake(project.lake)
     if base is None or (before := base.manifest()) is None:
         return None
     runs, batches = read_runs(lake)[: before.run], [b for b in read_batches(lake) if b.name in before.batches]
     if (len(runs), len(batches)) != (before.run, len(before.batches)):
         return None
-    return _plan(runs, batches, replace(before, logic=_history_hash(project), inputs="", case_files={}), base, before)
+    plan = _plan(runs, batches, replace(before, logic=_history_hash(project), inputs="", case_files={}), base, before)
+    return replace(plan, only=tables) if plan.base else plan
 
 
 def _plan(

@@ -11,10 +11,15 @@ from reviewdesk.storage.s3 import S3Path
 from reviewdesk.warehouse.versions import Version
 
 
+def stored_tables(contracts: dict[str, Contract]) -> dict[str, Contract]:
+    """Those whose rows are in the file. `cases` is a view of Parquet files, and a table macro has no rows."""
+    return {name: contract for name, contract in contracts.items() if name != "cases" and not contract.parameters}
+
+
 def write_file(db: Database, version: Version, contracts: dict[str, Contract], case_files: list[str]) -> None:
     """Copy the checked tables into the version's file, in a storage format that older DuckDB clients can read."""
     statements = [f"attach {literal(version.file)} as published (storage_version 'v1.0.0')", "begin"]
-    stored = {name: contract for name, contract in contracts.items() if name != "cases" and not contract.parameters}
+    stored = stored_tables(contracts)
     for name, contract in stored.items():
         statements.append(f"create table published.{name} as from {name} order by {', '.join(contract.key)}")
     statements += [

@@ -11,10 +11,10 @@ from reviewdesk.warehouse.published_copy import share_refreshed
 log = logging.getLogger(__name__)
 
 
-def refresh_warehouse(project: Project) -> None:
-    """Build as a run does, from the batches that are already published. The caller holds the project's lock."""
+def refresh_warehouse(project: Project, *tables: str) -> None:
+    """Build, check and publish these tables as a run does, and keep the others. The caller holds the project's lock."""
     try:
-        if plan := plan_refresh(project):
+        if plan := plan_refresh(project, list(tables)):
             from reviewdesk.warehouse.building import drafting  # slow, and not needed before the first run
 
             with drafting(project, plan, replace(plan.runs[-1])) as draft:  # a copy, since no run is recorded

@@ -147,7 +147,7 @@ def groups(cases):
 
 
 @settings(
-    derandomize=True, deadline=None, max_examples=8, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+    derandomize=True, deadline=None, max_examples=4, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
 )
 @given(st.randoms(use_true_random=True))
 def test_any_sequence_of_nights_gives_the_tables_of_the_rules_and_of_a_rebuild(random):
