@@ -1,8 +1,11 @@
 -- One row per release and threshold: the coverage and risk that it would have given on the release's cases.
--- Desk hours are for its referrals, and for audits at `audit.rate`.
+-- Desk hours are for its referrals, and for audits at `audit.rate`, over the days from its first case to its last, strays aside.
 with releases_traffic as (
-    select release, sum(cases) as cases, max(day) - min(day) + 1 as days
-    from confidence_days
+    select
+        release,
+        sum(cases) as cases,
+        coalesce(max(day) filter (not is_stray) - min(day) filter (not is_stray) + 1, count(distinct day)) as days
+    from (select *, day in (select day from stray_days) as is_stray from confidence_days)
     group by release
 ),
 

@@ -1,7 +1,9 @@
 -- One row per span of days with cases. More than 14 empty days in a row end a span.
 -- A stray span comes from a mistyped date or a wrong clock. Its cases are stored and counted, but stay out of the
--- alerts and of other days' queue. The largest span is never stray. Another is if either:
---   * it has under 14 days with cases, and under 10 cases or a twentieth of a typical day's;
+-- alerts and of other days' queue. The largest span is never stray. Another is if one of these holds:
+--   * it has under 10 cases;
+--   * it comes before the largest, and has under 14 days with cases and under a twentieth of a typical day's cases.
+--     A later span is not held to that, since it may be a small live feed after a large backfill;
 --   * it comes before the largest, and more than a year with nothing but strays lies between them.
 with days as (
     select day, sum(cases) as cases, day - lag(day) over (order by day) - 1 as empty_days
@@ -28,7 +30,9 @@ scale as (
 ),
 
 sized as (
-    select *, first_day != largest and days < 14 and cases < greatest(10, typical_day / 20) as is_small
+    select
+        *,
+        first_day != largest and cases < 10 or first_day < largest and days < 14 and cases < typical_day / 20 as is_small
     from spans, scale
 ),
 

@@ -56,6 +56,24 @@ def test_stray_cases_are_counted_and_change_no_other_day_and_no_incident(project
     assert box.row(last_hour) == (2, 2)  # of Friday evening and of this Saturday
 
 
+def test_a_stray_case_lengthens_neither_the_risk_window_nor_the_days_that_desk_hours_are_spread_over(box):
+    box.configure("[desk]\ncases_per_reviewer_hour = 10").adopt()
+    referrals = [referral(f"referral-{n}", day(n % 4)) for n in range(80)]
+    box.write("scores/a.csv", [*referrals, case("accepted", label="readable"), case("stray", "2000-01-01 10:00")])
+    box.run("--as-of", day(4))
+    assert box.value("select max(desk_hours_per_day) from risk_coverage") == pytest.approx(80 / 10 / 4)
+    assert f"over the 4 days from {day(0)}" in box.json("report")["reasons"][0]
+
+
+def test_a_small_live_feed_after_a_large_backfill_is_not_stray(box):
+    box.adopt()
+    put(box, "scores/backfill", log([0], cases=5000))
+    put(box, "scores/live", log(range(40, 43), cases=20))
+    box.run("--as-of", day(43))
+    assert [row[3] for row in box.rows(INCIDENTS) if row[0] == "stale_input"] == [day(40)]
+    assert box.value("select sum(cases) from monitors where monitor = 'volume'") == 5060
+
+
 def test_a_clock_that_was_reset_for_weeks_is_stray_too(project, tmp_path):
     box = project.copy(tmp_path / "copy")
     far = [date(2000, 1, number) for number in range(1, 21)]

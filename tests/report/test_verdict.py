@@ -2,8 +2,10 @@
 
 from datetime import date, timedelta
 
+import duckdb
 import pytest
 
+from reviewdesk import sql
 from reviewdesk.alerts.kinds import KINDS
 from reviewdesk.report.morning.figures import Figures
 from reviewdesk.report.morning.verdict import judge
@@ -80,3 +82,23 @@ def test_a_trouble_calls_for_action_whatever_the_doubts(change):
 def test_many_troubles_take_six_lines():
     found = verdict(incidents=[{"kind": "silent_device", "device": f"till-{number}"} for number in range(40)])
     assert found["reasons"][4:] == ["till-4 has gone silent.", "And 35 more."]
+
+
+@pytest.mark.parametrize(
+    ("audits_a_day", "resolved_days_ago", "days"),
+    [(1000, None, 14), (100, None, 40), (10, None, 90), (10, 20, 34), (100, 60, 40)],
+)
+def test_the_risk_window_goes_back_for_enough_audits_but_not_past_an_incidents_last_two_weeks(
+    audits_a_day, resolved_days_ago, days
+):
+    db = duckdb.connect().execute(f"""
+        create table selective_risk as
+        select date '{DAY}' - ago::int as day, {audits_a_day} * 50 as weight, weight * 50 as weight_squared
+        from range(200) as days (ago);
+        create table alerts (kind varchar, opened_on date, resolved_on date)
+    """)
+    if resolved_days_ago:
+        resolved_on = DAY - timedelta(resolved_days_ago)
+        db.execute("insert into alerts values ('risk_above_target', ?, ?)", [resolved_on - timedelta(9), resolved_on])
+    window = {"earliest": DAY - timedelta(89), "last": DAY, "enough": 4000}
+    assert db.execute(sql.text("queries/risk_window_start"), window).fetchall() == [(DAY - timedelta(days - 1),)]

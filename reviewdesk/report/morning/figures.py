@@ -71,9 +71,10 @@ def read_figures(db: Database, settings: Settings, day: date | None = None) -> F
 
     last = one(db, f"select max(day) from daily_devices where day <= '{day}'")
     changes = [row for row in records(db, sql.text(f"{QUERIES}/releases")) if row["day"] <= (last or day)]
+    began = one(db, f"select min(day) from monitors where monitor = 'volume' and day <= '{day}'")  # strays aside
     # The risk window restarts at a release change, since the old release's errors say nothing about the new one.
     earliest = last and max(
-        first, last - (MAX_RISK_DAYS - 1) * DAY, *(row["day"] for row in changes if row["replaced"])
+        began or last, last - (MAX_RISK_DAYS - 1) * DAY, *(row["day"] for row in changes if row["replaced"])
     )
     window = {"earliest": earliest, "last": last, "enough": ENOUGH_ERRORS / settings.policy.max_risk}
     since = last and db.execute(sql.text("queries/risk_window_start"), window).fetchall()[0][0]
