@@ -1,5 +1,6 @@
 -- One row per ended day, window and device: the sample as it was known by that day's end. A window holds the latest
 -- so many days that had a sample, and the days between them. It spans at most 90 days, and holds no stray case.
+-- Small devices are pooled, or serial numbers would each have a row for every day on which a window holds them.
 with days as (
     select day, min(known_on) filter (sampled > 0) as sampled_on
     from daily_coverage
@@ -30,14 +31,22 @@ windows as (
     where size is not null
 ),
 
+traffic as (
+    select day, if(own_since is null, '(other)', device) as device, own_since, sum(accepted) as accepted
+    from daily_devices
+    left join judged_devices using (device)
+    group by all
+),
+
 parts as (
-    select judged_on, size, history.* exclude (known_on, known_until)
+    select judged_on, size, history.* exclude (known_on, known_until), own_since
     from windows
     join risk_history as history on history.day = windows.day and judged_on >= known_on and judged_on < known_until
+    left join judged_devices using (device)
     union all by name
-    select judged_on, size, day, device, accepted
+    select judged_on, size, traffic.*
     from windows
-    join daily_devices using (day)
+    join traffic using (day)
 )
 
 -- Each row has the days that no shorter window holds.
@@ -49,5 +58,5 @@ select
     sum(accepted) as accepted,
     sum(certain_errors) as certain_errors,
     unnest(merged(parts))
-from parts
+from (select * replace (if(judged_on >= own_since, device, '(other)') as device) from parts) as parts
 group by judged_on, size, device

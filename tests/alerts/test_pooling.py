@@ -6,6 +6,8 @@ import pytest
 from sandbox import case
 from scored_logs import day, log, put
 
+from reviewdesk.alerts import tables
+
 INCIDENTS = "select kind, device, opened_on, resolved_on from alerts order by opened_on, kind"
 HINT = "use the device's model"
 
@@ -30,6 +32,20 @@ def test_with_serial_numbers_the_overall_monitors_work_and_one_line_says_what_to
     assert box.row(f"select count(*), sum(cases) from daily_devices where day = '{day(5)}'") == (devices_a_day, cases)
     assert box.value("select count(distinct device) from cases") == 18 * cases + 1
     assert box.rows("select device from confident_mistakes") == [("serial-1",)]
+
+
+def test_the_risk_windows_pool_serial_numbers_before_they_take_memory(box, monkeypatch):
+    rows, add_judged = [], tables.add_judged
+
+    def counting(db, *more):
+        rows.extend(db.execute("select device, count(*), max(accepted) from risk_windows group by 1").fetchall())
+        add_judged(db, *more)
+
+    monkeypatch.setattr(tables, "add_judged", counting)
+    box.adopt()
+    box.write("scores/a.csv", [case(n, day(n // 200), device=f"sn-{n}", label="readable") for n in range(600)])
+    box.run("--as-of", day(3))
+    assert rows == [("(other)", 3, 600)]
 
 
 def test_the_pool_can_have_an_incident_and_a_large_device_beside_it_is_still_judged(box):
