@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from reviewdesk.flows.runtime.tasks import retrying
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.report.morning.pages import report_failure
@@ -13,10 +14,10 @@ from reviewdesk.warehouse.published_copy import share_failure, stating_what_was_
 
 @contextmanager
 def guarded_lock(project: Project) -> Iterator[None]:
-    """The project's lock. A failure to take it is notified, since an outage of S3 shows here first."""
+    """The project's lock. An outage of S3 shows here first, so taking it is retried, and a failure is notified."""
     with stating_what_was_published(project), ExitStack() as held:
         with notifying_failure(project):
-            held.enter_context(project.lock())
+            retrying("take the lock", lambda: held.enter_context(project.lock()))()
         yield
 
 

@@ -45,4 +45,11 @@ def prefect_may_be_configured() -> bool:
         Path("prefect.toml"): b"",
         Path("pyproject.toml"): b"tool.prefect",
     }
-    return any(path.is_file() and marker in path.read_bytes().lower() for path, marker in markers.items())
+    return any(_contains(path, marker) for path, marker in markers.items())
+
+
+def _contains(path: Path, marker: bytes) -> bool:
+    try:
+        return path.is_file() and marker in path.read_bytes().lower()
+    except PermissionError:  # such as a `.env` that only root may read. Prefect could not read it either
+        return False

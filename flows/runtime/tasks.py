@@ -23,14 +23,20 @@ log = logging.getLogger(__name__)
 
 
 def task(name: str, function: Callable[P, R], retry: bool = False, after: object = None) -> Callable[P, R]:
-    """`function` as a named task. With `retry` it must be idempotent, and is called again after a transient error.
+    """`function` as a named task.
 
     Prefect's graph links a task to those whose results it takes, and to the one whose result is given as `after`.
     """
+    function = retrying(name, function) if retry else function
+    return track(name, function, after) if (track := tracker.get()) else function
+
+
+def retrying(name: str, function: Callable[P, R]) -> Callable[P, R]:
+    """`function`, called again after a transient error. It must be idempotent."""
 
     @wraps(function)
     def with_retries(*args: P.args, **kwargs: P.kwargs) -> R:
-        for delay in RETRY_SECONDS if retry else ():
+        for delay in RETRY_SECONDS:
             try:
                 return function(*args, **kwargs)
             except OSError as error:
@@ -40,7 +46,7 @@ def task(name: str, function: Callable[P, R], retry: bool = False, after: object
             sleep(delay)
         return function(*args, **kwargs)
 
-    return track(name, with_retries, after) if (track := tracker.get()) else with_retries
+    return with_retries
 
 
 def is_transient(error: OSError) -> bool:

@@ -13,6 +13,7 @@ from reviewdesk.flows import nightly
 from reviewdesk.flows.runtime import tasks
 from reviewdesk.flows.runtime.launch import prefect_may_be_configured
 from reviewdesk.flows.runtime.tasks import RETRY_SECONDS
+from reviewdesk.project import Project
 
 URL = "http://127.0.0.1:1/api"
 PROFILES = f'active = "work"\n[profiles.work]\nPREFECT_API_URL = "{URL}"'
@@ -44,6 +45,16 @@ def test_a_run_from_cron_outlasts_three_transient_errors_and_fails_at_the_fourth
     assert waits == [10, 60, 300]
     fail_first(monkeypatch, *[StorageError("S3 is away")] * 4)
     assert "S3 is away" in box.run(exits=1)["message"]
+
+
+def test_a_run_outlasts_an_outage_that_has_begun_before_it_takes_the_lock(box, monkeypatch, waits):
+    def store_releases(project):
+        if len(waits) < 2:
+            raise StorageError("S3 is away")
+
+    monkeypatch.setattr(Project, "store_releases", store_releases)
+    box.run()
+    assert waits == [10, 60]
 
 
 @pytest.mark.parametrize(
@@ -97,3 +108,13 @@ def test_an_api_is_noticed_wherever_prefect_would_find_it(tmp_path, monkeypatch,
         monkeypatch.setenv(name, value)
     assert Settings().api.url == URL
     assert prefect_may_be_configured()
+
+
+def test_an_env_file_that_may_not_be_read_does_not_stop_a_run(tmp_path, monkeypatch):
+    def denied(path):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".env").write_text("SECRET=1")
+    monkeypatch.setattr("pathlib.Path.read_bytes", denied)
+    assert not prefect_may_be_configured()
