@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 from scipy.special import expit, logit
 
 from reviewdesk.alerts.daily_counts import DailyCounts
-from reviewdesk.alerts.evidence import Daily
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.kinds import KINDS
+from reviewdesk.alerts.observations import Daily
 from reviewdesk.alerts.risk import RATES, SUMS, WINDOWS, Samples
 
 MONDAY = date(2026, 1, 5)

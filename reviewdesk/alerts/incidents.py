@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from datetime import date
 from typing import TypedDict
 
-from reviewdesk.alerts.evidence import Evidence
 from reviewdesk.alerts.kinds import KINDS
+from reviewdesk.alerts.observations import Observations
 
 
 class Incident(TypedDict):
@@ -22,12 +22,12 @@ class Incident(TypedDict):
     message: str
 
 
-def find_incidents(evidence: Evidence) -> Iterator[Incident]:
+def find_incidents(observations: Observations) -> Iterator[Incident]:
     """Every incident of every kind. One that was open when it was accepted resolves on that day."""
     for name, kind in KINDS.items():
-        for episode in kind.find(evidence):
+        for episode in kind.find(observations):
             device, opened_on, resolved_on = episode.device, episode.opened_on, episode.resolved_on
-            accepted = (each for each in evidence.acceptances if (each.kind, each.device) == (name, device))
+            accepted = (each for each in observations.acceptances if (each.kind, each.device) == (name, device))
             days = (date.fromisoformat(each.day) for each in accepted)
             accepted_on = min((day for day in days if opened_on <= day < (resolved_on or date.max)), default=None)
             cause, query = kind.message(episode.facts)

@@ -11,8 +11,8 @@ import numpy as np
 
 from reviewdesk.alerts.daily_counts import never_overall
 from reviewdesk.alerts.episodes import Episode
-from reviewdesk.alerts.evidence import Daily, Evidence, Opening
 from reviewdesk.alerts.mix_and_volume import POISSON_TRIALS
+from reviewdesk.alerts.observations import Daily, Observations, Opening
 from reviewdesk.alerts.operations import Backlog, BadInput, backlogs, bad_inputs, failed_runs
 from reviewdesk.alerts.rates import COMPLAINTS, COVERAGE, ERRORS, FALLBACKS
 from reviewdesk.database import literal
@@ -39,7 +39,7 @@ class Kind:
     severity: Severity
     headline: str  # for the morning report. `{device}` is the device; `{of}` is " of <device>", or empty for all
     accept: Acceptable
-    find: Callable[[Evidence], Iterable[Episode[Any]]]
+    find: Callable[[Observations], Iterable[Episode[Any]]]
     message: Callable[[Any], Message]  # from an episode's facts
 
     def headline_for(self, device: str | None) -> str:
@@ -50,7 +50,7 @@ KINDS: dict[str, Kind] = {}
 
 
 def kind(
-    *, severity: Severity, headline: str, accept: Acceptable, find: Callable[[Evidence], Iterable[Episode[Any]]]
+    *, severity: Severity, headline: str, accept: Acceptable, find: Callable[[Observations], Iterable[Episode[Any]]]
 ) -> Callable[[Callable[[Any], Message]], Kind]:
     """Declare a kind, which takes the name of its message function."""
 
@@ -219,7 +219,7 @@ def risk_above_target(on: Opening) -> Message:
     severity="warning",
     headline="The desk is behind.",
     accept=NotAcceptable("Add reviewers, or change `max_wait_hours` or `max_backlog` under [desk]."),
-    find=lambda evidence: backlogs(evidence.desk),
+    find=lambda observations: backlogs(observations.desk),
 )
 def backlog(desk: Backlog) -> Message:
     day, wait = desk.day, f"{desk.max_wait_hours:g} hours"
@@ -238,7 +238,7 @@ def backlog(desk: Backlog) -> Message:
     severity="warning",
     headline="Input is being turned away.",
     accept="while_open",
-    find=lambda evidence: bad_inputs(evidence.intake, evidence.acceptances),
+    find=lambda observations: bad_inputs(observations.intake, observations.acceptances),
 )
 def quarantine(found: BadInput) -> Message:
     others = len(found.batches) + len(found.refusals) - 1
@@ -254,7 +254,7 @@ def quarantine(found: BadInput) -> Message:
     severity="critical",
     headline="A run failed.",
     accept=NotAcceptable("It resolves when a run succeeds."),
-    find=lambda evidence: failed_runs(evidence.runs),
+    find=lambda observations: failed_runs(observations.runs),
 )
 def run_failed(run: Run) -> Message:
     cause = f"Run {run.run} failed: {(run.message or '')[:MAX_ERROR_LENGTH].rstrip('.')}."

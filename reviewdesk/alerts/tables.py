@@ -11,9 +11,9 @@ import pyarrow as pa
 from reviewdesk import sql
 from reviewdesk.alerts import monitors
 from reviewdesk.alerts.daily_counts import DailyCounts
-from reviewdesk.alerts.evidence import Evidence
 from reviewdesk.alerts.incidents import find_incidents
 from reviewdesk.alerts.judging import Judgement, judge
+from reviewdesk.alerts.observations import Observations
 from reviewdesk.alerts.operations import DeskLoad, IntakeRow
 from reviewdesk.alerts.risk import RATES, SUMS, WINDOWS, Samples
 from reviewdesk.database import Database, create, records
@@ -44,7 +44,7 @@ def add_judged(db: Database, settings: Settings, runs: list[Run], acceptances: l
     """Create the tables `judged_alerts` and `judged_monitors`, once the SQL steps have run."""
     intake = [IntakeRow(**row) for row in records(db, "from intake_days order by day, file, batch")]
     judgement, desk = _judge(db, settings, acceptances), _read_desk(db, settings, runs[-1].day - DAY)
-    incidents = find_incidents(Evidence(runs, intake, acceptances, judgement, desk))
+    incidents = find_incidents(Observations(runs, intake, acceptances, judgement, desk))
     create(db, "judged_alerts", pa.Table.from_pylist(list(incidents), ALERTS))
     tables = [*monitors.desk_monitors(desk), *(monitors.monitors(judgement) if judgement else ())]
     create(db, "judged_monitors", pa.concat_tables(tables))

@@ -13,7 +13,7 @@ from reviewdesk.errors import UsageError
 from reviewdesk.explain.candidates import Candidate, find_candidates
 from reviewdesk.explain.explain_page import write_report
 from reviewdesk.explain.findings import Explanation, SampleCounts, conclude
-from reviewdesk.explain.measuring import Effects, Maps, Measurement, Prober, measurements
+from reviewdesk.explain.measuring import Effects, Maps, OcclusionRow, Prober, measurements
 from reviewdesk.explain.protocol import Costs, Protocol
 from reviewdesk.explain.sampling import Case, Screening, screen
 from reviewdesk.lake import Lake
@@ -140,7 +140,7 @@ def store(plan: OcclusionPlan, sample: Sample, regions: Effects, maps: Maps) -> 
     return result
 
 
-def _limitations(plan: OcclusionPlan, sample: Sample, rows: Sequence[Measurement]) -> Iterator[str]:
+def _limitations(plan: OcclusionPlan, sample: Sample, rows: Sequence[OcclusionRow]) -> Iterator[str]:
     """Notes on what could not be measured, and why."""
     protocol, costs, screening = plan.protocol, plan.costs, sample.screening
     untested, faults = {row["case_id"]: row["untested"] for row in rows}, defaultdict(list)

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from reviewdesk.explain.findings import Explanation
-from reviewdesk.explain.measuring import Measurement
+from reviewdesk.explain.measuring import OcclusionRow
 from reviewdesk.explain.sampling import Case
 from reviewdesk.report import charts
 from reviewdesk.report.templating import embedded, write_page
@@ -42,13 +42,13 @@ class HeatMap:
 @dataclass(frozen=True)
 class Card:
     case: Case
-    rows: list[Measurement]
+    rows: list[OcclusionRow]
     picture: str
     maps: list[HeatMap]
 
 
 def write_report(
-    path: Path, result: Explanation, cases: Sequence[Case], rows: Sequence[Measurement], patches: Sequence[Box]
+    path: Path, result: Explanation, cases: Sequence[Case], rows: Sequence[OcclusionRow], patches: Sequence[Box]
 ) -> None:
     """Cases with all four maps come first, and wrong ones before right ones, as they are the most informative."""
     cards = [_card(case, [row for row in rows if row["case_id"] == case.candidate.case_id], patches) for case in cases]
@@ -74,7 +74,7 @@ def _chart(effects: list[Effect]) -> charts.Spec | None:
     return charts.figure(traces, *axes) if traces else None
 
 
-def _card(case: Case, rows: list[Measurement], patches: Sequence[Box]) -> Card:
+def _card(case: Case, rows: list[OcclusionRow], patches: Sequence[Box]) -> Card:
     height, width, channels = case.pixels.shape
     maps = []
     for randomised, row in product((False, True), rows):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from reviewdesk.explain.measuring import Measurement
+from reviewdesk.explain.measuring import OcclusionRow
 from reviewdesk.explain.protocol import Protocol
 from reviewdesk.stats import occlusion_effects as stats
 from reviewdesk.stats.occlusion_effects import MIN_CASES, Effect
@@ -58,7 +58,7 @@ class Explanation(Findings):
     report: str
 
 
-def conclude(rows: Sequence[Measurement], classes: Sequence[str], baselines: Sequence[str]) -> Findings:
+def conclude(rows: Sequence[OcclusionRow], classes: Sequence[str], baselines: Sequence[str]) -> Findings:
     effects = sorted(_effects(rows), key=lambda effect: (classes.index(effect.label), not effect.right))
     checks = [check for name in baselines if (check := _randomisation(name, rows))]
     verdict, reason = stats.verdict(effects, [check.rank_correlation for check in checks])
@@ -81,7 +81,7 @@ def _cautions(tested: dict[str, list[Effect]], checks: Sequence[Randomisation]) 
         yield "Every map is flat, with the model's weights and with random ones, so none is evidence. Raise --patch."
 
 
-def _effects(rows: Sequence[Measurement]) -> Iterator[Effect]:
+def _effects(rows: Sequence[OcclusionRow]) -> Iterator[Effect]:
     groups = defaultdict(list)
     for row in rows:
         if row["untested"] is None:
@@ -102,14 +102,14 @@ def _effects(rows: Sequence[Measurement]) -> Iterator[Effect]:
         )
 
 
-def _randomisation(baseline: str, rows: Sequence[Measurement]) -> Randomisation | None:
+def _randomisation(baseline: str, rows: Sequence[OcclusionRow]) -> Randomisation | None:
     compared = [row for row in rows if row["baseline"] == baseline and "map" in row and "randomised_map" in row]
     values = [value for row in compared if (value := row["rank_correlation"]) is not None]
     mean = fmean(values) if values else None
     return Randomisation(baseline, len(compared), len(compared) - len(values), mean) if compared else None
 
 
-def _why_untested(label: str, rows: Sequence[Measurement], effects: Sequence[Effect]) -> str:
+def _why_untested(label: str, rows: Sequence[OcclusionRow], effects: Sequence[Effect]) -> str:
     faults = Counter(row["untested"] or "" for row in rows if row["true_class"] == row["predicted_class"] == label)
     count = max((effect.cases for effect in effects if effect.label == label and effect.right), default=0)
     if not faults:

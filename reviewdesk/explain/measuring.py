@@ -19,7 +19,7 @@ Effects = dict[Key, Floats]  # one effect per occluded box. Leaves out any case 
 Maps = tuple[Effects, Effects]  # with the trained weights, and with random ones
 
 
-class Measurement(TypedDict, total=False):
+class OcclusionRow(TypedDict, total=False):
     """A row of the lake's `explanations`, for one case and baseline. What was not measured is left out."""
 
     case_id: str
@@ -68,11 +68,11 @@ class Prober:
         return {key: effects for key, effects in found.items() if np.isfinite(effects).all()}
 
 
-def measurements(case: Case, regions: Effects, maps: Maps, patches: Sequence[Box]) -> Iterator[Measurement]:
+def measurements(case: Case, regions: Effects, maps: Maps, patches: Sequence[Box]) -> Iterator[OcclusionRow]:
     """A case's row for each baseline."""
     candidate, tests = case.candidate, _region_tests(case, regions)
     for name in case.baselines:
-        row: Measurement = {
+        row: OcclusionRow = {
             "case_id": candidate.case_id,
             "baseline": name,
             "population": candidate.population,
@@ -81,7 +81,7 @@ def measurements(case: Case, regions: Effects, maps: Maps, patches: Sequence[Box
             "predicted_class": case.predicted_class,
             "confidence": case.confidence,
             "untested": None if tests else case.untested or "nonfinite",
-            **tests.get(name, Measurement()),
+            **tests.get(name, OcclusionRow()),
         }
         trained, randomised = (each.get((candidate.case_id, name)) for each in maps)
         if case.regions:
@@ -97,7 +97,7 @@ def measurements(case: Case, regions: Effects, maps: Maps, patches: Sequence[Box
         yield row
 
 
-def _region_tests(case: Case, regions: Effects) -> dict[str, Measurement]:
+def _region_tests(case: Case, regions: Effects) -> dict[str, OcclusionRow]:
     """By baseline. Empty unless the case's regions were measured under both."""
     if case.regions is None or any((case.candidate.case_id, name) not in regions for name in case.baselines):
         return {}
@@ -108,7 +108,7 @@ def _region_tests(case: Case, regions: Effects) -> dict[str, Measurement]:
     for name, change, alters in zip(case.baselines, changes, stats.altering(changes), strict=True):
         effects = regions[case.candidate.case_id, name]
         defect, background = float(effects[0]), float(effects[1:].mean())
-        tests[name] = Measurement(
+        tests[name] = OcclusionRow(
             background_boxes=backgrounds,
             ink=ink,
             background_ink=background_ink,

@@ -22,7 +22,7 @@ from reviewdesk.project import Project
 from reviewdesk.release import evidence
 from reviewdesk.release.adjudication import LABEL_CONFLICTS, advice
 from reviewdesk.release.conflicts import explain_conflict, failed_test
-from reviewdesk.release.evidence import Candidate
+from reviewdesk.release.evidence import CandidateRelease
 from reviewdesk.release.population_scores import (
     ScoreSource,
     find_source,
@@ -120,7 +120,7 @@ def calibrate(inputs: BuildInputs) -> Calibrated:
     return Calibrated(manifest, predicted(cases, manifest.policy), figures)
 
 
-def choose_threshold(inputs: BuildInputs, calibrated: Calibrated) -> Candidate:
+def choose_threshold(inputs: BuildInputs, calibrated: Calibrated) -> CandidateRelease:
     project, manifest, conflict = inputs.project, calibrated.manifest, None
     cases = predicted(_read(inputs, "threshold", inputs.model), manifest.policy)
     decided, traffic = _traffic(inputs, manifest, evidence.cases_by_device(cases))
@@ -132,10 +132,10 @@ def choose_threshold(inputs: BuildInputs, calibrated: Calibrated) -> Candidate:
         min_log_odds = None if threshold == cutoff else cutoff
         manifest = replace(manifest, threshold=threshold, min_log_odds=min_log_odds, certified=not inputs.empirical)
     read = {"calibration": calibrated.cases, "threshold": cases}
-    return Candidate(manifest, inputs.model, read, calibrated.figures, search, conflict)
+    return CandidateRelease(manifest, inputs.model, read, calibrated.figures, search, conflict)
 
 
-def choose_precision(inputs: BuildInputs, candidate: Candidate) -> Candidate:
+def choose_precision(inputs: BuildInputs, candidate: CandidateRelease) -> CandidateRelease:
     """Try a lower precision on the cases read so far. The test is then scored in it, as the traffic will be."""
     if (model := candidate.model) is None:
         return candidate
@@ -151,7 +151,7 @@ def choose_precision(inputs: BuildInputs, candidate: Candidate) -> Candidate:
     return replace(candidate, manifest=manifest, model=model)
 
 
-def evaluate_on_test(inputs: BuildInputs, candidate: Candidate) -> Candidate:
+def evaluate_on_test(inputs: BuildInputs, candidate: CandidateRelease) -> CandidateRelease:
     """Measure the frozen threshold. The look is recorded first, so that an interrupted one counts too."""
     project, lake, policy = inputs.project, Lake(inputs.project.lake), candidate.manifest.policy
     cases = predicted(_read(inputs, "test", candidate.model), policy)
@@ -164,7 +164,7 @@ def evaluate_on_test(inputs: BuildInputs, candidate: Candidate) -> Candidate:
     return replace(candidate, populations=candidate.populations | {"test": cases}, test=test, conflict=conflict)
 
 
-def package(inputs: BuildInputs, candidate: Candidate) -> BuildResult:
+def package(inputs: BuildInputs, candidate: CandidateRelease) -> BuildResult:
     """Write the release unless there is a conflict. Record the build and its request for verdicts, and report."""
     project, manifest, conflict = inputs.project, candidate.manifest, candidate.conflict
     lake, figures = Lake(project.lake), evidence.assemble(candidate)

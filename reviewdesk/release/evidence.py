@@ -41,7 +41,7 @@ MISTAKES = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class CandidateRelease:
     """What a build has found once it has searched for a threshold."""
 
     manifest: Manifest
@@ -61,7 +61,7 @@ class Candidate:
         return found.slice(0, 0) if self.manifest.certified and not self.conflict else None
 
 
-def assemble(candidate: Candidate) -> Evidence:
+def assemble(candidate: CandidateRelease) -> Evidence:
     search, populations, manifest = candidate.search, candidate.populations, candidate.manifest
     settings, cutoff = search.settings, search.finding.cutoff
     threshold = None if cutoff is None else search.threshold(cutoff)
@@ -126,7 +126,7 @@ def _counts(cases: pa.Table) -> dict[str, int]:
     return {"cases": len(cases), "receipts": receipts, "unscored": unscored}
 
 
-def _rechecks(candidate: Candidate) -> Rechecks:
+def _rechecks(candidate: CandidateRelease) -> Rechecks:
     search, request = candidate.search, candidate.request
 
     def count(condition: pc.Expression) -> int:

@@ -11,7 +11,7 @@ from reviewdesk.project import Project
 from reviewdesk.release.registry import usable_release
 
 
-class Comparison(TypedDict):
+class DecisionChanges(TypedDict):
     cases: int
     coverage: dict[str, float]  # under the `active` release and the `candidate`
     newly_accepted: int
@@ -19,12 +19,12 @@ class Comparison(TypedDict):
     class_changed: int
 
 
-class Replay(Comparison):
+class Replay(DecisionChanges):
     release: str
     active_release: str | None
     traffic: TrafficFigures
     basis: dict[str, int]
-    devices: dict[str, Comparison]
+    devices: dict[str, DecisionChanges]
     desk: dict[str, DeskFigures]
 
 
@@ -52,7 +52,9 @@ def replay(project: Project, name: str, sample: int = SAMPLE) -> Replay:
     }
 
 
-def _comparison(cases: float, old: float, new: float, accepted: float, referred: float, changed: float) -> Comparison:
+def _comparison(
+    cases: float, old: float, new: float, accepted: float, referred: float, changed: float
+) -> DecisionChanges:
     return {
         "cases": round(cases),
         "coverage": {"active": old / cases, "candidate": new / cases},

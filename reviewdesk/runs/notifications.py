@@ -8,9 +8,9 @@ from typing import TypedDict
 
 from reviewdesk import sql
 from reviewdesk.alerts.delivery import deliver, title, undelivered
-from reviewdesk.alerts.evidence import Evidence
 from reviewdesk.alerts.incidents import find_incidents
 from reviewdesk.alerts.kinds import KINDS, NotAcceptable
+from reviewdesk.alerts.observations import Observations
 from reviewdesk.alerts.sending import destinations
 from reviewdesk.database import one, records
 from reviewdesk.errors import Refused, ReviewdeskError, UsageError
@@ -114,4 +114,4 @@ def accept(project: Project, alert_id: str, note: str | None) -> Acceptance:
 
 
 def _failures(project: Project) -> list[Record]:
-    return [dict(incident) for incident in find_incidents(Evidence(runs=read_runs(Lake(project.lake))))]
+    return [dict(incident) for incident in find_incidents(Observations(runs=read_runs(Lake(project.lake))))]

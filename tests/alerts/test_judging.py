@@ -11,10 +11,10 @@ from scipy.stats import binomtest
 
 from reviewdesk import sql
 from reviewdesk.alerts.daily_counts import DailyCounts
-from reviewdesk.alerts.evidence import Evidence
 from reviewdesk.alerts.incidents import find_incidents
 from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.monitors import monitors
+from reviewdesk.alerts.observations import Observations
 from reviewdesk.alerts.risk import RATES, SUMS, WINDOWS, Samples
 
 START = date(2026, 3, 2)
@@ -42,7 +42,7 @@ class Traffic:
         return judge(DailyCounts(days, self.devices, *counts, self.releases, holidays, self.changes), samples, 0.02)
 
     def incidents(self):
-        return [SimpleNamespace(**row) for row in find_incidents(Evidence(judgement=self.judgement()))]
+        return [SimpleNamespace(**row) for row in find_incidents(Observations(judgement=self.judgement()))]
 
     def story(self):
         return [

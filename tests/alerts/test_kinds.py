@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from sandbox import case
 
-from reviewdesk.alerts.evidence import Daily
 from reviewdesk.alerts.kinds import KINDS, NotAcceptable, kind
+from reviewdesk.alerts.observations import Daily
 
 PARTS = {
     "severity": "critical",

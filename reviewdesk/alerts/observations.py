@@ -1,4 +1,4 @@
-"""What the kinds of alert are found in, and the figures and phrases that their messages share."""
+"""The observations in which alerts look for incidents, and the figures and phrases that their messages share."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ MAX_NAMED = 3  # devices in one message
 MOST = 0.75  # "most of it": the devices named are the fewest that account for this part of a change
 
 
-class Evidence(NamedTuple):
+class Observations(NamedTuple):
     runs: Sequence[Run] = ()
     intake: Sequence[IntakeRow] = ()
     acceptances: Sequence[Acceptance] = ()
@@ -38,8 +38,8 @@ class Daily:
 
     is_open: Callable[["Judgement"], Mask]
 
-    def __call__(self, evidence: Evidence) -> Iterator[Episode["Opening"]]:
-        if judged := evidence.judgement:
+    def __call__(self, observations: Observations) -> Iterator[Episode["Opening"]]:
+        if judged := observations.judgement:
             is_open, days = self.is_open(judged), judged.history.days
             for column in np.flatnonzero(is_open.any(0)).tolist():
                 for start, end in true_runs(is_open[:, column]):
