@@ -1,6 +1,6 @@
 -- One row per lake row of a case that may have several. The first stands, and each later one that agrees with those
 -- before it fills what they left empty, which gives `filled`. The others are conflicts.
-with copies as (
+with recursive copies as (
     select *, row_number() over (partition by case_id order by sequence, line) as place
     from lake_decisions
     join ledger_sequences using (sequence)
@@ -21,16 +21,29 @@ compared as (
     join copies as earliest on this.case_id = earliest.case_id and earliest.place = 1
 ),
 
-merged as (
+-- A recursive fold, since a list of each case's rows would not spill to disk.
+versions as (
     select
         case_id,
-        list_reduce(
-            list(details order by place),
-            lambda kept, later: if(details_agree(kept, later), fill_details(kept, later), kept)
-        ) as filled
+        details,
+        row_number() over (partition by case_id order by min(place)) as step,
+        count(*) over (partition by case_id) as steps
     from compared
     where comparable
-    group by case_id
+    group by case_id, details
+),
+
+folded as (
+    select case_id, step, steps, details as filled from versions where step = 1
+    union all
+    select case_id, later.step, later.steps, if(details_agree(filled, details), fill_details(filled, details), filled)
+    from folded
+    join versions as later using (case_id)
+    where later.step = folded.step + 1
+),
+
+merged as (
+    select case_id, filled from folded where step = steps
 )
 
 select compared.* exclude (by_old_rule, comparable, details), filled, not (comparable and details_agree(filled, details)) as conflicts

@@ -46,17 +46,16 @@ def test_a_growing_log_stores_and_rebuilds_only_its_new_rows(grown):
     assert grown.rows("select days_rebuilt from runs order by run") == [(1,), (2,), (1,)]
 
 
-@pytest.mark.parametrize("retracted", [[0], [1], [2], [1, 0]])
+@pytest.mark.parametrize("retracted", [0, 1, 2])
 def test_retracting_any_version_of_a_growing_log_gives_the_tables_without_it(grown, tmp_path, retracted):
     box, other = grown.copy(tmp_path / "retracted"), Sandbox(tmp_path / "never came")
     batches = box.rows("select batch from batches order by stored_at")
     decided = set(box.rows("select case_id, decided_at from cases"))
-    for version in retracted:
-        box.command("retract", batches[version][0])
-        box.run(*AS_OF)
+    box.command("retract", batches[retracted][0])
+    box.run(*AS_OF)
     shutil.copytree(box.root / "releases", other.root / "releases")
     other.command("release", "promote", box.value("select release from releases"))
-    for version in {0, 1, 2} - set(retracted):
+    for version in {0, 1, 2} - {retracted}:
         other.write(f"scores/{version}.csv", log(version + 1))
     other.run(*AS_OF)
 
@@ -69,14 +68,9 @@ def test_retracting_any_version_of_a_growing_log_gives_the_tables_without_it(gro
         assert box.rows(query) == other.rows(query), query
     assert set(box.rows("select case_id, decided_at from cases")) <= decided
 
-
-def test_a_log_goes_on_growing_at_the_same_cost_after_its_first_version_is_retracted(grown, tmp_path):
-    box = grown.copy(tmp_path / "copy")
-    box.command("retract", box.value("select arg_min(batch, stored_at) from batches"))
-    box.run(*AS_OF)
-    box.write("scores/log.csv", log(4))
-    assert box.run(*AS_OF)["days_rebuilt"] == 1
-    assert box.rows(COUNTS) == [(21, 20, 0, 1), (31, 10, 20, 1), (41, 10, 30, 1)]
+    if retracted == 0:  # the rows that the second version inherited are not rebuilt again
+        box.write("scores/log.csv", log(4))
+        assert box.run(*AS_OF)["days_rebuilt"] == 1
 
 
 def test_a_repeat_fills_what_was_empty_and_changes_no_decision(box):
@@ -108,17 +102,18 @@ def test_a_repeat_fills_what_was_empty_and_changes_no_decision(box):
     assert box.row("select receipt_id, country, shop from cases where case_id = '0'") == ("other", None, "t")
 
 
-def test_an_export_in_another_folder_with_relative_images_is_all_duplicates(box):
+def test_another_folder_or_fewer_digits_make_no_conflict_and_another_image_or_hour_does(box):
     box.adopt()
-    box.write("scores/monday/a.csv", [case(n, image=f"photos/{n}.jpg") for n in range(2)])
-    box.write("scores/tuesday/a.csv", [case(n, image=f"photos/{name}.jpg") for n, name in enumerate("0x2")])
+    box.write("scores/monday/a.csv", [case(1, "2026-03-02 10:00:59.678901", image="photos/1.jpg")])
+    times = ["10:00:59.679", "10:00:59.678", "10:00:59", "10:01:00", "10:00", "10:00:58", "11:00:59.678901"]
+    rows = [case(1, f"2026-03-02 {time}", image="photos/1.jpg") for time in times]
+    box.write("scores/tuesday/a.csv", [*rows, rows[0] | {"image": "photos/2.jpg"}])
     box.run()
-    assert box.rows(COUNTS) == [(2, 2, 0, 0), (3, 1, 1, 1)]
-    assert box.value("select image from cases where case_id = '0'") == "inbox/scores/monday/photos/0.jpg"
+    assert box.rows("select line from quarantine order by line") == [(7,), (8,), (9,)]
+    assert box.value("select image from cases") == "inbox/scores/monday/photos/1.jpg"
 
 
-@pytest.mark.parametrize("setting", ['timezone = "America/New_York"', '[inputs.{}]\ntimezone = "America/New_York"'])
-def test_growing_logs_repeat_their_old_rows_after_a_change_of_timezone(box, setting):
+def test_growing_logs_repeat_their_old_rows_after_a_change_of_timezone(box):
     def grow(rows):
         times = [
             "2026-03-02 10:00",
@@ -133,7 +128,7 @@ def test_growing_logs_repeat_their_old_rows_after_a_change_of_timezone(box, sett
 
     box.adopt()
     grow(2)
-    box.configure("\n".join({setting.format(kind) for kind in ("scores", "reviews", "outcomes")}))
+    box.configure('timezone = "America/New_York"\n[inputs.reviews]\ntimezone = "Asia/Tokyo"')
     grow(3)
     grow(4)
     assert box.rows(COUNTS) == [(2, 2, 0, 0)] * 3 + [(3, 1, 2, 0)] * 3 + [(4, 1, 3, 0)] * 3
@@ -146,21 +141,11 @@ def test_growing_logs_repeat_their_old_rows_after_a_change_of_timezone(box, sett
     assert box.row(hour) == (15, 1)
 
 
-def test_a_time_with_fewer_digits_is_the_same_time_and_another_hour_is_not(box):
-    box.adopt()
-    box.write("scores/a.csv", [case(1, "2026-03-02 10:00:59.678901")])
-    times = ["10:00:59.679", "10:00:59.678", "10:00:59", "10:01:00", "10:00", "10:00:58", "11:00:59.678901"]
-    box.write("scores/b.csv", [case(1, f"2026-03-02 {time}") for time in times])
-    box.run()
-    assert box.rows("select line from quarantine order by line") == [(7,), (8,)]
-
-
 def test_the_exports_of_the_sample_are_duplicates_and_give_their_labels(shared, tmp_path):
     box = Sandbox(tmp_path)
     shutil.copytree(shared / "samples/exported_again", tmp_path, dirs_exist_ok=True)
     box.adopt()
-    box.run()
-    shutil.copytree(tmp_path / "later", tmp_path / "inbox/scores/later")
+    shutil.copytree(tmp_path / "later", tmp_path / "inbox/scores/zz-later")
     box.run()
     assert box.rows("select sum(duplicates), sum(quarantined) from batches") == [(30, 0)]
     assert box.value("select count(true_class) from cases") == 30

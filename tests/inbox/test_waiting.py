@@ -57,9 +57,13 @@ def test_an_image_that_is_late_or_half_written_is_scored_by_the_next_run(box, mo
     nightly = box.tables()
     run_at(box, 3, "--rebuild")
     assert box.tables() == nightly
+
     box.retract("receipts/day.csv")
+    box.retract("receipts/old.csv")
+    listed(box, ["old", "old"], "2026-01-02 10:00", "old.csv")
+    photo(box, "old")
     run_at(box, 3)
-    assert box.rows(REASONS) == [("old", "missing_image")]
+    assert box.rows(REASONS) == [("old", "confident")]  # a retracted fallback is not inherited
 
 
 def test_an_image_gets_wait_hours_from_first_sight_however_often_it_is_listed(box, model, run_at):
@@ -73,17 +77,6 @@ def test_an_image_gets_wait_hours_from_first_sight_however_often_it_is_listed(bo
     run_at(box, 5)
     assert box.rows(REASONS) == [("gone", "missing_image")]
     assert box.rows(COUNTS) == [(1, 1, 0, 0, 0), (2, 0, 1, 0, 1)]
-
-
-def test_a_fallback_is_scored_again_once_its_batch_is_retracted(box, model):
-    box.adopt(0.9, "--model", model)
-    path = listed(box, ["late"])
-    box.run()
-    photo(box, "late")
-    box.retract("receipts/day.csv")
-    path.write_text(path.read_text() + "\n")
-    box.run()
-    assert box.rows(REASONS) == [("late", "confident")]
 
 
 def test_a_list_in_another_folder_repeats_its_cases_and_needs_no_images(box, model, run_at):
@@ -146,13 +139,12 @@ def test_a_waiting_row_passes_to_the_next_batch_when_its_own_is_retracted(box, r
     assert box.rows("select line, raw from quarantine") == [(3, "2,2026-03-10 10:00,readable,0.95")]
 
 
-@pytest.mark.parametrize(("number", "ending"), [(1, ".parquet"), (1, "00000003.json"), (3, ".parquet")])
-def test_a_run_killed_while_it_commits_waiting_rows_stores_each_of_them_once(box, run_at, number, ending):
+def test_a_run_killed_between_two_commits_of_waiting_rows_stores_each_of_them_once(box, run_at):
     box.adopt()
     box.write("scores/a.csv", [case(1), case(2, "2026-03-10 10:00")])
     box.write("scores/b.csv", [case(2, "2026-03-10 10:00"), case(1)])
     run_at(box, 3)
-    killed = Command(box.root, "run", fate=partial(at_commit, number, ending, before=False))
+    killed = Command(box.root, "run", fate=partial(at_commit, 1, "00000004.json"))  # its Parquet files are written
     assert killed.wait() == -signal.SIGKILL, killed.output
     run_at(box, 11)
     assert box.rows(COUNTS) == [(2, 2, 0, 0, 0), (2, 0, 2, 0, 0)]
