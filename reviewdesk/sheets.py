@@ -3,10 +3,20 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from typing import Any
 
 FORMULA_START = r"'*[=+@\t\r-]"  # with any apostrophes before it, so that escaping can be undone
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+
+WORKLIST_HEADER = ["case_id", "image", "reviewer", "label", "started_at", "finished_at"]
+ANCHORING_HEADER = [*WORKLIST_HEADER, "prediction", "prediction_shown"]
+ADJUDICATION_HEADER = ["case_id", "image", "reason", "prediction", "answers", "label", "source", "observed_at"]
+
+
+def is_own_sheet(names: Iterable[str]) -> bool:
+    """Whether these are the columns of a sheet that `worklist` writes, in any order."""
+    return set(names) in map(set, (WORKLIST_HEADER, ANCHORING_HEADER, ADJUDICATION_HEADER))
 
 
 def as_csv(header: list[str], rows: list[list[Any]]) -> bytes:

@@ -14,8 +14,9 @@ from reviewdesk.desk.handover import unpublished_answers
 from reviewdesk.desk.open_cases import OpenCases, Row, further_review_chance
 from reviewdesk.desk.rechecks import open_rechecks
 from reviewdesk.desk.state import open_state, state_file
-from reviewdesk.names import CANNOT_JUDGE, plain_name
+from reviewdesk.names import CANNOT_JUDGE
 from reviewdesk.project import Project
+from reviewdesk.sheets import ADJUDICATION_HEADER, ANCHORING_HEADER, WORKLIST_HEADER
 from reviewdesk.warehouse.versions import Version
 
 Sheet = tuple[list[str], list[list[Any]]]  # the header and the rows
@@ -44,28 +45,26 @@ def read_worklist(project: Project, limit: int | None, reviewer: str | None, sha
             f"(desk.expire_days = {project.settings.desk.expire_days}): {cases.expired_referrals:,}. "
             "Raise that setting to list them."
         )
-    name = reviewer and plain_name(reviewer)
+    name = reviewer and project.settings.reviewer_of(reviewer)
     listed = [case for case in _in_share(cases.queue("review"), share) if name not in case["answered_by"]]
 
     experiment = project.settings.desk.show_prediction_rate > 0
-    header = ["case_id", "image", "reviewer", "label", "started_at", "finished_at"]
     rows = [
         [case["case_id"], _image(project, case), reviewer, None, None, None]
         + ([case["prediction"], case["prediction"] is not None] if experiment else [])
         for case in islice(_mixed(listed, Random(cases.as_of.timestamp())), limit)
     ]
-    return header + (["prediction", "prediction_shown"] if experiment else []), rows
+    return ANCHORING_HEADER if experiment else WORKLIST_HEADER, rows
 
 
 def read_adjudications(project: Project, limit: int | None, share: Share | None = None) -> Sheet:
     """A sheet for `inbox/outcomes`, in which only `label` is left to fill in."""
     now = datetime.now(ZoneInfo(project.settings.timezone)).isoformat(" ", "seconds")
-    header = ["case_id", "image", "reason", "prediction", "answers", "label", "source", "observed_at"]
     verdict = [None, "adjudication", now]
     # A build can question labels before the first run has made a warehouse.
     rechecks = [] if Version.published(project.root) else open_rechecks(project)
     cases = rechecks or _open_cases(project).queue("adjudicate")
-    return header, [
+    return ADJUDICATION_HEADER, [
         [case["case_id"], _image(project, case), case["reason"], case["prediction"], _answers(case), *verdict]
         for case in _in_share(cases, share)[:limit]
     ]

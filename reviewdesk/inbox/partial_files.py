@@ -7,6 +7,7 @@ This shows only once the file has grown, so the new batch then replaces the trun
 import hashlib
 from pathlib import Path
 
+from reviewdesk.inbox.file_names import partitions
 from reviewdesk.inbox.readers.signatures import signature
 from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import BY_KIND
@@ -15,7 +16,7 @@ LINE_BREAKS = {b"\n", b"\r"}
 
 
 def cut_short(path: Path, kind: str, name: str, batches: list[Batch]) -> list[str]:
-    """The ids of the input's batches, of any name, whose content is a prefix of this file that ends inside a line.
+    """The ids of the batches in this input and partition whose content is a prefix of this file, ending inside a line.
 
     A batch is kept if another file has stored rows for its cases, because retracting it would let those rows stand.
     """
@@ -34,7 +35,8 @@ def cut_short(path: Path, kind: str, name: str, batches: list[Batch]) -> list[st
         for batch in candidates:
             while chunk := file.read(min(1 << 20, batch.size - file.tell())):
                 digest.update(chunk)
-            if digest.hexdigest().startswith(batch.digest or batch.batch) and not _is_repeated(batch, name, batches):
+            is_prefix = digest.hexdigest().startswith(batch.digest or batch.batch)
+            if is_prefix and partitions(batch.file) == partitions(name) and not _is_repeated(batch, name, batches):
                 ids.append(batch.batch)
     return ids
 

@@ -1,5 +1,6 @@
 """Which rows must wait: those whose time is still to come, and cases whose image may still be arriving."""
 
+import logging
 from datetime import datetime, timedelta
 
 import pyarrow as pa
@@ -12,6 +13,8 @@ CLOCK_TOLERANCE = timedelta(days=1)  # a row that is no further ahead is stored 
 # How JPEG, PNG, WebP and TIFF begin. HEIC begins with zeros, and so does a file that was preallocated.
 IMAGE_STARTS = (b"\xff\xd8", b"\x89PNG", b"RIFF", b"II", b"MM", b"\0\0")
 SHORTEST_HEADER = 12  # bytes
+
+log = logging.getLogger(__name__)
 
 
 def due_rows(dataset: Dataset, rows: Relation, now: datetime) -> Relation:
@@ -31,8 +34,14 @@ def without_late_images(
         where fallback in ('missing_image', 'unreadable_image') and image is not null
             and received_at >= {literal(oldest)}
     """).fetchall()
-    lines = [line for line, image, fallback in failed if fallback == "missing_image" or _may_be_cut(project, image)]
-    late = create(db, "late_images", pa.table({"line": pa.array(lines, pa.int64())}))
+    images = {line: path for line, path, reason in failed if reason == "missing_image" or _may_be_cut(project, path)}
+    if images:
+        log.warning(
+            f"Cases that wait for an image that is missing or cut short: {len(images):,}. The first is %s. "
+            "Paths are absolute or relative to their list: if that one is wrong, mend the list now.",
+            images[min(images)],
+        )
+    late = create(db, "late_images", pa.table({"line": pa.array(list(images), pa.int64())}))
     return Relation(f"(from {scored} anti join {late} using (line))")
 
 

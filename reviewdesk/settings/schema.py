@@ -291,6 +291,10 @@ class Settings(Section):
                     raise ValueError(f'reviewer_aliases: "{alias}" would mean both {names[alias]} and {name}')
         return names
 
+    def reviewer_of(self, name: str) -> str:
+        """A reviewer's name or alias, as the tables spell it."""
+        return self.reviewer_names.get(plain_name(name), plain_name(name))
+
     @cached_property
     def uses_s3(self) -> bool:
         places = [self.lake, self.releases, self.publish, *(options.path for _, options in self.inputs)]

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from datetime import UTC, datetime
 
 import pytest
 from models import export
@@ -106,13 +107,16 @@ def test_the_input_is_the_option_else_the_folder_else_the_one_that_the_columns_s
     assert box.json("check", misplaced, "--input", "reviews")["status"] == "readable"
 
 
-def test_check_scores_the_images_of_a_list(box, tmp_path):
+def test_check_scores_the_images_of_a_list_and_names_a_missing_one(box, tmp_path):
     box.adopt(0.9, "--model", export(tmp_path / "model.pt2"))
     path = box.write("receipts/a.csv", [{"case_id": 1, "received_at": "2026-03-02", "image": "white.png"}])
     Image.new("L", (30, 50), 255).save(path.with_name("white.png"))
     before = files(box)
     assert box.json("check", path)["coverage"] == 1
     assert files(box) == before
+
+    box.write("receipts/a.csv", [{"case_id": 1, "received_at": datetime.now(UTC), "image": "wrong/white.png"}])
+    assert "The first is inbox/receipts/wrong/white.png." in box.command("check", path).stderr
 
 
 def test_check_says_why_a_run_would_not_read_a_file(box):

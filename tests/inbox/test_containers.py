@@ -22,6 +22,10 @@ import pytest
 from sandbox import case, review
 
 from reviewdesk.errors import Refused
+from reviewdesk.inbox.readers.source import Hints
+from reviewdesk.inbox.readers.text import TextFile
+from reviewdesk.settings import Input
+from reviewdesk.sheets import ADJUDICATION_HEADER, WORKLIST_HEADER
 
 NAMES = ["case_id", "received_at", "device", "predicted_class", "confidence"]
 ROWS = [["a", "2026-03-02 10:00", "fax", "cut_off", 0.95], ["b", "2026-03-02 11:30", None, "readable", 0.5]]
@@ -129,8 +133,9 @@ def test_an_empty_part_is_a_file_of_no_rows(box, read, kind):
         "a.json": "[ ]",
         "b.json": '{"data": []}',
         "a.gz": gzip.compress(b""),
+        "no_columns.parquet": pd.DataFrame().to_parquet(),
     }
-    assert [read(f"{kind}/{name}", content, "line") for name, content in empty.items()] == [[]] * 5
+    assert [read(f"{kind}/{name}", content, "line") for name, content in empty.items()] == [[]] * 6
 
 
 @pytest.mark.parametrize(
@@ -216,6 +221,9 @@ def test_a_number_of_any_parquet_type_is_its_value(read):
     numbers += [pa.array([Decimal("0.75")], kind) for kind in (pa.decimal32(4, 2), pa.decimal256(76, 38))]
     tables = [SCORED | {"case_id": [1], "confidence": column} for column in numbers]
     assert [read("scores/a.parquet", parquet(table), "logged_confidence")[0] for table in tables] == [0.75] * 4
+    wide = pa.array([Decimal("0.9"), None], pa.decimal256(60, 40))  # DuckDB gives 0.8999999999999999
+    table = {name: cells * 2 for name, cells in SCORED.items()} | {"case_id": [1, 2], "confidence": wide}
+    assert read("scores/a.parquet", parquet(table), "logged_confidence") == [0.9, None]
     table = SCORED | {"case_id": [1], "received_at": [time(9)]}
     assert read("scores/a.parquet", parquet(table), "fault.reason") == ["unreadable_time"]
 
@@ -291,6 +299,18 @@ def test_a_mapped_column_that_the_file_lacks_refuses_it(box, read, theirs):
         read("scores/a.jsonl", text, "device")
 
 
+def test_the_columns_of_another_tool_do_not_apply_to_our_own_sheets(box, read):
+    mapped(box, "reviews", prediction_shown="hinted")
+    sheet = dict.fromkeys(WORKLIST_HEADER) | review(1, "blurred")
+    assert read("reviews/sheet.csv", [sheet], "label") == ["blurred"]
+
+    mapped(box, "outcomes", result="reason", audit_probability="rate")
+    cells = {"case_id": 1, "reason": "tied", "source": "adjudication", "observed_at": "2026-03-02 10:00"}
+    rows = [dict.fromkeys(ADJUDICATION_HEADER) | cells | {"label": label} for label in ("blurred", None)]
+    found = read("outcomes/sheet.csv", rows, "label, result, fault.reason")
+    assert found == [("blurred", None, None), (None, None, "unanswered")]
+
+
 def test_a_mapped_field_that_is_always_null_is_not_lacking(box, read):
     mapped(box, device="meta.device")
     for meta in ({"device": None}, None):
@@ -343,12 +363,28 @@ def test_paths_into_label_studios_annotations_give_a_review_for_each(box, read):
 
 @pytest.mark.parametrize(
     ("encoding", "names"),
-    [("cp1251", ["иван", "ольга"]), ("cp932", ["田中", "レジ"]), ("cp1252", ["muñoz", "ibáñez", "niccolò", "noël"])],
+    [
+        ("cp1251", ["иван", "ольга"]),
+        ("cp932", ["山本", "レジ"]),
+        ("cp1252", ["muñoz", "ibáñez", "niccolò", "noël"]),
+    ],
 )
 def test_a_legacy_encoding_is_detected_from_a_few_names(read, encoding, names):
     for chosen in (names[:1], names):
         text = pd.DataFrame([review(1, reviewer=name) for name in chosen * 20]).to_csv(index=False)
         assert read("reviews/a.csv", text.encode(encoding), "reviewer") == chosen * 20
+
+
+def test_one_central_european_name_is_not_taken_for_a_western_one(box):
+    def encoding_of(name, encoding):
+        path = box.write("reviews/a.csv", f"case_id,reviewer\n1,{name}\n".encode(encoding))
+        return TextFile.scan(path, Hints("", path.name, "reviews", Input())).encoding
+
+    for name in ("Tůma", "Cyroń", "Pęksa", "Čuk", "Brletić", "Ľubomír", "Soňa", "Věra", "Gergő", "Bălan", "Đuro"):
+        with pytest.raises(Refused, match="Set encoding = "):
+            encoding_of(name, "cp1250")
+    for name in ("Hélène", "Søren", "João", "Nuñez", "Lætitia", "Cœur", "Inês", "Müller", "5ºC", "£20", "Þórður"):
+        assert encoding_of(name, "cp1252") == "cp1252"
 
 
 def test_an_uncertain_encoding_is_refused_until_it_is_set_and_unicode_is_still_read(box, read):

@@ -1,10 +1,12 @@
 """Every file under an input folder is stored, refused, or counted as ignored."""
 
+import hashlib
 import io
 import json
 import os
 import uuid
 from collections import Counter
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -14,6 +16,7 @@ from sandbox import case, outcome, review
 from reviewdesk.inbox.batch_ids import unstored
 from reviewdesk.inbox.discovery import find_files
 from reviewdesk.inbox.intake import new_files
+from reviewdesk.inbox.partial_files import cut_short
 from reviewdesk.lake.batches import Batch
 from reviewdesk.project import Project
 
@@ -125,3 +128,12 @@ def test_a_lakehouse_table_is_refused_whole_even_through_its_data_folder(box, lo
     for path in ("t", "t/data/day=1"):
         (refused,) = find_files(Project(box.configure(f'[inputs.outcomes]\npath = "inbox/outcomes/{path}"').root)).files
         assert refused.problem == table.problem
+
+
+def test_a_file_replaces_no_batch_of_another_partition(tmp_path):
+    start = b"starts_at,ends_at,reviewers\n2026-03-02 09:00,2026-03-02 17:00,2"
+    (path := tmp_path / "a.csv").write_bytes(start + b"0")
+    fields = {"kind": "roster", "part": 0, "size": len(start), "digest": hashlib.sha256(start).hexdigest()[:16]}
+    batches = [SimpleNamespace(batch="first", file="team=a/a.csv", **fields)]
+    assert cut_short(path, "roster", "team=a/b.csv", batches) == ["first"]
+    assert cut_short(path, "roster", "team=b/a.csv", batches) == []

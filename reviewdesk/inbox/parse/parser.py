@@ -24,6 +24,7 @@ from reviewdesk.names import fold
 from reviewdesk.project import Project
 from reviewdesk.scoring.policy import Policy
 from reviewdesk.settings import Input
+from reviewdesk.sheets import is_own_sheet
 from reviewdesk.storage.s3 import S3Path
 
 FLOATS = ("FLOAT", "DOUBLE")
@@ -105,8 +106,10 @@ class Parser:
         self.columns: dict[str, list[Column]] = defaultdict(list)  # by our name for them, folded
         for column in source.columns:
             self.columns[fold(column.name.strip(' "'))].append(column)
-        mapping = context.options.columns.items()
-        self._mapped = {fold(ours): found for ours, theirs in mapping if (found := self._all(theirs))}
+        # `columns` describes another system's files, which may share an input with our own sheets.
+        own_sheet = is_own_sheet(column.name for column in source.columns if not column.from_folder)
+        self._mapping = {} if own_sheet else context.options.columns
+        self._mapped = {fold(ours): found for ours, theirs in self._mapping.items() if (found := self._all(theirs))}
         # With predicted_class = "label", the file's `label` is not the true label too. Ids and slices may be copies.
         slices = set(map(fold, self.settings.slices))
         for ours in self._mapped.keys() - IDS - slices:
@@ -241,7 +244,7 @@ class Parser:
         return Parsed(rows, good, bad, source.rows, row_text, good_rows, sum(counts.values()), unanswered, reading)
 
     def _check_columns(self) -> Reading:
-        kind, mapping = self.context.kind, self.context.options.columns
+        kind, mapping = self.context.kind, self._mapping
         for ours in mapping:
             if fold(ours) not in self._requested:
                 nearest = difflib.get_close_matches(ours, self._requested.values(), 1, 0)[0]

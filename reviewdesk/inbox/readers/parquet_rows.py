@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from reviewdesk.database import Database, Relation, literal
+import duckdb
+
+from reviewdesk.database import Database, Relation, literal, one
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MAX_PARQUET_ROWS, check_columns
-from reviewdesk.inbox.readers.source import Column, Hints, Source
+from reviewdesk.inbox.readers.source import NO_ROWS, Column, Hints, Source
 
+MAX_DECIMAL_DIGITS = 38  # that DuckDB reads exactly
 # Types that DuckDB's cast to text would leave quoted or escaped. Older writers store text as plain bytes.
 AS_TEXT = {
     "BLOB": "coalesce(try(decode({0})), {0}::varchar)",
@@ -22,28 +25,41 @@ def read_parquet(db: Database, path: Path, hints: Hints) -> Source:
     name = literal(glob.escape(str(path)))
     # Parquet's statistics ignore NaN, so without `can_have_nan` DuckDB could skip rows that hold one.
     file = f"read_parquet({name}, hive_partitioning = false, can_have_nan = true)"
-    schema = db.sql(f"from {file}")
+    try:
+        schema = db.sql(f"from {file}")
+    except duckdb.InvalidInputException as error:
+        if "non-root column" not in str(error):
+            raise
+        return NO_ROWS  # an empty data frame is written with no columns
     check_columns(len(schema.columns))
-    int96 = f"select coalesce(list(name), []) from parquet_schema({name}) where type = 'INT96'"
-    count, instants = db.execute(f"select count(*), ({int96}) from {file}").fetchall()[0]
-    if count > MAX_PARQUET_ROWS:
+    instants, wide_decimals = (
+        one(db, f"select coalesce(list(name), []) from parquet_schema({name}) where {condition}")
+        for condition in ("type = 'INT96'", f"precision > {MAX_DECIMAL_DIGITS}")
+    )
+    if one(db, f"select count(*) from {file}") > MAX_PARQUET_ROWS:
         raise Refused(f"it has over {MAX_PARQUET_ROWS:,} rows. Split it into several files.")
     aliases = [f"column_{index}" for index in range(len(schema.columns))]
     fields = zip(schema.columns, aliases, schema.types, strict=True)
-    columns = [column for name, alias, kind in fields for column in _columns([name], alias, kind, instants)]
+    columns = [each for name, alias, kind in fields for each in _columns([name], alias, kind, instants, wide_decimals)]
     check_columns(len(columns))
     rows = f"(select file_row_number + 1 as line, false as malformed, * from {file} as file ({', '.join(aliases)}))"
     return Source(Relation(rows), columns, _as_json, "Parquet")
 
 
-def _columns(path: list[str], sql: str, kind: Any, instants: list[str]) -> Iterator[Column]:
-    """`instants` names the INT96 fields. Spark, Hive and Athena write those in UTC, and the file does not say so."""
+def _columns(path: list[str], sql: str, kind: Any, instants: list[str], wide_decimals: list[str]) -> Iterator[Column]:
+    """`instants` names the INT96 fields. Spark, Hive and Athena write those in UTC, and the file does not say so.
+
+    `wide_decimals` names fields such as BigQuery's BIGNUMERIC, which DuckDB reads as doubles with 15 right digits.
+    """
     name = ".".join(path)
     if kind.id == "struct":
         for index, (field, field_kind) in enumerate(kind.children, 1):
-            yield from _columns([*path, field], f"struct_extract_at({sql}, {index})", field_kind, instants)
+            value = f"struct_extract_at({sql}, {index})"
+            yield from _columns([*path, field], value, field_kind, instants, wide_decimals)
     elif kind.id == "timestamp" and path[-1] in instants:
         yield Column(name, f"timezone('UTC', {sql})", "TIMESTAMP WITH TIME ZONE")
+    elif kind.id == "double" and path[-1] in wide_decimals:
+        yield Column(name, f"printf('%.15g', {sql})")
     elif str(kind) in AS_TEXT:
         yield Column(name, AS_TEXT[str(kind)].format(sql))
     else:

@@ -21,7 +21,18 @@ NON_LATIN = ("cp1251", "cp932", "koi8-r", "cp1253", "cp1255", "cp1256", "gb18030
 RELIABLE = {WESTERN: "Windows-1252", "cp1251": "Windows-1251", "cp932": "Shift-JIS"}  # other guesses need the setting
 WESTERN_PRIOR = 1.35  # on a few Spanish names, chardet leans to Central European by up to this factor
 NOISE = 0.005  # chardet's confidence in a letter or a few symbols, which are taken to be Western
-NOT_WESTERN = re.compile(rb"[\xa3\xa5\xaf\xb3\xb9][a-z\xe0-\xff]|[a-z]{3}[\xb3\xb9]|\xf1[cks]")  # £ódz, Pawe³, Gdañsk
+# Spellings that no Western language has. Central European and Turkish names give them when read as Windows-1252.
+NOT_WESTERN = re.compile(
+    r"""
+    [£¥¯³¹¼¾ªº](?-i:[a-zà-ÿ]) | [a-z]{3}[³¹¾º] | [a-z]¿  # £ódz, Pawe³, Ro¿ek
+    | [a-z]ñ(?![aeiouáéíóú]) | œ(?![iu]) | ã(?![eios]|\b) | õ\b  # Gdañsk, Wiœniewski, Bãlan, Gergõ
+    | [ìù][a-zà-ÿ] | [aouá]ò | [aeiouáí][øæ] | [aeoáí]è\b  # Tùma, Soòa, Jiøí, Petroviæ, Kovaè
+    | è[aeiouáíkè] | ê[bdkz] | \bæm  # Èuk, Dêbski, Æmiel
+    | \bð | ^(?!.*[áéíóú]).*[ðþ]  # Ðuro, Uður; Icelandic has these letters too, and acute accents with them
+    """,
+    re.I | re.X,
+)
+KANJI = re.compile(rb"([\x88-\x9f].){2,}")  # in Shift-JIS; as Windows-1252, every other byte would be a symbol
 NON_ASCII_WORD = re.compile(rb"(?<![A-Za-z])[A-Za-z]*[\x80-\xff][@-~\x80-\xff]*")
 
 log = logging.getLogger(__name__)
@@ -86,14 +97,15 @@ def _legacy_encoding(sample: bytes) -> str:
     text = b" %b " % b" ".join(words)
     # Accents stand alone among ASCII letters. In other scripts, at least every other byte is not ASCII.
     dense = sum(high for word in words if (high := sum(byte > 127 for byte in word)) > 1)
-    candidates = LATIN + (NON_LATIN if dense > 2 and 2 * dense >= sum(map(len, words)) else ())
+    is_dense = dense > 2 and 2 * dense >= sum(map(len, words))
+    candidates = LATIN + (NON_LATIN if is_dense or all(map(KANJI.fullmatch, words)) else ())
     guesses = chardet.detect_all(text, ignore_threshold=True, include_encodings=candidates, compat_names=False)
     scores = {guess["encoding"]: guess["confidence"] for guess in guesses if guess["encoding"]}
     western = scores.get(WESTERN, 0) * WESTERN_PRIOR + (NOISE if dense < 4 else 0)
     as_western = text.decode(WESTERN, "replace")
     rivals = {name: score for name, score in scores.items() if text.decode(name, "replace") != as_western}
     best = max(rivals, key=rivals.__getitem__, default=WESTERN)
-    return best if NOT_WESTERN.search(text) or rivals.get(best, 0) > western else WESTERN
+    return best if NOT_WESTERN.search(as_western) or rivals.get(best, 0) > western else WESTERN
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
