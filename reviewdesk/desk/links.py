@@ -30,7 +30,7 @@ def invite(project: Project, name: str, is_lead: bool = False) -> tuple[str, str
 
     The secret follows a `#`, which browsers never send, so no proxy's log or chat app's preview request holds it.
     """
-    name, secret = _checked(name), secrets.token_urlsafe(SECRET_BYTES)
+    name, secret = _checked(project.settings.reviewer_of(name)), secrets.token_urlsafe(SECRET_BYTES)
     with open_state(project) as db, transaction(db):
         _remove(db, name)
         db.execute("insert into people values (?, ?, ?)", [name, is_lead, _hash(secret)])
@@ -42,7 +42,7 @@ def revoke(project: Project, name: str) -> str:
     name = _checked(name)
     with open_state(project) as db, transaction(db):
         invited = [row["name"] for row in db.execute("select name from people order by name")]
-        if name not in invited:
+        if name not in invited and (name := project.settings.reviewer_of(name)) not in invited:
             others = f"Those who have one: {listed(invited, 20)}." if invited else "Nobody has one."
             raise UsageError(f'"{name}" has no link to revoke. {others}')
         _remove(db, name)

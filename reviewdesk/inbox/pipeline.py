@@ -103,7 +103,7 @@ class Pipeline:
         refusals.check_failure_rate(db, parsed.bad, parsed.rows_read)
         rows, bad = parsed.good, parsed.bad
         if BY_KIND[file.kind] is REVIEWS:
-            rows = date_reviews(db, parsed, self.stored, file, self.as_of).good
+            rows = date_reviews(db, parsed, self.stored, file, name, self.as_of).good
             conflicts = create(db, "contradicting", query_file("inbox/contradicting_reviews", rows=rows))
             rows = Relation(f"(from {rows} anti join {conflicts} using (line))")
             bad = Relation(f"(from {bad} union all by name from {conflicts})")

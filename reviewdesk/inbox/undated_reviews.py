@@ -10,11 +10,16 @@ from reviewdesk.inbox.stored_batches import StoredBatches
 from reviewdesk.lake.datasets import REVIEWS
 
 
-def date_reviews(db: Database, parsed: Parsed, stored: StoredBatches, file: InputFile, as_of: datetime) -> Parsed:
+def date_reviews(
+    db: Database, parsed: Parsed, stored: StoredBatches, file: InputFile, name: str, as_of: datetime
+) -> Parsed:
     """They were finished by the time that the file reached the inbox, and by the time of the run."""
     if not one(db, f"select count(*) from {parsed.good} where finished_at is null"):
         return parsed
     arrived = min(datetime.fromtimestamp(max(file.fingerprint[:2]) / 1e9, UTC), as_of)
     earlier = stored.find_overlap(REVIEWS, parsed.good).earlier
-    dated = query_file("inbox/dated_reviews", rows=parsed.good, earlier=earlier, arrived=literal(arrived))
+    versions = str([batch.sequence for batch in stored.batches if batch.file == name])
+    dated = query_file(
+        "inbox/dated_reviews", rows=parsed.good, earlier=earlier, arrived=literal(arrived), versions=versions
+    )
     return replace(parsed, good=create(db, "dated_reviews", dated))

@@ -185,6 +185,19 @@ def test_odd_names_and_the_settings_for_other_review_tools_do_not_change_an_answ
     assert sorted(box.rows(REVIEWS)) == sorted((name, "'=ὀδυσσεύς", "None") for name in ids)
 
 
+def test_nobody_gets_a_case_twice_under_an_alias(box):
+    settings = "[desk]\nsecond_review_rate = 1\n[reviewer_aliases]\n"
+    loaded(box, [referral("a")], settings)
+    with Desk(box) as desk:
+        kim = desk.reviewer("kimberly")
+        assert kim.work() == ["a"]
+        box.configure(f'{settings}kim = ["kimberly"]\nlee = ["Lee@example.com"]').run()
+        assert kim.work() == []
+    assert box.json("desk", "revoke", "kimberly")["reviewer"] == "kimberly"
+    for verb in ("invite", "revoke"):
+        assert box.json("desk", verb, "lee@example.com")["reviewer"] == "lee"
+
+
 def test_a_desk_with_no_warehouse_is_empty_until_one_is_published(stocked):
     aside = (link := stocked.root / "warehouse.duckdb").rename(stocked.root / "aside")
     with Desk(stocked) as desk:

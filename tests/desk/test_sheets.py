@@ -27,7 +27,7 @@ def test_a_wrong_share_is_explained(box, share):
     assert "such as 2/6" in box.command("worklist", "--share", share, exits=2).stderr
 
 
-def test_an_answer_with_no_finished_at_is_dated_by_its_file_and_counts_once(stocked):
+def test_an_answer_with_no_finished_at_is_dated_by_its_file_and_counts_once_even_if_corrected(stocked):
     def undated(case_id, label="readable", **more):
         return review(case_id, label, finished_at=None, **more)
 
@@ -41,7 +41,7 @@ def test_an_answer_with_no_finished_at_is_dated_by_its_file_and_counts_once(stoc
     assert "no column for finished_at" in stocked.run(exits=3)["refused"][0]["message"]
 
     found = stocked.rows("select case_id, len(reviews), true_class from cases where reviewers > 0 order by all")
-    assert found == [("audit", 1, "readable"), ("new", 2, "blurred"), ("newest", 1, None), ("old", 1, "readable")]
+    assert found == [("audit", 1, "readable"), ("new", 1, "blurred"), ("newest", 1, None), ("old", 1, "readable")]
     started_at, finished_at = stocked.row(
         "select reviews[1].started_at, last_reviewed_at from cases where case_id = 'old'"
     )

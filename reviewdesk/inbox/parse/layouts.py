@@ -101,8 +101,12 @@ def _shortest_reading(parser: Parser) -> None:
 
 
 def _reviewer(parser: Parser) -> str:
-    """A data frame writes the annotator 2 as 2.0 beside a task that has none."""
-    name, names = f"plain_name({unescape_sql('reviewer')})", parser.settings.reviewer_names
+    """SQL for the reviewer that a name or alias stands for. pandas writes the annotator 2 as 2.0 beside an empty cell.
+
+    The review page's files take no aliases: it recognises a person's earlier answers by the name on their link.
+    """
+    name = f"plain_name({unescape_sql('reviewer')})"
+    names = parser.settings.reviewer_names if parser.context.kind else {}
     aliases = ", ".join(f"{literal(alias)}: {literal(reviewer)}" for alias, reviewer in names.items())
     return rf"coalesce(map {{{aliases}}}[regexp_replace({name}, '^(\d+)\.0$', '\1')], {name})" if names else name
 
