@@ -56,8 +56,8 @@ end;
 -- independent. `sample` is its row of `day_samples`, and `own_probability` is NULL if no own audit covers it.
 create macro inclusion_probability(audit_probability, own_probability, sample) as case
     when sample.whole then 1
-    else coalesce(audit_probability * sample.response_rate, 0) * (1 - coalesce(own_probability, 0))
-        + coalesce(own_probability, 0)
+    else 1 - (1 - coalesce(audit_probability * sample.response_rate, 0))
+        * (1 - least(coalesce(own_probability * sample.own_scale, 0), 1))
 end;
 
 -- The inverse-probability weight: how many accepted cases a case stands for. It is 0 outside the sample, and never

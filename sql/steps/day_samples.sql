@@ -14,7 +14,8 @@ labels as (
         sum(cases) filter (labelled_unprompted) as labelled,
         sum(cases / audit_probability) filter (audited and not is_own_audit and (is_audit_reviewed or has_audit_outcome))
             as answered,
-        coalesce(sum(cases / audit_probability) filter (audited and is_own_audit), 0) as taken_by_own_audit
+        coalesce(sum(cases / audit_probability) filter (audited and is_own_audit), 0) as taken_by_own_audit,
+        sum(cases / own_audit_probability) as own_weight
     from label_snapshots
     group by day, known_on
 )
@@ -27,6 +28,8 @@ select
     coalesce(labelled = accepted, false) as whole,
     -- Non-response adjustment: without it, a half-answered day would count half beside a whole day.
     -- The floor keeps a day's first few answers from outweighing every other day.
-    if(answered > 0, greatest(round(answered / (drawn - taken_by_own_audit), 12), 0.25), 0) as response_rate
+    if(answered > 0, greatest(round(answered / (drawn - taken_by_own_audit), 12), 0.25), 0) as response_rate,
+    -- Stated probabilities that make a sample stand for over twice its day are too low, and are scaled up to fit it.
+    if(own_weight > 2 * accepted, own_weight / accepted, 1) as own_scale
 from labels
 join traffic using (day)

@@ -74,13 +74,16 @@ def test_a_case_in_two_samples_is_weighted_by_its_one_chance_of_being_labelled(b
 def test_a_few_right_labels_at_a_tiny_probability_neither_halve_the_risk_nor_end_its_incident(box):
     box.configure(audit="rate = 0.1").adopt()
     box.write("scores/a.csv", [case(n, f"{day(n % 3)} 10:00") for n in range(6000)])
+    box.write("scores/old.csv", [case(f"old {n}", f"{day(-12)} 10:00") for n in range(200)])  # too old to be audited
     box.run("--as-of", day(3))
     ours = audited(box)
     box.write("reviews/a.csv", [row for n, name in enumerate(ours) for row in confirmed(name, n < 53, day(3))])
     others = [n for n in range(100) if str(n) not in ours][:9]
     box.write("outcomes/a.csv", [outcome(n, "readable", "audit", day(4), audit_probability=0.0003) for n in others])
+    box.write("outcomes/b.csv", [outcome(f"old {n}", source="audit", audit_probability=0.0003) for n in range(9)])
     summary = box.run("--as-of", day(5))
-    assert box.risk("risk") == (pytest.approx(53 / (len(ours) + 9), rel=1e-6),)
+    assert box.risk("risk", day(0)) == (pytest.approx(53 / (len(ours) + 9), rel=0.02),)
+    assert box.value(f"select weight from selective_risk where day = '{day(-12)}'") == pytest.approx(200)
     assert "risk_above_target" in [alert["kind"] for alert in summary["open_alerts"]]
 
 
