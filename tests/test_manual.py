@@ -54,6 +54,7 @@ def test_every_example_of_settings_is_valid(page):
         Settings.model_validate({"classes": ["readable", "blurred", "cut_off"]} | tomllib.loads(text))
 
 
+@pytest.mark.slow
 def test_the_examples_run_and_connect_only_to_the_webhook_that_is_configured(tmp_path, hook):
     guard = NoConnections(tmp_path, hook.server_port)
     env = guard.env | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}

@@ -47,6 +47,7 @@ def test_a_growing_log_stores_and_rebuilds_only_its_new_rows(grown):
 
 
 @pytest.mark.parametrize("retracted", [0, 1, 2])
+@pytest.mark.slow
 def test_retracting_any_version_of_a_growing_log_gives_the_tables_without_it(grown, tmp_path, retracted):
     box, other = grown.copy(tmp_path / "retracted"), Sandbox(tmp_path / "never came")
     batches = box.rows("select batch from batches order by stored_at")
@@ -113,6 +114,7 @@ def test_another_folder_or_fewer_digits_make_no_conflict_and_another_image_or_ho
     assert box.value("select image from cases") == "inbox/scores/monday/photos/1.jpg"
 
 
+@pytest.mark.slow
 def test_growing_logs_repeat_their_old_rows_after_a_change_of_timezone(box):
     def grow(rows):
         times = [

@@ -59,6 +59,7 @@ def test_a_run_writes_one_file_under_two_names_and_says_where(built):
     assert f"Morning report: {index(built)}" in built.command("status").stdout
 
 
+@pytest.mark.slow
 def test_the_page_opens_offline_on_a_phone_with_its_charts_drawn_and_users_text_as_text(built, browser):
     seen = browser.open(index(built))
     assert (seen.errors, seen.outside, len(seen.charts), seen.scrolls_sideways) == ([], [], 8, False)
@@ -188,6 +189,7 @@ def test_a_day_on_which_nothing_could_be_scored_has_no_risk_and_is_not_fine(box)
     assert "No case was accepted, so there is no risk to measure." in text(index(box))
 
 
+@pytest.mark.slow
 def test_a_hundred_classes_and_five_hundred_devices_make_a_short_page(box, browser):
     box.configure(classes=[f"class {number}" for number in range(100)]).adopt()
     names = [(f"class {number % 100}", f"{'terminal-' * 8}{number % 500:03}") for number in range(3000)]

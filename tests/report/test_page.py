@@ -30,6 +30,7 @@ def _example_templates(monkeypatch):
     monkeypatch.setattr(environment, "loader", ChoiceLoader([environment.loader, DictLoader(PAGES)]))
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_in_the_page_and_its_charts_and_fits_a_phone(browser, tmp_path):
     traces = [charts.bars(ODD, ["007", ODD], [1, 2]), charts.line("other", ["007", ODD], [2, 1], style=1)]
     figure = charts.figure(traces, charts.axis(type="category"), charts.share_axis(ODD), [charts.rule(ODD, y=1)])

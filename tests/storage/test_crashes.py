@@ -31,6 +31,7 @@ def test_the_night_under_test_changes_the_tables_that_a_crash_could_mix(night):
     assert changed >= {"cases", "batches", "quarantine", "daily_coverage", "unmatched_labels", "restatements"}
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_any_commit_point_leaves_the_old_warehouse_or_the_new(night, tmp_path):
     points = []
     for number in count(1):
@@ -89,6 +90,7 @@ def test_a_killed_retraction_is_whole_or_absent_and_can_be_repeated(night, tmp_p
     assert leftovers(box.root) == []
 
 
+@pytest.mark.slow
 def test_of_two_runs_at_once_one_works_and_the_other_says_so_and_waits(night, tmp_path):
     box = night.copy(tmp_path / "project")
     first = Command(box.root, "run", *night.AS_OF, fate=partial(at_commit, 1, ".parquet", sent=signal.SIGSTOP))
@@ -133,6 +135,7 @@ def assert_fails_plainly(box, night, fate, *words):
     assert box.lasting() == night.before
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_loses_nothing(night, tmp_path):
     box = night.copy(tmp_path / "project")
     assert_fails_plainly(box, night, partial(disk_full_at, 2_000), "lake/decisions", "Free some space")
@@ -141,6 +144,7 @@ def test_a_full_disk_is_named_and_loses_nothing(night, tmp_path):
     assert_recovers(box, night, ["run_failed"])
 
 
+@pytest.mark.slow
 def test_a_read_only_folder_is_named_and_loses_nothing(night, tmp_path):
     box = night.copy(tmp_path / "project")
     for name in (".reviewdesk", "lake/decisions", "lake/ledgers/batches", ".reviewdesk/versions", "."):

@@ -1,9 +1,11 @@
 import io
 
+import pytest
 from PIL import Image
 from review_desk import NO_SECOND_REVIEWS, Desk, loaded, referral
 
 
+@pytest.mark.slow
 def test_the_review_page_shows_a_photo_from_s3_and_its_answers_reach_a_lake_there(box, server, bucket):
     Image.new("L", (30, 20)).save(photo := io.BytesIO(), "TIFF")
     server.put(f"{bucket}/photos/a.tif", photo.getvalue())

@@ -60,6 +60,7 @@ def receipts(images):
     return "case_id,received_at,image\n" + "".join(f"{name},2026-03-02 10:00,{path}\n" for name, path in images.items())
 
 
+@pytest.mark.slow
 def test_a_night_on_s3_survives_an_outage_and_another_machine_carries_on(
     server, bucket, machine, tmp_path, monkeypatch
 ):
@@ -196,6 +197,7 @@ def test_labelled_images_on_s3_are_frozen_by_their_content(server, bucket, machi
     }
 
 
+@pytest.mark.slow
 def test_a_release_goes_from_labelled_images_to_dask_and_back_with_everything_on_s3(server, bucket, machine, tmp_path):
     """Each command is run from a new project folder, so it has only what the ones before have stored."""
     port, folders = free_port(), count()
@@ -229,6 +231,7 @@ def test_a_release_goes_from_labelled_images_to_dask_and_back_with_everything_on
     assert anywhere().json("release", "rollback")["release"] == adopted
 
 
+@pytest.mark.slow
 def test_analysts_see_a_new_release_and_a_failed_run_but_never_older_tables(server, bucket, machine, monkeypatch):
     def published(query):
         (path := box.root / "published.duckdb").write_bytes(server.get(f"{bucket}/analysts/warehouse.duckdb"))
@@ -286,6 +289,7 @@ def test_writers_on_several_machines_take_turns(machine, monkeypatch):
     assert Lake(Project(roots[0]).lake).records("counter") == [{"count": number} for number in range(1, 13)]
 
 
+@pytest.mark.slow
 def test_a_dead_machine_s_lease_expires_and_a_live_one_s_does_not(server, bucket, machine, monkeypatch, caplog):
     monkeypatch.setattr(lease, "EXPIRY_SECONDS", 4)
     monkeypatch.setattr(lease, "MAX_POLL_SECONDS", 0.5)

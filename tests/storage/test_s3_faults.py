@@ -67,6 +67,7 @@ def test_a_night_succeeds_when_every_request_fails_before_and_then_after_taking_
         ("DELETE", "", False),
     ],
 )
+@pytest.mark.slow
 def test_a_failed_request_leaves_the_lake_whole_and_the_next_run_ends_as_a_clean_one(night, method, prefix, is_outage):
     failures = [each for each in night.failures() if (each.request.method, each.is_outage) == (method, is_outage)]
     night.survive(random.Random(0).choice([each for each in failures if each.request.key.startswith(prefix)]))
