@@ -3,12 +3,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint docs bench install
+.PHONY: demo test test-all lint docs bench install
 
 demo: $(READY)
 	$(BIN)/reviewdesk demo demo
 
 test: $(READY)
+	$(BIN)/pytest -n auto --dist worksteal -m "not slow"
+
+test-all: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: $(READY)

@@ -73,7 +73,7 @@ def send_images(project: Project, night: date, cases: Sequence[GeneratedCase]) -
     (project.root / FOLDER / "demo-broken.jpg").write_bytes(whole[: len(whole) // 2])
     for place, name in zip(rng.sample(range(len(rows)), 2), ("lost", "broken"), strict=True):
         rows[place] = {**rows[place], "image": f"../../{FOLDER}/demo-{name}.jpg"}
-    for fault in ({"case_id": ""}, {"case_id": "demo-undated", "received_at": "n/a"}, {"device": "unknown"}):
+    for fault in ({"case_id": ""}, {"case_id": "demo-undated", "received_at": "n/a"}, {"device": "fax"}):
         rows.append({**rng.choice(rows[: len(cases)]), **fault})
     deliver(project, "receipts", night, rows)
 

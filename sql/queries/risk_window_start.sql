@@ -1,10 +1,11 @@
 -- The first day of the verdict's risk window, which ends on `$last`: 14 days, or as many more as hold `$enough` audits.
 -- It is chosen by their number alone, since trying windows until one passes would pass too often.
--- It starts no earlier than `$earliest`, nor than the last 14 days of an incident of risk.
+-- It starts no earlier than `$earliest`, nor than the last 14 days of an incident of risk, or of an open one of errors.
 with limits as (
     select greatest($earliest, max(least(resolved_on, $last)) - 13) as earliest
     from alerts
-    where kind = 'risk_above_target' and opened_on <= $last
+    where opened_on <= $last
+        and (kind = 'risk_above_target' or kind = 'confident_errors' and coalesce(resolved_on > $last, true))
 ),
 
 sizes as (

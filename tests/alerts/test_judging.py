@@ -331,6 +331,7 @@ def test_the_limits_are_where_one_day_begins_to_raise_an_alert():
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_wild_traffic_gives_rows_that_pass_their_checks_and_is_judged_without_its_future():
     """Else an alert could stop publishing."""
     for seed in range(40):

@@ -26,6 +26,7 @@ BASE = bench.Fleet()
         (replace(BASE, carry=0.7), 0.015),
     ],
 )
+@pytest.mark.slow
 def test_unchanging_traffic_seldom_has_an_incident_open(fleet, allowed):
     drift, any_kind = bench.false_nights(fleet, 100, seed=11)
     assert drift <= allowed
@@ -44,6 +45,7 @@ def test_unchanging_traffic_seldom_has_an_incident_open(fleet, allowed):
         ("slide", 7, 0.8),
     ],
 )
+@pytest.mark.slow
 def test_a_change_is_found_in_time_and_as_one_incident(change, nights, share):
     by_night, single = bench.found(BASE, change, 210, seed=12)
     assert by_night[nights - 1] >= share

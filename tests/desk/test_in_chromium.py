@@ -86,6 +86,7 @@ def test_a_shift_by_keyboard_alone_survives_a_killed_server(box, browser, port):
     assert labels(box) == {"a": "blurred", "b": "cut_off", "d": "readable", "e": None}
 
 
+@pytest.mark.slow
 def test_many_classes_are_typed_or_tapped_and_users_text_stays_text(box, browser, port):
     classes = ["readable", "Café au lait", "café", MARKUP, *(f"class {n}" for n in range(200))]
     box.write("reviews/a.csv", [review(MARKUP, MARKUP, f"{MARKUP}{n}", hours_ago(0)) for n in range(2)])

@@ -33,6 +33,7 @@ def test_an_as_of_before_the_last_runs_sends_nothing(box, hook, run_at):
 
 
 @pytest.mark.parametrize(("years", "told"), [(1, ["stale_input opened", "stale_input resolved"]), (-1, [])])
+@pytest.mark.slow
 def test_after_one_run_with_a_wrong_clock_the_next_is_as_if_it_had_been_right(box, hook, run_at, years, told):
     box.configure(audit="rate = 1").adopt()
     for day in (2, 3, 4):

@@ -74,6 +74,7 @@ def watch(client, blind=None, dying=None, fault="missing_image"):
     return lambda: dict(client.run(lambda dask_worker: (dask_worker.name, dask_worker.read)).values())
 
 
+@pytest.mark.slow
 def test_two_workers_make_the_decisions_of_one_machine(box, model, client, tmp_path):
     read, local = watch(client), Sandbox(tmp_path / "local")
     local.adopt(0.9, "--model", model)

@@ -37,7 +37,10 @@ class Server:
         login = tuple(self.env["PREFECT_API_AUTH_STRING"].split(":"))
         with httpx.Client(base_url=self.api, auth=login, trust_env=False, timeout=60) as client:
             token = client.get("/csrf-token", params={"client": "tests"}).json()["token"]
-            answer = client.post(path, json=body, headers={"Prefect-Csrf-Client": "tests", "Prefect-Csrf-Token": token})
+            headers = {"Prefect-Csrf-Client": "tests", "Prefect-Csrf-Token": token}
+            for _ in range(5):  # the server answers 503 while its SQLite file is locked, as its own client expects
+                if (answer := client.post(path, json=body, headers=headers)).status_code != 503:
+                    break
         return answer.raise_for_status().json() if answer.content else None
 
     def python(self, *words, exits=0, **env):
@@ -93,6 +96,7 @@ def server(tmp_path_factory):
     assert guard.attempts == set()
 
 
+@pytest.mark.slow
 def test_a_tick_of_the_schedule_fires_a_run_that_shows_its_steps_logs_and_summary(server):
     run, *_ = eventually(lambda: [run for run in server.runs(server.box) if run["state_type"] == "COMPLETED"])
     assert run["auto_scheduled"]
@@ -104,6 +108,7 @@ def test_a_tick_of_the_schedule_fires_a_run_that_shows_its_steps_logs_and_summar
     assert server.summary(run)["status"] == "published"
 
 
+@pytest.mark.slow
 def test_the_server_listens_on_loopback_alone_and_refuses_other_users_and_other_sites_pages(server):
     listening = [found.laddr.ip for found in server.process.net_connections() if found.status == "LISTEN"]
     assert set(listening) == {"127.0.0.1"}
@@ -115,12 +120,14 @@ def test_the_server_listens_on_loopback_alone_and_refuses_other_users_and_other_
         assert "access-control-allow-origin" not in page.get(f"{server.api}/csrf-token?client=page").headers
 
 
+@pytest.mark.slow
 def test_a_second_schedule_and_a_port_in_use_are_explained(server, box):
     assert "is running for" in server.box.command("schedule", "--port", 0, exits=2).stderr
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port" in box.command("schedule", "--port", taken.getsockname()[1], exits=2).stderr
 
 
+@pytest.mark.slow
 def test_workers_run_the_three_deployments(box, server, tmp_path):
     from prefect.workers.process import ProcessWorker
 
@@ -166,6 +173,7 @@ def test_workers_run_the_three_deployments(box, server, tmp_path):
     assert server.summary(explain)["protocol"]["baselines"] == ["paper", "white"]
 
 
+@pytest.mark.slow
 def test_the_command_line_is_tracked_with_a_task_for_each_part_that_dask_scores(box, server, tmp_path):
     address = f"tcp://127.0.0.1:{(port := free_port())}"
     with dask_scheduler(port), dask_worker(address, tmp_path, env=server.env):
@@ -177,6 +185,7 @@ def test_the_command_line_is_tracked_with_a_task_for_each_part_that_dask_scores(
         eventually(lambda: sum(name.startswith("score images") for name in server.steps(run)) == 3)
 
 
+@pytest.mark.slow
 def test_a_failed_run_shows_its_message_without_a_traceback_and_is_not_run_again(box, server):
     folder = box.root / "releases" / box.adopt()
     box.write("scores/a.csv", [case(1)])
@@ -207,6 +216,7 @@ main(["run", "--json", "--project", sys.argv[1]])
 """
 
 
+@pytest.mark.slow
 def test_an_api_that_fails_during_the_night_costs_only_the_tracking(box, server):
     code = INTERRUPTED.format("httpx.Client.send = refuse")
     done = server.python("-c", code, box.root, PREFECT_CLIENT_MAX_RETRIES="0")
@@ -214,6 +224,7 @@ def test_an_api_that_fails_during_the_night_costs_only_the_tracking(box, server)
     assert "this run is not tracked" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_run_that_prefect_cancels_is_recorded_reported_and_notified_as_cancelled(box, server, hook):
     code = INTERRUPTED.format("os.kill(os.getpid(), signal.SIGTERM)")  # which is how Prefect cancels
     server.python("-c", code, box.root, exits=-signal.SIGTERM, REVIEWDESK_ALERTS__NOTIFY=hook.url)

@@ -1,6 +1,7 @@
 import hashlib
 import os
 
+import pytest
 from sandbox import Sandbox, case, outcome, review
 
 COUNTS = "select file[7:], status, rows_read, stored, duplicates, quarantined from batches order by stored_at, file"
@@ -100,6 +101,7 @@ def test_a_file_is_refused_when_more_than_half_and_at_least_twenty_rows_fail(box
     assert box.value("select count(*) from cases") == 30
 
 
+@pytest.mark.slow
 def test_a_corrected_batch_replaces_a_retracted_one_in_either_order(tmp_path):
     wrong = [case(n, "2026-02-27 10:00", 0.6) for n in range(100)]
     corrected = [case(n, confidence=0.95 if n % 3 else 0.5) for n in range(60)]

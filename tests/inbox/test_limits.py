@@ -108,6 +108,7 @@ def refusals(tmp_path_factory):
         ("pixels.png side.png bytes.png", "unreadable_image"),
     ],
 )
+@pytest.mark.slow
 def test_a_file_past_a_limit_is_refused_under_a_cap_on_memory_and_time(refusals, names, message):
     for name in names.split():
         assert message in refusals[name]

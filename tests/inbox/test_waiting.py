@@ -139,6 +139,7 @@ def test_a_waiting_row_passes_to_the_next_batch_when_its_own_is_retracted(box, r
     assert box.rows("select line, raw from quarantine") == [(3, "2,2026-03-10 10:00,readable,0.95")]
 
 
+@pytest.mark.slow
 def test_a_run_killed_between_two_commits_of_waiting_rows_stores_each_of_them_once(box, run_at):
     box.adopt()
     box.write("scores/a.csv", [case(1), case(2, "2026-03-10 10:00")])

@@ -94,6 +94,7 @@ def test_the_same_model_is_replayed_from_its_logits_and_another_from_a_bounded_s
         for n in range(cases)
     ]
     box.write("receipts/a.csv", rows)
+    monkeypatch.setenv("REVIEWDESK_SCORING__WAIT_HOURS", "0")
     box.run("--as-of", "2026-03-03")
 
     same = box.json("release", "replay", result["release"])
@@ -126,6 +127,7 @@ def test_a_sample_smaller_than_the_fleet_still_replays_another_model(box):
     assert (result["basis"], result["class_changed"]) == ({"stored": 0, "scored_again": 100, "estimated": 50}, 150)
 
 
+@pytest.mark.slow
 def test_a_release_built_on_real_receipts_reloads_in_a_clean_process_with_the_same_decisions(box, shared):
     """The labels are generated: every image is called readable."""
     with (shared / "data/receipts/index.csv").open() as file:

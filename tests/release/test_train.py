@@ -37,6 +37,7 @@ def accuracy(box, cases):
     return np.mean(np.array(decided["predicted_class"].to_pylist()) == [case["label"] for case in cases])
 
 
+@pytest.mark.slow
 def test_it_learns_the_three_defects_of_receipts_that_it_has_not_seen(box):
     box.command("split", write_labelled(box.root, made_up(700), 700), "--shares", "5,0,0,2")
     box.command("train", "--steps", 500)

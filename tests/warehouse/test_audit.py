@@ -96,6 +96,7 @@ def test_the_users_own_audit_is_weighted_and_complaints_are_left_out(box):
     assert box.rows("select reason from quarantine") == [("invalid_audit_probability",)] * 2
 
 
+@pytest.mark.slow
 def test_the_estimate_and_its_interval_hold_a_known_truth(tmp_path):
     """The hardest world of benchmarks/audit.py, with fewer windows."""
     bench, windows = run_path(str(Path(__file__).parents[2] / "benchmarks/audit.py")), 100

@@ -4,9 +4,9 @@ import tempfile
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from pathlib import Path
+from random import Random
 
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
+import pytest
 from sandbox import WEEKDAY_SHIFT, Sandbox, case, outcome, review
 
 START = datetime.fromisoformat("2026-03-02 00:00")
@@ -146,11 +146,9 @@ def groups(cases):
         yield day, device, len(group), len(labels), labelled, errors, whole if labels else None, pending
 
 
-@settings(
-    derandomize=True, deadline=None, max_examples=4, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
-)
-@given(st.randoms(use_true_random=True))
-def test_any_sequence_of_nights_gives_the_tables_of_the_rules_and_of_a_rebuild(random):
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+def test_any_sequence_of_nights_gives_the_tables_of_the_rules_and_of_a_rebuild(seed):
+    random = Random(seed)
     with tempfile.TemporaryDirectory() as folder:
         box, rules = Sandbox(Path(folder)).configure(SETTINGS, audit="rate = 0.4"), Rules()
         for night, files in enumerate(random_nights(random)):

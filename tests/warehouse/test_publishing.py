@@ -26,12 +26,26 @@ def loaded(box):
     ("table", "good", "broken", "tool"),
     [
         ("daily_coverage", "accepted / nullif(cases, 0) as", "100 * accepted / nullif(cases, 0) as", "pandera"),
-        ("daily_devices", "count(*) as cases", "count(*)::double as cases", "pandera"),
-        ("daily_devices", "    device,", "    device as renamed,", "pandera"),
-        ("cases", "    device,", "    null::varchar as device,", "pandera"),
+        pytest.param(
+            "daily_devices", "count(*) as cases", "count(*)::double as cases", "pandera", marks=pytest.mark.slow
+        ),
+        pytest.param("daily_devices", "    device,", "    device as renamed,", "pandera", marks=pytest.mark.slow),
+        pytest.param("cases", "    device,", "    null::varchar as device,", "pandera", marks=pytest.mark.slow),
         ("daily_coverage", "left join daily_devices", "join daily_devices", "great_expectations"),
-        ("selective_risk", "from estimates", "from estimates where false", "great_expectations"),
-        ("hourly_queue", "quarter_hour < ends_at", "quarter_hour + interval 9 day < ends_at", "great_expectations"),
+        pytest.param(
+            "selective_risk",
+            "from estimates",
+            "from estimates where false",
+            "great_expectations",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            "hourly_queue",
+            "quarter_hour < ends_at",
+            "quarter_hour + interval 9 day < ends_at",
+            "great_expectations",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_broken_query_is_stopped_and_the_last_good_warehouse_stays(loaded, monkeypatch, table, good, broken, tool):

@@ -84,6 +84,7 @@ def test_identical_captures_of_a_receipt_are_one_piece_of_evidence(box):
     assert box.value("select min(low) from monitors where monitor = 'risk'") == pytest.approx(box.risk("risk_low")[0])
 
 
+@pytest.mark.slow
 def test_the_interval_holds_at_every_stage_with_real_peoples_answers(tmp_path, shared, monkeypatch):
     monkeypatch.syspath_prepend(benchmarks := Path(__file__).parents[2] / "benchmarks")
     bench = run_path(str(benchmarks / "reviewers.py"))

@@ -112,6 +112,7 @@ def test_a_label_that_comes_before_its_case_waits_for_it(box):
     ("name", "accepted", "errors"),
     [("cifar10_vgg16", 9291, 312), ("cifar10_wideresnet16_4", 8973, 397), ("imdb_binary", 19907, 964)],
 )
+@pytest.mark.slow
 def test_real_model_outputs_on_real_arrival_times_give_the_known_counts(box, shared, name, accepted, errors):
     scores = pq.read_table(shared / f"data/scores/{name}.parquet")
     times = pq.read_table(shared / "data/arrivals/invoices.parquet")["arrived_at"][: len(scores)]
