@@ -121,6 +121,7 @@ def test_the_test_message_says_which_destination_failed_and_shows_no_secret(box,
     assert "nowhere to send" in box.command("alerts", "test", exits=2).stderr
 
 
+@pytest.mark.slow
 def test_a_run_survives_a_failed_delivery_and_the_same_night_twice_sends_one_message(box, hook, caplog):
     box.adopt()
     box.write("scores/log.csv", [case("1")])
@@ -158,6 +159,7 @@ def test_a_run_that_cannot_even_be_recorded_notifies(box, hook):
     assert "lake.json" in hook.messages[0]["message"]
 
 
+@pytest.mark.slow
 def test_a_run_that_cannot_reach_its_lake_on_s3_notifies(box, hook):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

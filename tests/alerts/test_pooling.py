@@ -19,6 +19,7 @@ def with_serial_numbers(rows, of=("phone", "scanner", "kiosk")):
 
 
 @pytest.mark.parametrize(("cases", "devices_a_day"), [(600, 600), (1500, 1)])
+@pytest.mark.slow
 def test_with_serial_numbers_the_overall_monitors_work_and_one_line_says_what_to_do(box, cases, devices_a_day):
     fall = {"phone": (0.6, 0.6), "scanner": (0.3, 0.6)}
     box.adopt()
@@ -64,6 +65,7 @@ def test_the_pool_can_have_an_incident_and_a_large_device_beside_it_is_still_jud
     assert box.value(f"select count(*) from ({query})") == box.value(f"select count(*) {referred}") > 0
 
 
+@pytest.mark.slow
 def test_devices_that_leave_the_pool_raise_nothing_and_change_no_earlier_day(box):
     """150 kiosks grow from 2 cases a day to 20. The phones, which have serial numbers, have a lower coverage."""
 

@@ -82,6 +82,7 @@ def test_a_clock_that_was_reset_for_weeks_is_stray_too(project, tmp_path):
     assert figures(box, far) == figures(project, far)
 
 
+@pytest.mark.slow
 def test_a_stray_review_outcome_or_roster_row_changes_no_other_day(box):
     def shift(on):
         return {"starts_at": f"{on} 09:00", "ends_at": f"{on} 17:00", "reviewers": 1}

@@ -73,6 +73,7 @@ def test_labels_that_come_later_change_no_earlier_judgement(project):
     assert {"risk", "errors", "complaints"} < {row[1] for row in before}
 
 
+@pytest.mark.slow
 def test_accepting_resolves_an_incident_for_good_and_a_rebuild_agrees(project):
     box, *_ = project
     ids = dict(box.rows("select kind, alert_id from alerts"))
@@ -97,6 +98,7 @@ def test_accepting_resolves_an_incident_for_good_and_a_rebuild_agrees(project):
     assert box.tables() == nightly
 
 
+@pytest.mark.slow
 def test_a_desk_that_cannot_keep_up_is_one_incident_until_it_has_caught_up(box):
     """The desk serves 480 a weekday. Of Tuesday's 2,000, 560 are left on Friday morning, and none on Monday night."""
     settings = f"[alerts]\nholidays = [{day(3)}]\n{WEEKDAY_SHIFT}"

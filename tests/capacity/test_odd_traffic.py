@@ -23,6 +23,7 @@ def figures(box, release):
     return box.json("staff"), box.json("release", "replay", release), built["traffic"], built["selection"]
 
 
+@pytest.mark.slow
 def test_a_case_from_1999_or_from_tomorrow_changes_no_figure(box):
     release = labelled(box, sound()).adopt(0.9)
     box.write("scores/a.csv", traffic(lambda day, n: "phone"))

@@ -108,6 +108,7 @@ def test_the_simulated_queue_is_that_of_hourly_queue(box):
     assert np.roll(queue.backlog, -48).tolist() == [backlog for (backlog,) in planned]
 
 
+@pytest.mark.slow
 def test_timed_reviews_set_the_rate_and_one_holiday_leaves_the_usual_week(tmp_path):
     box = configured(Sandbox(tmp_path))
     box.write("scores/a.csv", [case(n, decision="review") for n in range(120)])

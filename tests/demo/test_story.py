@@ -15,6 +15,7 @@ from reviewdesk.demo.reviewers import roster
     [(date(2026, 3, 2), False), (date(2026, 3, 6), True)],
     ids=["monday", "friday, with a stray"],
 )
+@pytest.mark.slow
 def test_the_alerts_find_the_three_parts_of_the_story_and_nothing_else(tmp_path, today, has_stray):
     project, size = owned_files.start(tmp_path), example_project.Size()
     settings = (tmp_path / "reviewdesk.toml").read_text()

@@ -86,6 +86,7 @@ def test_a_case_that_the_lead_cannot_judge_either_leaves_the_queue(desk):
     assert queued(desk.box) == {}
 
 
+@pytest.mark.slow
 def test_a_partly_filled_adjudication_sheet_goes_back_as_it_is(box):
     names = ["=1+1", "too dark", *map(str, range(30))]
     box.write("reviews/a.csv", [review(name, "blurred", finished_at=hours_ago(1)) for name in names])

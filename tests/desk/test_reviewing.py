@@ -109,6 +109,7 @@ def test_undo_withdraws_an_answer_and_after_a_run_replaces_it(desk):
     assert desk.box.row("select reviewers, true_class from cases where case_id = 'urgent'") == (1, "readable")
 
 
+@pytest.mark.slow
 def test_a_run_or_a_restart_in_mid_shift_loses_nothing_and_offers_nothing_again(stocked):
     with Desk(stocked) as desk:
         kim = desk.reviewer("kim")
@@ -175,6 +176,7 @@ def test_the_prediction_shows_only_in_the_anchoring_experiment_and_is_recorded(b
     assert {name for (name,) in box.rows("select case_id from cases where reviews[1].prediction_shown")} == drawn
 
 
+@pytest.mark.slow
 def test_odd_names_and_the_settings_for_other_review_tools_do_not_change_an_answer(box):
     ids = ["=1+1", "'=quoted", "007", "7.0", "NA", 'a "b",\nc', "reçu"]
     settings = '[inputs.reviews]\ncolumns = { label = "reviewer", reviewer = "who" }\ntimezone = "Asia/Tokyo"\n'

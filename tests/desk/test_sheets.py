@@ -7,6 +7,7 @@ from review_desk import hours_ago, loaded, referral
 from sandbox import review
 
 
+@pytest.mark.slow
 def test_shares_do_not_overlap_and_a_second_review_is_on_someone_elses(box):
     loaded(box, [referral(n) for n in range(300)], "[desk]\nsecond_review_rate = 1")
 

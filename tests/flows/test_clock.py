@@ -19,6 +19,7 @@ def test_an_as_of_past_tomorrow_is_refused_and_stores_nothing(box, run_at):
     assert run_at(box, 3, "--as-of", "2026-03-04")["batches_stored"] == 1
 
 
+@pytest.mark.slow
 def test_an_as_of_before_the_last_runs_sends_nothing(box, hook, run_at):
     box.adopt()
     send(box, 2)

@@ -78,6 +78,7 @@ def test_any_rows_read_the_same_in_every_format(read):
 
 
 @pytest.mark.parametrize("end", WRITERS)
+@pytest.mark.slow
 def test_a_damaged_file_is_read_or_refused(read, end):
     content = WRITERS[end](any_rows(1, 12))
     for seed in range(12):

@@ -11,6 +11,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "runs" not in path.parts}
 
 
+@pytest.mark.slow
 def test_the_same_night_run_twice_changes_nothing(box):
     box.adopt()
     path = box.write("scores/a.csv", [case(1), case(2, confidence=0.5)])
@@ -52,6 +53,7 @@ def test_every_row_is_stored_a_duplicate_or_quarantined(box):
     assert box.row("select device, confidence from cases where case_id = '2'") == ("fax", 0.95)
 
 
+@pytest.mark.slow
 def test_a_log_exported_again_adds_its_new_rows_and_labels(box):
     box.adopt()
     path = box.write("scores/log.csv", [case(1, label=""), case(2, label="readable")])
@@ -69,6 +71,7 @@ def test_a_log_exported_again_adds_its_new_rows_and_labels(box):
     ]
 
 
+@pytest.mark.slow
 def test_a_refused_file_stops_no_other_and_is_tried_again(box):
     box.adopt()
     box.write("scores/a.csv", [case(1, "03/04/2026")])

@@ -28,6 +28,7 @@ IGNORED = {
 }
 
 
+@pytest.mark.slow
 def test_every_file_is_stored_refused_or_counted_with_the_reason_to_ignore_it(box):
     box.adopt()
     for name in (name for names in IGNORED.values() for name in names):
@@ -97,6 +98,7 @@ def test_one_export_in_two_inputs_is_two_batches(box):
     assert len({file.batch for file in new_files(Project(box.root)).files}) == 2
 
 
+@pytest.mark.slow
 def test_a_roster_that_changes_back_counts_as_its_latest_content(box):
     box.adopt()
     box.write("scores/a.csv", [case(1)])

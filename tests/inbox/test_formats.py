@@ -188,6 +188,7 @@ def test_a_bad_row_keeps_its_line_and_its_text(read):
 
 @settings(derandomize=True, deadline=None, max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.lists(st.text('a,"\n ', max_size=4).map("x{}".format), min_size=4, max_size=6), max_size=30))
+@pytest.mark.slow
 def test_every_row_of_any_csv_is_found_on_its_line(read, monkeypatch, rows):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 128)
     text, expected = HEADER, []

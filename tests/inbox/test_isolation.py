@@ -108,6 +108,7 @@ def test_a_parquet_date_past_the_last_timestamp_is_a_bad_row(box):
     assert [(batch["stored"], batch["quarantined"]) for batch in box.run()["batches"]] == [(1, 1)]
 
 
+@pytest.mark.slow
 def test_a_tiny_audit_probability_is_quarantined_even_if_the_lake_already_holds_it(box, monkeypatch):
     box.adopt()
     box.write("scores/a.csv", [case(1), case(2), case(3)])
@@ -151,6 +152,7 @@ def test_a_folder_or_link_that_cannot_be_followed_is_refused_alone(box, monkeypa
 
 
 @pytest.mark.parametrize("error", [KeyError("secret"), duckdb.FatalException('in "secret"')])
+@pytest.mark.slow
 def test_an_unexpected_exception_refuses_only_its_file(box, monkeypatch, error):
     box.adopt()
     for name in "abc":
@@ -168,6 +170,7 @@ def test_an_unexpected_exception_refuses_only_its_file(box, monkeypatch, error):
     assert box.rows(STATUSES) == [("scores/a.csv", "stored"), ("scores/b.csv", "refused"), ("scores/c.csv", "stored")]
 
 
+@pytest.mark.slow
 def test_a_clock_that_is_a_year_fast_for_one_run_loses_no_audit_and_no_later_decision(box, monkeypatch):
     class Fast(datetime):
         @classmethod

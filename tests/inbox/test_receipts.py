@@ -16,6 +16,7 @@ def receipts(box, names):
     return folder
 
 
+@pytest.mark.slow
 def test_photos_are_scored_and_what_cannot_be_scored_goes_to_the_desk_at_the_next_run(box, model):
     box.adopt(0.9, "--model", model)
     photos = receipts(box, ["black", "cut", "gone", "grey", "white"])
@@ -38,6 +39,7 @@ def test_photos_are_scored_and_what_cannot_be_scored_goes_to_the_desk_at_the_nex
     assert box.run()["batches"][0]["duplicates"] == 1
 
 
+@pytest.mark.slow
 def test_a_missing_mount_refuses_the_night_and_does_not_send_it_to_the_desk(box, model):
     photos = receipts(box, range(21))
     box.adopt()

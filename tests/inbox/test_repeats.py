@@ -38,6 +38,7 @@ def grown(tmp_path_factory):
     return box
 
 
+@pytest.mark.slow
 def test_a_growing_log_stores_and_rebuilds_only_its_new_rows(grown):
     assert grown.rows(COUNTS) == [(11, 10, 0, 1), (21, 10, 10, 1), (31, 10, 20, 1)]
     assert grown.rows("select distinct line, raw from quarantine") == [(7, "3,2026-03-02 10:00,readable,0.1")]
@@ -74,6 +75,7 @@ def test_retracting_any_version_of_a_growing_log_gives_the_tables_without_it(gro
         assert box.run(*AS_OF)["days_rebuilt"] == 1
 
 
+@pytest.mark.slow
 def test_a_repeat_fills_what_was_empty_and_changes_no_decision(box):
     box.configure('slices = ["country"]').adopt(0.9, "--revision", "7")
     box.write("scores/a.csv", [case(n, country="") for n in range(3)])
@@ -143,6 +145,7 @@ def test_growing_logs_repeat_their_old_rows_after_a_change_of_timezone(box):
     assert box.row(hour) == (15, 1)
 
 
+@pytest.mark.slow
 def test_the_exports_of_the_sample_are_duplicates_and_give_their_labels(shared, tmp_path):
     box = Sandbox(tmp_path)
     shutil.copytree(shared / "samples/exported_again", tmp_path, dirs_exist_ok=True)

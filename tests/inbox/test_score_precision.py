@@ -86,6 +86,7 @@ def test_a_zero_is_under_the_rounding_of_its_file(read, other, zero):
     assert logits == pytest.approx([0, math.log(zero), math.log(zero)])
 
 
+@pytest.mark.slow
 def test_a_release_of_format_1_reads_zeros_and_floats_as_it_did_when_its_threshold_was_chosen(box):
     project = Project(box.root)
     for name, policy, scores in (

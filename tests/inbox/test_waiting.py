@@ -66,6 +66,7 @@ def test_an_image_that_is_late_or_half_written_is_scored_by_the_next_run(box, mo
     assert box.rows(REASONS) == [("old", "confident")]  # a retracted fallback is not inherited
 
 
+@pytest.mark.slow
 def test_an_image_gets_wait_hours_from_first_sight_however_often_it_is_listed(box, model, run_at):
     box.configure("[scoring]\nwait_hours = 30").adopt(0.9, "--model", model)
     listed(box, ["gone"])
@@ -90,6 +91,7 @@ def test_a_list_in_another_folder_repeats_its_cases_and_needs_no_images(box, mod
     assert box.rows(COUNTS) == [(4, 4, 0, 0, 0), (4, 0, 4, 0, 0)]
 
 
+@pytest.mark.slow
 def test_a_missing_mount_goes_on_waiting_and_does_not_refer_the_night(box, model, run_at):
     box.adopt(0.9, "--model", model)
     listed(box, range(20))
@@ -105,6 +107,7 @@ def test_a_missing_mount_goes_on_waiting_and_does_not_refer_the_night(box, model
     assert box.rows("select status from batches") == [("stored",)]
 
 
+@pytest.mark.slow
 def test_rows_wait_for_a_clock_that_is_three_days_slow_and_are_then_stored(box, run_at):
     box.adopt()
     paths = [
@@ -124,6 +127,7 @@ def test_rows_wait_for_a_clock_that_is_three_days_slow_and_are_then_stored(box, 
     assert box.rows("select reason from quarantine") == [("future_time",)]
 
 
+@pytest.mark.slow
 def test_a_waiting_row_passes_to_the_next_batch_when_its_own_is_retracted(box, run_at):
     box.adopt()
     box.write("scores/a.csv", [case(1, "2026-03-10 10:00")])

@@ -58,6 +58,7 @@ def test_a_release_has_the_lowest_certified_cutoff_and_is_tested_on_other_receip
     assert box.json("status")["active_release"] is None
 
 
+@pytest.mark.slow
 def test_the_temperature_comes_from_the_calibration_population_alone_and_nonfinite_logits_are_referred(box):
     rows = block(4, None, wrong=1, populations=["calibration"], **logits(2, 0, -1000))
     for values, cases in (((9, 0, 0), 300), ((0, 0, "nan"), 60), (("inf", 0, 0), 40)):
@@ -176,6 +177,7 @@ def test_the_test_is_a_conflict_only_when_its_lower_bound_is_over_the_target(box
         assert any("3.25% at 100.0% coverage, is over the target" in note for note in build(box)["notes"])
 
 
+@pytest.mark.slow
 def test_risk_is_for_the_device_mix_of_the_lakes_traffic(box):
     rows = block(3800, 0.99) + block(200, 0.99, wrong=8, device="kiosk")
     assert build(labelled(box, rows))["selection"]["risk"] == 0.002
@@ -192,6 +194,7 @@ def test_risk_is_for_the_device_mix_of_the_lakes_traffic(box):
     assert next(iter(found["by_device"])) == "tablet"
 
 
+@pytest.mark.slow
 def test_the_desk_is_judged_on_the_traffics_own_confidences_where_they_are_the_models(box):
     """A day's 900 phone cases are a third as sure as the labelled ones. The fax's 100 are of another revision."""
     labelled(box, sound() + sound(device="fax", model_revision="new"))
@@ -276,6 +279,7 @@ def test_real_outputs_are_certified_below_their_best_possible_coverage(box, shar
     assert result["test"]["risk_low"] < 0.02
 
 
+@pytest.mark.slow
 def test_the_report_draws_its_charts_offline_keeps_names_as_text_and_can_be_written_again(box, browser):
     odd = "<img src=x>"
     rows = block(400, None, device=odd, **logits(9, 0, 0)) + block(50, None, wrong=25, **logits(1, 0, 0))

@@ -30,6 +30,7 @@ def test_log_odds_rank_confidences_that_round_to_one():
     )
 
 
+@pytest.mark.slow
 def test_a_cut_between_saturated_confidences_holds_from_the_build_to_the_run_and_the_replay(box):
     rows = block(30, None, populations=["calibration"], **gap(70)) + block(
         30, None, populations=["calibration"], **gap(45)

@@ -13,6 +13,7 @@ def active(box):
     return box.json("status")["active_release"]
 
 
+@pytest.mark.slow
 def test_a_rollback_and_a_run_decide_as_before_and_each_step_shows_in_releases_at_once(box):
     def night(name):
         box.write(

@@ -42,6 +42,7 @@ def adjudicated(_adjudicated, tmp_path):
     return _adjudicated.copy(tmp_path / "project")
 
 
+@pytest.mark.slow
 def test_a_conflict_queues_the_contradictions_but_not_the_tests_and_says_how_to_answer(adjudicated):
     box, conflict = adjudicated, adjudicated.first["conflict"]
     assert sorted(box.first_queue) == sorted(contradicting(box.rows_split, "calibration", "threshold"))
@@ -101,6 +102,7 @@ def test_retracted_verdicts_are_dropped_and_their_cases_return_to_the_queue(adju
     assert build(box, exits=3)["selection"]["risk"] == 25 / 500
 
 
+@pytest.mark.slow
 def test_only_an_adjudication_of_a_queued_case_is_a_verdict_and_a_rebuild_agrees(box):
     rows = block(100, 0.99, wrong=3)
     early, changed, complained = contradicting(rows, "threshold")
@@ -143,6 +145,7 @@ def test_a_certified_release_on_the_labels_as_they_are_withdraws_the_request(box
     assert (result["rechecks"]["miss_rate"], queue(box)) == (0, [])
 
 
+@pytest.mark.slow
 def test_the_lead_answers_on_the_page_most_confident_first_and_cannot_judge_leaves_the_label(box):
     rows = block(2, 0.9, wrong=1, populations=["threshold"]) + block(2, 0.99, wrong=1)
     last, *first = contradicting(rows, "calibration", "threshold")

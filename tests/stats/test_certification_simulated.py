@@ -36,6 +36,7 @@ def test_the_guarantee_holds_and_coverage_beats_geifman_and_el_yaniv(shared, nam
 
 @pytest.mark.parametrize("rule", [bench.with_pilot, bench.without_pilot])
 @pytest.mark.parametrize("scenario", bench.SCENARIOS)
+@pytest.mark.slow
 def test_the_guarantee_holds_with_repeated_captures_and_another_mix(shared, scenario, rule):
     truth = bench.SCENARIOS[scenario](bench.read_truth(shared, "VGG"))
     coverage, over_target = bench.simulate(truth, 5000, rule, 100)

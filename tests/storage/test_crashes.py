@@ -26,6 +26,7 @@ def assert_recovers(box, night, alerts=()):
     assert leftovers(box.root) == []
 
 
+@pytest.mark.slow
 def test_the_night_under_test_changes_the_tables_that_a_crash_could_mix(night):
     changed = {name for name in night.after if night.after[name] != night.before[name]}
     assert changed >= {"cases", "batches", "quarantine", "daily_coverage", "unmatched_labels", "restatements"}
@@ -49,6 +50,7 @@ def test_a_run_killed_at_any_commit_point_leaves_the_old_warehouse_or_the_new(ni
     assert [folder for folder in folders if folder in commits] == commits
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_process_and_no_lock(night, tmp_path):
     box = night.copy(tmp_path / "project")
     command = [sys.executable, "-m", "reviewdesk", "run", "--project", box.root]

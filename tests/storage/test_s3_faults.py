@@ -88,6 +88,7 @@ def test_a_refused_publish_is_said_and_notified_and_the_next_run_sends_it(night,
 
 
 @pytest.mark.parametrize("prefixes", [("lake/ledgers/deliveries",), ("lake/ledgers/deliveries", "inbox")])
+@pytest.mark.slow
 def test_a_failure_is_notified_even_if_the_record_of_notifications_cannot_be_read(night, proxy, prefixes):
     box = night.reset()
     proxy.fault_for = lambda request: Fault() if request.key.startswith(prefixes) else None

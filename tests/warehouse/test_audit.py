@@ -8,6 +8,7 @@ from scipy.stats import binom, binomtest
 AUDITED = "select case_id from cases where audited order by case_id"
 
 
+@pytest.mark.slow
 def test_the_draw_is_keyed_from_the_lake_stored_with_the_case_and_reaches_the_desk(tmp_path):
     rows = [case(n, device="small" if n < 50 else "large", urgent=True) for n in range(5050)]
     rows += [case("referred", confidence=0.5), *(case(f"old {n}", "2026-02-01 10:00") for n in range(500))]
@@ -36,6 +37,7 @@ def test_the_draw_is_keyed_from_the_lake_stored_with_the_case_and_reaches_the_de
     assert box.rows(AUDITED) == drawn
 
 
+@pytest.mark.slow
 def test_an_audit_is_open_then_disputed_then_settled(box):
     box.configure("[desk]\nsecond_review_rate = 0", audit="rate = 1").adopt()
     box.write("scores/a.csv", [case(n) for n in range(12)])

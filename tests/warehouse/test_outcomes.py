@@ -51,6 +51,7 @@ def exact(hits, cases):
     return [pytest.approx(end, abs=0.01) for end in binomtest(hits, cases).proportion_ci()]
 
 
+@pytest.mark.slow
 def test_the_error_of_the_whole_service_stands_beside_the_risk_with_the_share_unknown(box):
     found = box.row("select risk, judged, errors, service_error, unknown, unchecked from service_error")
     assert found == pytest.approx((0.1, 110, 11, 11 / 110, 10 / 120, 8 / 120))

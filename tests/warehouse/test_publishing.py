@@ -75,6 +75,7 @@ def test_every_table_has_a_contract_a_suite_and_comments(loaded):
 
 
 @pytest.mark.parametrize("read_only", [True, False])
+@pytest.mark.slow
 def test_an_analyst_with_the_warehouse_open_blocks_nothing(loaded, read_only):
     script = f"""if True:
         import duckdb
@@ -108,6 +109,7 @@ def test_any_client_can_read_cases_from_any_folder_and_a_copy_holds_the_other_ta
         assert db.execute("select max(cases) from risk_between('2026-03-02', '2026-03-02')").fetchall() == [(1,)]
 
 
+@pytest.mark.slow
 def test_the_settings_the_lake_and_the_releases_are_a_whole_backup(loaded, tmp_path):
     loaded.run()
     restored = Sandbox(tmp_path / "it's [restored] day=1")
@@ -131,6 +133,7 @@ def test_a_replaced_lake_is_not_mixed_with_the_old_warehouse(loaded):
     assert loaded.value("select sum(accepted) from daily_coverage") == 0
 
 
+@pytest.mark.slow
 def test_a_night_reads_only_the_days_that_it_touches(loaded):
     loaded.write("scores/c.csv", [case(3, "2026-03-01")])
     loaded.run()
@@ -142,6 +145,7 @@ def test_a_night_reads_only_the_days_that_it_touches(loaded):
     assert loaded.value("select sum(model_right) from rejected_outcomes") == 1
 
 
+@pytest.mark.slow
 def test_old_versions_are_removed(loaded):
     for _ in range(4):
         loaded.run("--rebuild")

@@ -1,3 +1,4 @@
+import pytest
 from sandbox import WEEKDAY_SHIFT, case, review
 
 TWENTY_AN_HOUR = "[desk]\ncases_per_reviewer_hour = 10\n"
@@ -58,6 +59,7 @@ def test_shifts_may_be_partial_overnight_and_dated(box):
     assert staffed == [(2, 0, 10), (2, 1, 2.5), *[(3, hour, 20) for hour in range(9, 17)]]
 
 
+@pytest.mark.slow
 def test_the_latest_roster_that_names_a_day_replaces_its_shifts(box):
     box.configure(TWENTY_AN_HOUR + WEEKDAY_SHIFT).adopt()
     box.write("scores/a.csv", [case(1), case(2, "2026-03-06")])

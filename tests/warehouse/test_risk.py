@@ -98,6 +98,7 @@ def test_the_true_class_is_an_adjudication_else_an_outcome_else_the_majority(box
     assert box.row("select * exclude (day, device) from rejected_outcomes") == (6, 5, 1, 0, 5, 3, 2, 1440, 2160, 2, 0)
 
 
+@pytest.mark.slow
 def test_a_label_that_comes_before_its_case_waits_for_it(box):
     box.adopt()
     box.write("reviews/a.csv", [review(1, "blurred")])

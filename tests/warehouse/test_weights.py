@@ -59,6 +59,7 @@ def test_the_risk_monitor_is_risk_between_as_it_stood_on_each_day(tmp_path, seed
         assert box.row(MONITOR.format(judged)) == pytest.approx(figures, abs=1e-7)
 
 
+@pytest.mark.slow
 def test_a_case_in_two_samples_is_weighted_by_its_one_chance_of_being_labelled(box):
     box.configure(audit="rate = 0.2").adopt()
     box.write("scores/a.csv", [case(n) for n in range(500)])
@@ -71,6 +72,7 @@ def test_a_case_in_two_samples_is_weighted_by_its_one_chance_of_being_labelled(b
     assert box.row("select weight, risk from selective_risk") == pytest.approx((labelled / 0.28, 50 / labelled))
 
 
+@pytest.mark.slow
 def test_a_few_right_labels_at_a_tiny_probability_neither_halve_the_risk_nor_end_its_incident(box):
     box.configure(audit="rate = 0.1").adopt()
     box.write("scores/a.csv", [case(n, f"{day(n % 3)} 10:00") for n in range(6000)])
@@ -87,6 +89,7 @@ def test_a_few_right_labels_at_a_tiny_probability_neither_halve_the_risk_nor_end
     assert "risk_above_target" in [alert["kind"] for alert in summary["open_alerts"]]
 
 
+@pytest.mark.slow
 def test_an_own_audit_of_one_day_does_not_hide_the_errors_of_another(box):
     box.configure("[policy]\nmax_risk = 0.035", audit="rate = 0.3").adopt()
     box.write("scores/a.csv", [case(n, f"{day(n // 4000)} 10:00") for n in range(8000)])
@@ -100,6 +103,7 @@ def test_an_own_audit_of_one_day_does_not_hide_the_errors_of_another(box):
     assert "risk_above_target" in [alert["kind"] for alert in summary["open_alerts"]]
 
 
+@pytest.mark.slow
 def test_a_reviewer_cannot_settle_their_own_dispute(box):
     box.configure("[desk]\nsecond_review_rate = 0", audit="rate = 1").adopt()
     box.write("scores/a.csv", [case(1), case(2)])
@@ -114,6 +118,7 @@ def test_a_reviewer_cannot_settle_their_own_dispute(box):
     assert box.risk("disputed, risk") == (0, 0)
 
 
+@pytest.mark.slow
 def test_pending_referrals_count_at_their_age_until_they_expire(box):
     box.adopt()
     box.write("scores/a.csv", [case(n, confidence=0.5) for n in range(145)])

@@ -88,6 +88,7 @@ def filled_xlsx(sheet):
 ANSWER = {"label": "blurred", "finished_at": "2026-03-03 10:00"}
 
 
+@pytest.mark.slow
 def test_a_filled_sheet_goes_back_as_it_is_and_ids_stay_text(box):
     ids = ["=1+1", "'quoted", "-5", "@sum", "007", "1e5", "reçu"]
     box.configure("[desk]\nsecond_review_rate = 0").adopt()
@@ -103,6 +104,7 @@ def test_a_filled_sheet_goes_back_as_it_is_and_ids_stay_text(box):
     assert listed(box) == ["to do"]
 
 
+@pytest.mark.slow
 def test_the_prediction_is_shown_on_a_random_share_of_referrals_and_its_pull_is_measured(box):
     box.configure("[desk]\nshow_prediction_rate = 0.5", audit="rate = 1").adopt()
     box.write("scores/a.csv", [case(n, confidence=0.5) for n in range(400)] + [case(f"audit {n}") for n in range(20)])
