@@ -14,6 +14,11 @@ def number(value: float | None, digits: int = 0) -> str:
     return UNDEFINED if value is None else f"{value:,.{digits}f}"
 
 
+def counted(count: float, noun: str) -> str:
+    """`1 case`, or `1,200 cases`."""
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
 def points(change: float) -> str:
     """A change in a share."""
     return f"{round(100 * change, 1) + 0.0:+.1f} points"
