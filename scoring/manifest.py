@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+import math
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from reviewdesk.errors import ReviewdeskError, UsageError
-from reviewdesk.scoring.policy import FALLBACKS, Policy
+from reviewdesk.scoring.policy import FALLBACKS, SATURATED, Policy
 
 FORMAT_VERSION = 2
 MANIFEST_FILE = "release.json"
@@ -35,6 +36,9 @@ class Manifest:
     classes: list[str]
     threshold: float
     min_log_odds: float | None = None  # set if the threshold lies among confidences that round to 1. New in format 2
+    # Devices' own thresholds. `threshold` is then the strictest of them, for any other device. New in format 2
+    device_thresholds: dict[str, float] = field(default_factory=dict)
+    device_min_log_odds: dict[str, float] = field(default_factory=dict)
     temperature: float = 1.0
     selection_score: bool = False
     always_review: list[str] = field(default_factory=list)
@@ -60,6 +64,19 @@ class Manifest:
             self.selection_score,
             self.min_log_odds,
             self.format_version,
+            self.device_thresholds,
+            self.device_min_log_odds,
+        )
+
+    def with_cutoffs(self, cutoff: float, by_device: dict[str, float], *, has_logits: bool) -> "Manifest":
+        """The manifest with thresholds at these values of `Policy.rank`, which for saturated logits is the log-odds."""
+        highest = SATURATED if has_logits else math.inf
+        return replace(
+            self,
+            threshold=min(cutoff, highest),
+            min_log_odds=cutoff if cutoff > highest else None,
+            device_thresholds={device: min(own, highest) for device, own in by_device.items()},
+            device_min_log_odds={device: own for device, own in by_device.items() if own > highest},
         )
 
     @property

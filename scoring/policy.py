@@ -1,6 +1,7 @@
 """The decision rule. It applies to images and to scored logs alike, and does not import torch."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -60,6 +61,9 @@ class Policy:
     selection_score: bool = False  # confidences come with the cases, on the user's own scale
     min_log_odds: float | None = None  # refines a threshold of `SATURATED`
     format_version: int = 2  # of its release, which says how its scores are read
+    # A device that is not listed has `threshold`, which is then the strictest of them.
+    device_thresholds: Mapping[str, float] = field(default_factory=dict)
+    device_min_log_odds: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def needs_raw_floats(self) -> bool:
@@ -123,20 +127,39 @@ class Policy:
 
     @property
     def cutoff(self) -> float:
-        """The lowest confidence, or log-odds, that is accepted."""
+        """The lowest confidence, or log-odds, that is accepted from a device that has no threshold of its own."""
         return self.threshold if self.min_log_odds is None else self.min_log_odds
 
-    def is_confident(self, logits: NDArray[np.floating]) -> NDArray[np.bool_]:
-        """Whether each row of logits reaches the threshold."""
-        return self._reaches_threshold(self.predict(logits, pa.nulls(len(logits))))
+    @property
+    def device_cutoffs(self) -> dict[str, float]:
+        """The same, for each device that has."""
+        return {**self.device_thresholds, **self.device_min_log_odds}
 
-    def _reaches_threshold(self, predictions: pa.Table) -> NDArray[np.bool_]:
-        score = predictions["confidence"].to_numpy() if self.min_log_odds is None else self.rank(predictions)
-        return score >= self.cutoff
+    def is_confident(self, logits: NDArray[np.floating], device: str | None = None) -> NDArray[np.bool_]:
+        """Whether each row of logits reaches the threshold of `device`."""
+        devices = pa.repeat(pa.scalar(device, pa.string()), len(logits))
+        return self.reaches_threshold(self.predict(logits, pa.nulls(len(logits))), devices)
+
+    def thresholds_reached(self, logits: NDArray[np.floating]) -> NDArray[np.intp]:
+        """How many of the thresholds each row reaches. Rows with equal counts are decided alike on any device."""
+        cutoffs = np.unique([self.cutoff, *self.device_cutoffs.values()])
+        score = self._score(self.predict(logits, pa.nulls(len(logits))))
+        return np.where(np.isnan(score), 0, np.searchsorted(cutoffs, score, side="right"))
+
+    def reaches_threshold(self, predictions: pa.Table, devices: pa.Array | None = None) -> NDArray[np.bool_]:
+        """Whether each case reaches its device's threshold. Without `devices`, every device is unknown."""
+        if devices is None or not (own := self.device_cutoffs):
+            return self._score(predictions) >= self.cutoff
+        place = pc.index_in(devices, pa.array(list(own))).fill_null(len(own)).to_numpy()
+        return self._score(predictions) >= np.array([*own.values(), self.cutoff])[place]
+
+    def _score(self, predictions: pa.Table) -> NDArray[np.float64]:
+        refined = self.min_log_odds is not None  # it is set whenever a device's is, since the default is the strictest
+        return self.rank(predictions) if refined else predictions["confidence"].to_numpy()
 
     def decide(self, predictions: pa.Table, devices: pa.Array | None = None) -> pa.Table:
         """Replace `fallback` by `decision` and `reason`. A confidence equal to the threshold is accepted."""
-        reason = pc.if_else(self._reaches_threshold(predictions), "confident", "low_confidence")
+        reason = pc.if_else(self.reaches_threshold(predictions, devices), "confident", "low_confidence")
         if devices is not None and self.always_review:
             reason = pc.if_else(pc.is_in(devices, pa.array(self.always_review)), "always_review", reason)
         reason = pc.coalesce(predictions["fallback"], reason)

@@ -39,10 +39,10 @@ def is_native(precision: Precision, device: torch.device) -> bool:
 
 
 def doubtful(logits: Logits, policy: Policy, margin: float) -> NDArray[np.bool_]:
-    """The cases whose class or decision could change if the gaps between their logits moved by up to `margin`."""
+    """The cases whose class, or decision on any device, could change if their logits' gaps moved by up to `margin`."""
     top = logits.argmax(axis=1)
     push = margin * (np.arange(logits.shape[1]) == top[:, None])
-    near = policy.is_confident(logits + push) & ~policy.is_confident(logits - push)
+    near = policy.thresholds_reached(logits + push) > policy.thresholds_reached(logits - push)
     return near | ((logits - push).argmax(axis=1) != top) | ~np.isfinite(logits).all(axis=1)
 
 
@@ -122,4 +122,4 @@ def _gap_errors(reduced: Logits, exact: Logits) -> NDArray[np.float64]:
 
 def _differ(reduced: Logits, exact: Logits, policy: Policy) -> NDArray[np.bool_]:
     other_class = reduced.argmax(axis=1) != exact.argmax(axis=1)
-    return other_class | (policy.is_confident(reduced) != policy.is_confident(exact))
+    return other_class | (policy.thresholds_reached(reduced) != policy.thresholds_reached(exact))

@@ -20,6 +20,7 @@ select
     message,
     certified,
     threshold,
+    device_thresholds,
     temperature,
     has_model,
     model_revision,

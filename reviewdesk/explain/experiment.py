@@ -154,7 +154,9 @@ def _limitations(plan: OcclusionPlan, sample: Sample, rows: Sequence[OcclusionRo
     for reason, ids in screening.skipped.items():
         yield f"Left out as {reason}: {_name_cases(ids)}."
 
-    among = f"among the {screening.scored:,} screened, at the threshold {plan.release.policy.threshold:g}"
+    policy = plan.release.policy
+    threshold = "each device's threshold" if policy.device_thresholds else f"the threshold {policy.threshold:g}"
+    among = f"among the {screening.scored:,} screened, at {threshold}"
     if not screening.cases:
         yield f"There is no confident case {among}."
     elif protocol.wrong and all(case.right for case in screening.cases):

@@ -1,5 +1,6 @@
 """The ledgers of releases. The latest record of `activations` names the active release."""
 
+import json
 from datetime import UTC, datetime
 
 from reviewdesk.errors import ReviewdeskError, UsageError
@@ -20,6 +21,7 @@ def event(action: str, release: Release | None) -> Record:
     test = (manifest.evidence or {}).get("test", {})
     return record | {
         **{key: getattr(manifest, key) for key in ("certified", "threshold", "temperature", "model_revision")},
+        "device_thresholds": json.dumps(manifest.device_thresholds) if manifest.device_thresholds else None,
         "has_model": release.has_model,
         "always_review": ", ".join(manifest.always_review) or None,
         **manifest.limits,

@@ -59,6 +59,7 @@ def add_releases(db: Database, lake: Lake) -> None:
     rows = [row | {"sequence": n} for ledger in (BUILDS, ACTIVATIONS) for n, row in enumerate(lake.records(ledger))]
     columns = (
         dict.fromkeys(["at", "action", "release", "conflict", "message", "model_revision", "always_review"], TEXT)
+        | {"device_thresholds": TEXT}
         | dict.fromkeys(["certified", "has_model"], pa.bool_())
         | dict.fromkeys(["sequence", "test_looks"], COUNT)
         | dict.fromkeys(["threshold", "temperature", "max_risk", "assurance", "min_coverage"], pa.float64())
