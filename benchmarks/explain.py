@@ -70,7 +70,7 @@ def compare(
     program = torch.export.export(network, (example,), dynamic_shapes=({0: torch.export.Dim("batch")},))
     model, protocol = Model(program, preprocessing, 3, "cpu"), Protocol().fitted(*example.shape[2:])
     framed = [decode_image(path.read_bytes(), preprocessing, False) for path in paths]
-    images = [(pixels, occlusion.make_baseline("paper", pixels, frame, 0)) for pixels, frame in framed]
+    images = [(pixels, occlusion.make_baseline("paper", pixels, frame, 0)) for pixels, frame, _ in framed]
 
     captum = partial(with_captum, network, model, images, protocol)
     ways: dict[str, Callable[[], np.ndarray]] = {DEFAULT: partial(captum, 1)}

@@ -76,5 +76,8 @@ CONTRACT = Contract(
         "own_audit_probability": share("The `audit_probability` that came with that outcome."),
         "disputed": flag("Whether it is an audit whose only reviewer has contradicted the model, or reviewers tie."),
         "cannot_judge": flag("Whether every reviewer answered that they cannot judge it. It then has no review class."),
+        "brightness": number("The photo's mean grey level, from 0 for black to 1 for white. NULL if not measured."),
+        "sharpness": number("How abrupt the photo's edges are, from 0 to 1. Blur lowers it, and darkness does not."),
+        "megapixels": number("The photo's width times its height, in millions of pixels, before any resizing."),
     },
 )

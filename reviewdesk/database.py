@@ -51,16 +51,33 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def parquet(paths: Iterable[Path]) -> str:
-    """SQL that reads exactly these files, whatever brackets or `=` their paths hold."""
+def parquet(paths: Iterable[Path], schema: "pa.Schema | None" = None) -> str:
+    """SQL that reads exactly these files, whatever brackets or `=` their paths hold.
+
+    With `schema`, a column that a file lacks is NULL. Unlike `union_by_name`, that does not open every file first.
+    """
     names = ", ".join(literal(glob.escape(str(path))) for path in paths)
-    return f"read_parquet([{names}], hive_partitioning = false)"
+    return f"read_parquet([{names}], hive_partitioning = false{f', schema = {_columns(schema)}' if schema else ''})"
 
 
-def open_files(db: Database, name: str, paths: list[Path]) -> None:
+def _columns(schema: "pa.Schema") -> str:
+    import pyarrow as pa
+
+    def sql_type(kind: pa.DataType) -> str:
+        if pa.types.is_list(kind):
+            return f"{sql_type(kind.value_type)}[]"
+        if pa.types.is_map(kind):
+            return f"map({sql_type(kind.key_type)}, {sql_type(kind.item_type)})"
+        return "timestamptz" if pa.types.is_timestamp(kind) else str(kind)  # DuckDB knows Arrow's other names
+
+    column = "'{0}': {{name: '{0}', type: '{1}', default_value: null}}"
+    return f"map {{{', '.join(column.format(field.name, sql_type(field.type)) for field in schema)}}}"
+
+
+def open_files(db: Database, name: str, paths: list[Path], schema: "pa.Schema | None" = None) -> None:
     """Expose Parquet files as a view, or load them into a table if they are small enough that opening dominates."""
     small = sum(path.stat().st_size for path in paths) < SMALL_FILE * len(paths)
-    db.execute(f"create {'table' if small else 'view'} {name} as from {parquet(paths)}")
+    db.execute(f"create {'table' if small else 'view'} {name} as from {parquet(paths, schema)}")
 
 
 def query_file(name: str, **arguments: object) -> Relation:

@@ -15,51 +15,51 @@ from functools import cache, partial
 from queue import LifoQueue
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from reviewdesk.children import Child, serve
 from reviewdesk.scoring.cores import keep_ahead, usable_cores
-from reviewdesk.scoring.images import BadImage, ImagePath, Preprocessing, decode_image, read_image
+from reviewdesk.scoring.images import (
+    BYTES,
+    BadImage,
+    Content,
+    DecodedImage,
+    ImageSource,
+    Preprocessing,
+    content_of,
+    decode_image,
+)
 
 TIMEOUT_SECONDS = 120.0
 PREFETCH_BYTES = 128 * 2**20  # of pixels: enough to keep the decoders busy while torch and the model load
 READERS_PER_CORE = 4
 EXTERNAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
-Decoded = NDArray[np.uint8] | str  # an image's pixels, or its fallback reason
-Convert = Callable[
-    [bytes, Preprocessing, bool], Any
-]  # from a file's content; a module's function, so it can be pickled
+Decoded = DecodedImage | str  # an image, or its fallback reason
+Convert = Callable[[Content, Preprocessing, bool], Any]  # a module's function, so that it can be pickled
 
 log = logging.getLogger(__name__)
 
 
 @contextmanager
-def decoding(paths: Iterable[ImagePath], preprocessing: Preprocessing, scaled: bool) -> Iterator[Iterator[Decoded]]:
+def decoding(sources: Iterable[ImageSource], preprocessing: Preprocessing, scaled: bool) -> Iterator[Iterator[Decoded]]:
     """The decoded images, in order. Prefetching starts at once."""
     readers = READERS_PER_CORE * usable_cores()
     pool = ThreadPoolExecutor(readers, "decoding")
     try:
         ahead = min(1000 + readers, max(readers, PREFETCH_BYTES // math.prod(preprocessing.shape)))
-        load = partial(read_and_decode, idle_decoders(_as_pixels), preprocessing, scaled)
-        yield (future.result() for future in keep_ahead((pool.submit(load, path) for path in paths), ahead))
+        load = partial(read_and_decode, idle_decoders(decode_image), preprocessing, scaled)
+        yield (future.result() for future in keep_ahead((pool.submit(load, source) for source in sources), ahead))
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def _as_pixels(content: bytes, preprocessing: Preprocessing, scaled: bool) -> NDArray[np.uint8]:
-    return decode_image(content, preprocessing, scaled)[0]
 
 
 class Decoder:
     """A process that decodes one image at a time. It starts when it is first needed, and again after it has died."""
 
-    def __init__(self, convert: Convert = _as_pixels) -> None:
-        self._convert = convert
+    def __init__(self, convert: Convert = decode_image) -> None:
+        self.convert = convert
         self._child: Child | None = None
 
-    def decode(self, path: ImagePath, content: bytes, preprocessing: Preprocessing, scaled: bool) -> Any:
+    def decode(self, name: str, content: bytes, preprocessing: Preprocessing, scaled: bool) -> Any:
         """What `convert` returns, or a fallback reason.
 
         A fallback is permanent, so an image is blamed only if it also kills a second, fresh process.
@@ -68,15 +68,15 @@ class Decoder:
             if self._child is None or not self._child.stop.alive:
                 self._child = Child(__name__)
             try:
-                return self._child.call(self._convert, content, preprocessing, scaled, TIMEOUT_SECONDS)
+                return self._child.call(self.convert, content, preprocessing, scaled, TIMEOUT_SECONDS)
             except ChildProcessError:
                 killed_by = -self._child.process.returncode
             except MemoryError:
-                raise MemoryError(f"No memory was left to decode {path}.") from None
+                raise MemoryError(f"No memory was left to decode {name}.") from None
         if killed_by in EXTERNAL_SIGNALS:
-            raise MemoryError(f"The decoder of {path} was killed twice, probably for memory. Free some, and retry.")
+            raise MemoryError(f"The decoder of {name} was killed twice, probably for memory. Free some, and retry.")
         fault = "hung" if killed_by == signal.SIGALRM else "crashed"
-        log.warning("%s %s the decoder twice, so it counts as unreadable_image.", path, fault)
+        log.warning("%s %s the decoder twice, so it counts as unreadable_image.", name, fault)
         return "unreadable_image"
 
 
@@ -91,16 +91,20 @@ def idle_decoders(convert: Convert) -> LifoQueue[Decoder]:
 os.register_at_fork(after_in_child=idle_decoders.cache_clear)  # a forked child must not share the pipes
 
 
-def read_and_decode(idle: LifoQueue[Decoder], preprocessing: Preprocessing, scaled: bool, path: ImagePath) -> Any:
+def read_and_decode(idle: LifoQueue[Decoder], preprocessing: Preprocessing, scaled: bool, source: ImageSource) -> Any:
+    """A file is decoded in a child process. An image that the caller has opened stays in this one."""
     try:
-        content = read_image(path)
+        content = content_of(source)
+        decoder = idle.get()
+        try:
+            if not isinstance(content, bytes):
+                return decoder.convert(content, preprocessing, scaled)
+            name = f"an image of {len(content):,} bytes" if isinstance(source, BYTES) else str(source)
+            return decoder.decode(name, content, preprocessing, scaled)
+        finally:
+            idle.put(decoder)
     except BadImage as error:
         return error.reason
-    decoder = idle.get()
-    try:
-        return decoder.decode(path, content, preprocessing, scaled)
-    finally:
-        idle.put(decoder)
 
 
 def _decode_with_timeout(

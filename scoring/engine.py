@@ -49,7 +49,7 @@ def score_decoded(copies: Sequence[Model], images: Iterator[Decoded], progress: 
 def score_batch(model: Model, images: list[Decoded]) -> Scores:
     """Score decoded images. A string in place of an image is its fallback reason."""
     logits = np.full((len(images), model.classes), np.nan, np.float32)
-    if good := {row: image for row, image in enumerate(images) if not isinstance(image, str)}:
+    if good := {row: image.pixels for row, image in enumerate(images) if not isinstance(image, str)}:
         pixels = model.buffer(len(good))
         np.stack(list(good.values()), out=pixels.numpy())
         logits[list(good)] = model.logits(pixels)

@@ -1,31 +1,37 @@
-"""Read an image file, and decode, rotate and resize it to the pixels that a model takes."""
+"""Read an image, and decode, rotate and resize it to the pixels that a model takes."""
 
 import errno
 import io
 import os
 import stat
 import struct
+import threading
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
+from reviewdesk.errors import UsageError
+from reviewdesk.scoring.photo_measures import Measures, measure
 from reviewdesk.storage.s3 import SCHEME, S3Path
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")  # JPEG includes MPO; HEIC is added when one is met
 MAX_PIXELS = 260_000_000
 MAX_SIDE = 100_000  # resizing needs memory by the length of a side
 MAX_BYTES = 2**30
+BYTES = (bytes, bytearray, memoryview)
 EXIF_ERRORS = (SyntaxError, TypeError, ValueError, AttributeError, ZeroDivisionError, struct.error)
 
 ImagePath = str | os.PathLike[str] | S3Path | None
+ImageSource = ImagePath | bytes | bytearray | memoryview | Image.Image | NDArray[np.uint8]
+Content = bytes | Image.Image  # a file's bytes, or an image that the caller has opened
 Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels of the model's input
 
 # Pillow has only a process-wide limit, and its default refuses a 200-megapixel phone photo.
@@ -34,6 +40,8 @@ if Image.MAX_IMAGE_PIXELS is not None:
 # Reusing up to 16 freed blocks of 16 MB avoids page faults, which take a fifth of the time of a full decode.
 Image.core.set_blocks_max(max(Image.core.get_blocks_max(), 16))
 warnings.filterwarnings("ignore", module=r"PIL\.")
+
+_copying = threading.Lock()  # Pillow reads an opened file lazily, and a caller may pass one image many times
 
 
 @dataclass(frozen=True)
@@ -75,25 +83,32 @@ class BadImage(Exception):
         self.reason = reason
 
 
-def load_image(path: ImagePath, preprocessing: Preprocessing, scaled: bool = False) -> NDArray[np.uint8]:
-    """The model's input before normalisation, as (height, width, channels).
+class DecodedImage(NamedTuple):
+    pixels: NDArray[np.uint8]  # the model's input before normalisation, as (height, width, channels)
+    frame: Box  # where the image lies in them
+    measures: Measures
 
-    `scaled` decodes a JPEG at the smallest of 1/8, 1/4 and 1/2 that still covers the input. A fault of the machine
+
+def load_image(source: ImageSource, preprocessing: Preprocessing, scaled: bool = False) -> NDArray[np.uint8]:
+    """The `pixels` of `decode_image`."""
+    return decode_image(source, preprocessing, scaled).pixels
+
+
+def decode_image(source: ImageSource, preprocessing: Preprocessing, scaled: bool) -> DecodedImage:
+    """Decode a path, a file's bytes, a Pillow image or an array, in this process. The source is not changed.
+
+    `scaled` decodes a JPEG file at the smallest of 1/8, 1/4 and 1/2 that still covers the input. A fault of the machine
     (a failing disk, no memory) is not turned into `BadImage`, since the resulting fallback would be permanent.
     """
-    return decode_image(read_image(path), preprocessing, scaled)[0]
+    image, megapixels = upright_image(content_of(source), preprocessing, scaled)
+    frame = preprocessing.frame(*image.size)
+    resized = np.atleast_3d(np.asarray(image.resize(preprocessing.fitted(*image.size), Image.Resampling.BILINEAR)))
+    return DecodedImage(_place(resized, frame, preprocessing), frame, measure(resized, megapixels))
 
 
-def decode_image(content: bytes, preprocessing: Preprocessing, scaled: bool) -> tuple[NDArray[np.uint8], Box]:
-    """The pixels that `load_image` gives, and the box that the image occupies in them."""
-    image = upright_image(content, preprocessing, scaled)
-    pixels = np.asarray(_resize_and_pad(image, preprocessing).convert(preprocessing.mode)).reshape(preprocessing.shape)
-    return pixels, preprocessing.frame(*image.size)
-
-
-def upright_image(content: bytes, preprocessing: Preprocessing, scaled: bool) -> Image.Image:
-    """The decoded image before it is resized: rotated by its EXIF, opaque, and with 8 bits a channel."""
-    formats = _register_heic() if content[4:8] == b"ftyp" else FORMATS
+def upright_image(content: Content, preprocessing: Preprocessing, scaled: bool) -> tuple[Image.Image, float]:
+    """The image before it is resized (rotated by its EXIF, opaque, 8 bits a channel), and its original megapixels."""
+    formats = _register_heic() if isinstance(content, bytes) and content[4:8] == b"ftyp" else FORMATS
     try:
         return _decode(content, formats, preprocessing, scaled)
     except MemoryError:
@@ -102,6 +117,43 @@ def upright_image(content: bytes, preprocessing: Preprocessing, scaled: bool) ->
         if "out of memory" in str(error):
             raise MemoryError("No memory was left to decode an image.") from error
         raise BadImage("unreadable_image") from error
+
+
+def content_of(source: ImageSource) -> Content:
+    """Read a path, or check an image in memory. Anything else is the caller's mistake, and no fallback."""
+    if source is None or isinstance(source, str | os.PathLike | S3Path):
+        return read_image(source)
+    if isinstance(source, BYTES):
+        if memoryview(source).nbytes > MAX_BYTES:
+            raise BadImage("unreadable_image")
+        return bytes(source)
+    if isinstance(source, np.ndarray):
+        return _from_array(source)
+    if isinstance(source, Image.Image):
+        return source
+    raise UsageError(
+        "An image must be a path, a file's bytes, a Pillow image or a NumPy array of uint8 (height, width, channels), "
+        f"not {type(source).__name__}."
+    )
+
+
+def _from_array(array: NDArray[np.uint8]) -> Image.Image:
+    if array.dtype != np.uint8:
+        raise UsageError(
+            f"An image is an array of {array.dtype}, whose range could be 0 to 1, 0 to 255 or any other. "
+            "Give its pixels as uint8 from 0 to 255, before any normalisation."
+        )
+    if array.ndim == 3 and array.shape[0] in (1, 3, 4):
+        raise UsageError(
+            f"An image is an array of shape {array.shape}, which may have its channels first. Give it as "
+            "(height, width, channels), such as array.transpose(1, 2, 0), or as a Pillow image."
+        )
+    if array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)) or array.shape[1] in (0, 1, 3, 4):
+        raise UsageError(
+            f"An image is an array of shape {array.shape}. Give one array an image: (height, width) for grey, "
+            "or (height, width, channels) for RGB or RGBA."
+        )
+    return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
 
 
 def read_image(path: ImagePath) -> bytes:
@@ -137,17 +189,22 @@ def _register_heic() -> tuple[str, ...]:
     return ("HEIF",)
 
 
-def _decode(content: bytes, formats: tuple[str, ...], preprocessing: Preprocessing, scaled: bool) -> Image.Image:
-    image = Image.open(io.BytesIO(content), formats=formats)
-    if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
-        raise ValueError("too many pixels")
-    if scaled and image.format in ("JPEG", "MPO"):
+def _decode(
+    content: Content, formats: tuple[str, ...], preprocessing: Preprocessing, scaled: bool
+) -> tuple[Image.Image, float]:
+    image = Image.open(io.BytesIO(content), formats=formats) if isinstance(content, bytes) else content
+    if not 0 < (pixels := image.width * image.height) <= MAX_PIXELS or max(image.size) > MAX_SIDE:
+        raise ValueError("no pixels, or too many")
+    if image is content:
+        with _copying:
+            image = image.copy()
+    elif scaled and image.format in ("JPEG", "MPO"):
         image.draft(preprocessing.mode, _draft_size(image, preprocessing))
     image.load()
     # Pillow rotates the pixels before it rewrites the EXIF, so a malformed tag fails only the rewrite.
     with suppress(*EXIF_ERRORS):
         ImageOps.exif_transpose(image, in_place=True)
-    return _flatten(image, preprocessing.mode)
+    return _flatten(image, preprocessing.mode), pixels / 1e6
 
 
 def _draft_size(image: Image.Image, preprocessing: Preprocessing) -> tuple[int, int]:
@@ -176,11 +233,12 @@ def _flatten(image: Image.Image, mode: str) -> Image.Image:
     return image if image.mode in (mode, "L") else image.convert(mode)
 
 
-def _resize_and_pad(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
-    corner = preprocessing.frame(*image.size)[:2]
-    image = image.resize(preprocessing.fitted(*image.size), Image.Resampling.BILINEAR)
-    if preprocessing.resize == "stretch":
-        return image
-    page = Image.new(image.mode, (preprocessing.width, preprocessing.height), "white")
-    page.paste(image, corner)
+def _place(resized: NDArray[np.uint8], frame: Box, preprocessing: Preprocessing) -> NDArray[np.uint8]:
+    """The resized image in its frame, on a white page of the model's shape. Grey is repeated in each channel."""
+    if resized.shape == preprocessing.shape:
+        return resized
+    left, top, right, bottom = frame
+    page = np.full(preprocessing.shape, 255, np.uint8)
+    for channel in range(preprocessing.channels):  # broadcasting along the last axis is several times slower
+        page[top:bottom, left:right, channel] = resized[..., channel % resized.shape[2]]
     return page

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.files import sha256, sync
@@ -18,10 +19,12 @@ from reviewdesk.scoring import fixed_scores
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, Manifest, read_manifest, write_manifest
 from reviewdesk.scoring.meaning import mistaken_logits
+from reviewdesk.scoring.photo_measures import MEASURES, Measures
 from reviewdesk.scoring.policy import as_matrix
 
 if TYPE_CHECKING:
-    from reviewdesk.scoring.images import ImagePath, Preprocessing
+    from reviewdesk.scoring.decoders import Decoded
+    from reviewdesk.scoring.images import ImageSource, Preprocessing
     from reviewdesk.scoring.model import Model
     from reviewdesk.scoring.scorer import Scorer
 
@@ -55,29 +58,48 @@ class Release:
 
         return Scorer(self.folder, self.manifest, _preprocessing(self.manifest))
 
-    def predict(self, image_paths: Iterable["ImagePath"], progress: Progress | None = None) -> pa.Table:
-        """`logits`, `predicted_class`, `confidence` and `fallback`, one row per image."""
+    def predict(self, image_paths: Iterable["ImageSource"], progress: Progress | None = None) -> pa.Table:
+        """`logits`, `predicted_class`, `confidence`, `fallback` and the photo's measures, one row per image."""
         paths = _as_list(image_paths, "image_paths")
         if not paths:
-            return self.policy.predict(np.empty((0, len(self.policy.classes))), pa.array([], pa.string()))
+            return self._predictions(np.empty((0, len(self.policy.classes))), [], [])
         from reviewdesk.scoring.decoders import decoding
 
-        with decoding(paths, _preprocessing(self.manifest), self.manifest.decoding == "scaled") as images:
-            logits, fallbacks = self._scorer.score(paths, images, progress)  # the decoders work while the model loads
-        return self.policy.predict(logits, pa.array(fallbacks, pa.string()))
+        measures: list[Measures | None] = []
 
-    def decide(self, image_paths: Iterable["ImagePath"], devices: Iterable[str | None] | None = None) -> pa.Table:
-        """`logits`, `predicted_class`, `confidence`, `decision` and `reason`, one row per image.
+        def noting_measures(images: Iterator["Decoded"]) -> Iterator["Decoded"]:
+            for image in images:
+                measures.append(None if isinstance(image, str) else image.measures)
+                yield image
+
+        # The decoders work while the model loads.
+        with decoding(paths, _preprocessing(self.manifest), self.manifest.decoding == "scaled") as images:
+            logits, fallbacks = self._scorer.score(paths, noting_measures(images), progress)
+        return self._predictions(logits, fallbacks, measures)
+
+    def _predictions(
+        self, logits: NDArray[np.floating], fallbacks: list[str | None], measures: list[Measures | None]
+    ) -> pa.Table:
+        table = self.policy.predict(logits, pa.array(fallbacks, pa.string()))
+        for name in MEASURES:
+            table = table.append_column(name, pa.array([row and getattr(row, name) for row in measures], pa.float64()))
+        return table
+
+    def decide(self, image_paths: Iterable["ImageSource"], devices: Iterable[str | None] | None = None) -> pa.Table:
+        """`logits`, `predicted_class`, `confidence`, `decision`, `reason` and the photo's measures, one row per image.
 
         `devices`, one per image, are matched against the release's `always_review`.
         """
         paths = _as_list(image_paths, "image_paths")
-        if devices is None:
-            return self.policy.decide(self.predict(paths))
-        names = [plain_name(device or "") or "unknown" for device in _as_list(devices, "devices")]
-        if len(names) != len(paths):
-            raise UsageError(f"There are {len(paths)} images and {len(names)} devices. Give one device an image.")
-        return self.policy.decide(self.predict(paths), pa.array(names, pa.string()))
+        names = None
+        if devices is not None:
+            names = pa.array(
+                [plain_name(name or "") or "unknown" for name in _as_list(devices, "devices")], pa.string()
+            )
+            if len(names) != len(paths):
+                raise UsageError(f"There are {len(paths)} images and {len(names)} devices. Give one device an image.")
+        decisions = self.policy.decide(self.predict(paths), names)
+        return decisions.select([*decisions.drop_columns(MEASURES).column_names, *MEASURES])
 
 
 def load_release(folder: str | os.PathLike[str]) -> Release:
@@ -147,4 +169,6 @@ def _preprocessing(manifest: Manifest) -> "Preprocessing":
 def _as_list(values: Iterable[Any], name: str) -> list[Any]:
     if isinstance(values, str | os.PathLike):
         raise UsageError(f"{name} must be a list. Write [{os.fspath(values)!r}].")
+    if isinstance(values, bytes | bytearray | memoryview) or not isinstance(values, Iterable):
+        raise UsageError(f"{name} must be a list, not {type(values).__name__}. Put a single one in brackets.")
     return values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else list(values)

@@ -11,7 +11,7 @@ from reviewdesk.scoring import fixed_batch
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.decoders import Decoded, decoding
 from reviewdesk.scoring.engine import Scores, one_thread, score_decoded
-from reviewdesk.scoring.images import ImagePath, Preprocessing
+from reviewdesk.scoring.images import ImageSource, Preprocessing
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
 from reviewdesk.scoring.model import load_copies
 from reviewdesk.scoring.precision import MAX_RESCORED, doubtful, lowered
@@ -37,7 +37,7 @@ class Scorer:
         self._lower = lower if len(lower) == len(self.exact) else []
         self._scored = self._scored_again = 0
 
-    def score(self, paths: Sequence[ImagePath], images: Iterator[Decoded], progress: Progress | None) -> Scores:
+    def score(self, paths: Sequence[ImageSource], images: Iterator[Decoded], progress: Progress | None) -> Scores:
         """The logits and fallbacks of `images`, which are decoded from `paths`."""
         if not (lower := self._lower):
             return score_decoded(self.exact, images, progress)

@@ -55,6 +55,9 @@ select
     own_audit_probability,
     disputed,
     cannot_judge,
+    brightness,
+    sharpness,
+    megapixels,
     slices
 from resolve_labels(with_labels, getvariable('confirm'))
 left join scheduled_runs using (day)

@@ -34,12 +34,12 @@ class ReleasePlugin(WorkerPlugin):
 
 
 def score_part(plugin_name: str, paths: list[ImagePath]) -> pa.Table:
-    """Columns `logits`, `fallback` and `unread` (the file could not be opened). The first call loads the model."""
+    """The scores and measures, and `unread` if the file could not be opened. The first call loads the model."""
     plugin = get_worker().plugins[plugin_name]
     assert isinstance(plugin, ReleasePlugin)
     with _loading:
         _ = plugin.release.model
-    scores = plugin.release.predict(paths).select(["logits", "fallback"])
+    scores = plugin.release.predict(paths).drop_columns(["predicted_class", "confidence"])
     fallbacks = zip(paths, scores["fallback"].to_pylist(), strict=True)
     unread = [why == "missing_image" or (why == "unreadable_image" and not can_read(path)) for path, why in fallbacks]
     return scores.append_column("unread", pa.array(unread, pa.bool_()))

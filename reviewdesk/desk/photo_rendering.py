@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 
 from reviewdesk.scoring.decoders import idle_decoders, read_and_decode
-from reviewdesk.scoring.images import ImagePath, Preprocessing, upright_image
+from reviewdesk.scoring.images import Content, ImagePath, Preprocessing, upright_image
 
 MOST_PIXELS = 13_000_000  # a phone's usual 12 megapixels are not scaled, since a reviewer may be judging sharpness
 LONGEST_SIDE = 16_000
@@ -31,8 +31,8 @@ def render_photo(path: ImagePath) -> bytes | str:
     return read_and_decode(idle_decoders(_as_jpeg), FOR_SCREEN, True, path)
 
 
-def _as_jpeg(content: bytes, screen: Preprocessing, scaled: bool) -> bytes:
-    image = upright_image(content, screen, scaled)
+def _as_jpeg(content: Content, screen: Preprocessing, scaled: bool) -> bytes:
+    image, _ = upright_image(content, screen, scaled)
     image = image.reduce(_reduction(*image.size))
     image.info.clear()
     image.save(encoded := io.BytesIO(), "JPEG", quality=QUALITY)

@@ -17,13 +17,13 @@ from reviewdesk.lake.populations import read_ids
 from reviewdesk.project import Project
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.engine import on_every_core, score_batch
-from reviewdesk.scoring.images import BadImage, Box, decode_image, read_image
+from reviewdesk.scoring.images import BadImage, Box, DecodedImage, decode_image, read_image
 from reviewdesk.scoring.occlusion import Pixels, make_baseline, paper_colour
 from reviewdesk.scoring.policy import top_class
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.regions import Regions, choose_regions, place
 
-Loaded = tuple[Candidate, Pixels, Box]
+Loaded = tuple[Candidate, DecodedImage]
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def screen(
         scored += 1
         if not np.isfinite(case.logits).all():
             skipped["nonfinite_logits"].append(candidate.case_id)
-        elif release.policy.is_confident(case.logits[None])[0]:
+        elif release.policy.is_confident(case.logits[None], case.candidate.device)[0]:
             kept, most = groups[candidate.label, case.right], protocol.right if case.right else protocol.wrong
             if len(kept) < most and not any(map(case.candidate.duplicates, kept)):
                 kept.append(case.candidate)
@@ -85,7 +85,9 @@ def _score(project: Project, release: Release, batch: Sequence[Candidate], held_
     policy, loaded = release.policy, [_load(project, release, candidate, held_out) for candidate in batch]
     logits, _ = score_batch(release.model, [item if isinstance(item, str) else item[1] for item in loaded])
     return (
-        item if isinstance(item, str) else Case(*item, values, policy.classes[top], float(confidence))
+        item
+        if isinstance(item, str)
+        else Case(item[0], item[1].pixels, item[1].frame, values, policy.classes[top], float(confidence))
         for item, values, top, confidence in zip(loaded, logits, *top_class(logits, policy.temperature), strict=True)
     )
 
@@ -98,10 +100,10 @@ def _load(project: Project, release: Release, candidate: Candidate, held_out: se
             return "changed_image"  # the label and the box describe the original
         if digest in held_out:
             return "test_image"  # a production case can be a test image under another id
-        pixels, frame = decode_image(content, release.model.preprocessing, release.manifest.decoding == "scaled")
+        image = decode_image(content, release.model.preprocessing, release.manifest.decoding == "scaled")
     except BadImage as error:
         return error.reason
-    return replace(candidate, image_sha256=digest), pixels, frame
+    return replace(candidate, image_sha256=digest), image
 
 
 def _with_regions(case: Case, protocol: Protocol) -> Case:

@@ -17,12 +17,14 @@ from reviewdesk.errors import InaccessibleError, Refused
 from reviewdesk.files import replacing
 from reviewdesk.project import Project
 from reviewdesk.scoring.cores import Progress
+from reviewdesk.scoring.photo_measures import MEASURES
 from reviewdesk.scoring.release import Release
 
 if TYPE_CHECKING:
     from reviewdesk.scoring.images import ImagePath
 
 CHECKPOINTS = "scored"
+SCORED = {"logits": pa.list_(pa.float64()), "fallback": pa.string()} | dict.fromkeys(MEASURES, pa.float64())
 SECONDS_BETWEEN_LOGS = 60
 
 log = logging.getLogger(__name__)
@@ -32,15 +34,15 @@ class Workers(Protocol):
     def part_size(self, images: int) -> int: ...
 
     def predict(self, release: Release, parts: Iterator[list["ImagePath"]], progress: Progress) -> Iterator[pa.Table]:
-        """Each part's `logits` and `fallback`, in order."""
+        """Each part's columns of `SCORED`, in order."""
 
 
 def score_images(
     db: Database, cases: Relation, project: Project, release: Release, batch: str, workers: Workers
 ) -> Relation:
-    """The cases with their `logits` and `fallback` filled in."""
+    """The cases with the columns of `SCORED` filled in."""
     folder = project.work / CHECKPOINTS / f"{batch}-{release.id}"
-    db.execute("create or replace table scored (line bigint, image varchar, logits double[], fallback varchar)")
+    create(db, "scored", pa.schema({"line": pa.int64(), "image": pa.string(), **SCORED}).empty_table())
     if checkpoints := list(folder.glob("*.parquet")):  # fallbacks are retried, since an image may have arrived since
         finished = f"from {parquet(checkpoints)} semi join {cases} using (line, image) where fallback is null"
         db.execute(f"insert into scored by name {finished}")
@@ -55,7 +57,9 @@ def score_images(
     try:
         with tqdm(initial=done, total=total, desc="Scoring", unit="image", disable=None) as bar:
             for scores, part in zip(workers.predict(release, paths, bar.update), outputs, strict=True):
-                part = part.append_column("logits", scores["logits"]).append_column("fallback", scores["fallback"])
+                part = pa.table(
+                    {name: part[name] for name in part.column_names} | {name: scores[name] for name in SCORED}
+                )
                 with replacing(folder / f"{uuid.uuid4().hex}.parquet") as draft:
                     pq.write_table(part, draft)
                 db.from_arrow(part).insert_into("scored")
@@ -65,8 +69,8 @@ def score_images(
                     logged = time.monotonic()
     except InaccessibleError as error:
         raise Refused(f"its image {error}") from error
-    columns = "cases.* replace (scored.logits as logits, scored.fallback as fallback)"
-    return Relation(f"(select {columns} from {cases} as cases join scored using (line))")
+    filled = ", ".join(f"scored.{name} as {name}" for name in SCORED)
+    return Relation(f"(select cases.* replace ({filled}) from {cases} as cases join scored using (line))")
 
 
 def delete_checkpoints(project: Project) -> None:

@@ -11,6 +11,7 @@ from reviewdesk.lake.batches import Batch, read_batches, read_retracted, read_ti
 from reviewdesk.lake.datasets import BY_KIND, DECISION, DECISIONS, REVIEWS, Dataset
 from reviewdesk.lake.index import CaseIndex
 from reviewdesk.project import Project
+from reviewdesk.scoring.photo_measures import MEASURES
 
 ORIGINS = pa.schema(
     {"sequence": pa.int32(), "timezone": pa.string(), "format_version": pa.int32(), "retracted": pa.bool_()}
@@ -36,9 +37,9 @@ class StoredBatches:
         db, key = self.db, ", ".join(dataset.key)
         if not (stored := self._rows(dataset, self._holding(dataset, rows))):
             return rows, Relation("(select 0 as line, 0 as origin, 0 as origin_line limit 0)")
-        values, reusable = [name for name in dataset.columns if name not in DECISION], "true"
+        values, reusable = [name for name in dataset.columns if name not in (*DECISION, *MEASURES)], "true"
         if dataset is DECISIONS:
-            values.append("if(from_image, null, logits)")
+            values += [f"if(from_image, null, {name})" for name in ("logits", *MEASURES)]
             reusable = "not (retracted and from_image and logits is null)"  # retracting has its image tried again
         digest = f"hash({', '.join(values)}) as digest"
         # Format version 1 stored every repeat, with text that must not be published. Those are not referred to.
@@ -83,6 +84,6 @@ class StoredBatches:
             vars(batch) | {"timezone": zone, "retracted": batch.batch in retracted}
             for batch, zone in zip(batches, read_timezones(self.lake, batches), strict=True)
         ]
-        files = parquet(self.lake.files(dataset.name, [batch.name for batch in batches]))
+        files = parquet(self.lake.files(dataset.name, [batch.name for batch in batches]), dataset.schema)
         table = create(self.db, "origins", pa.Table.from_pylist(origins, ORIGINS))
         return Relation(f"(from {files} join {table} using (sequence))")

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from reviewdesk.scoring.photo_measures import MEASURES
+
 TEXT, NUMBER, FLAG, TIME = pa.string(), pa.float64(), pa.bool_(), pa.timestamp("us", "UTC")
 
 
@@ -58,6 +60,7 @@ DECISIONS = Dataset(
         "logged_confidence": NUMBER,
         "logged_decision": TEXT,
         **DECISION,
+        **dict.fromkeys(MEASURES, NUMBER),
     },
     "received_at",
 )

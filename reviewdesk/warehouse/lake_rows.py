@@ -39,7 +39,7 @@ EXPANDED = """
 def rows_of(db: Database, lake: Lake, dataset: Dataset, batches: Iterable[Batch]) -> str:
     """SQL for the rows that these batches have in a dataset."""
     if paths := _files_of(lake, dataset, batches):
-        return parquet(paths)
+        return parquet(paths, dataset.schema)
     return create(db, f"no_{dataset.name}", dataset.schema.empty_table())
 
 
@@ -72,7 +72,7 @@ def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
         if plan.base or not (paths := _files_of(lake, dataset, active)):
             create(db, own, f"(from {rows_of(db, lake, dataset, active)} {touched})")
         else:
-            open_files(db, own, paths)
+            open_files(db, own, paths, dataset.schema)
         db.execute(f"""
             create table inherited_{dataset.name} as
             select rows.* exclude (batch, sequence, line), heirs.batch, heirs.sequence, heirs.line

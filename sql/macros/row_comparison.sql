@@ -34,6 +34,9 @@ create macro case_details(this) as struct_pack(
     urgent := nullif(this.urgent, false),
     image := this.image,
     model_revision := this.model_revision,
+    brightness := this.brightness,
+    sharpness := this.sharpness,
+    megapixels := this.megapixels,
     slices := map_from_entries([entry for entry in map_entries(this.slices) if entry.value is not null])
 );
 
@@ -53,6 +56,9 @@ create macro fill_details(kept, later) as struct_pack(
     urgent := coalesce(kept.urgent, later.urgent),
     image := coalesce(kept.image, later.image),
     model_revision := coalesce(kept.model_revision, later.model_revision),
+    brightness := coalesce(kept.brightness, later.brightness),
+    sharpness := coalesce(kept.sharpness, later.sharpness),
+    megapixels := coalesce(kept.megapixels, later.megapixels),
     slices := map_concat(later.slices, kept.slices)
 );
 

@@ -8,6 +8,9 @@ select lake_decisions.* replace (
     coalesce(filled.urgent, false) as urgent,
     filled.image as image,
     filled.model_revision as model_revision,
+    filled.brightness as brightness,
+    filled.sharpness as sharpness,
+    filled.megapixels as megapixels,
     filled.slices as slices
 )
 from lake_decisions

@@ -34,7 +34,7 @@ def test_every_format_is_shown_upright_with_no_metadata_and_any_other_file_as_th
         kim, replies = desk.reviewer("kim"), []
         kim.post("resume")
         with monkeypatch.context() as patch:
-            patch.setattr("reviewdesk.scoring.decoders.read_image", failing)
+            patch.setattr("reviewdesk.scoring.decoders.content_of", failing)
             assert (kim.photo().status_code, "/disk" in kim.photo().text) == (503, False)
         while kim.state["current"]:
             replies.append(kim.photo())

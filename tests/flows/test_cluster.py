@@ -68,7 +68,7 @@ def watch(client, blind=None, dying=None, fault="missing_image"):
                 os.kill(os.getpid(), signal.SIGKILL)
             return open_image(path)
 
-        dask_worker.read, decoders.read_image, worker.read_image = [], read, open_image
+        dask_worker.read, decoders.content_of, worker.read_image = [], read, open_image
 
     client.run(install)
     return lambda: dict(client.run(lambda dask_worker: (dask_worker.name, dask_worker.read)).values())

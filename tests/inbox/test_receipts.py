@@ -71,3 +71,18 @@ def test_files_that_a_run_passes_over_are_named_with_the_way_out(box):
     photo, stray = box.command("run").stderr.splitlines()
     assert photo.startswith("inbox/receipts/phone/a.jpg is not read, since no table lists it. List the images")
     assert stray.startswith("inbox/scores.csv is not read. Move it into one of inbox/receipts, inbox/scores")
+
+
+def test_photos_are_measured_and_logs_may_bring_or_later_fill_the_same_columns(box, model):
+    box.adopt(0.9, "--model", model)
+    Image.new("L", (400, 500), 51).save(receipts(box, ["dark"]) / "dark.jpg")
+    logged = {"received_at": "2026-03-02 10:00", "predicted_class": "readable", "confidence": 0.95}
+    measured = {"brightness": "0.5", "sharpness": "high", "megapixels": "12"}
+    box.write("scores/1.csv", [{"case_id": "filled", **logged}])
+    box.write("scores/2.csv", [{"case_id": name, **logged, **measured} for name in ("filled", "logged")])
+    box.run()
+    assert box.rows("select case_id, brightness, sharpness, megapixels from cases order by 1") == [
+        ("dark", 0.2, 0, 0.2),
+        ("filled", 0.5, None, 12),
+        ("logged", 0.5, None, 12),
+    ]

@@ -25,8 +25,8 @@ def disk(monkeypatch):
             Disk.read.append(int(path.stem))
         return read_image(path)
 
-    read_image = decoders.read_image
-    monkeypatch.setattr(decoders, "read_image", read)
+    read_image = decoders.content_of
+    monkeypatch.setattr(decoders, "content_of", read)
     monkeypatch.setattr(workers.ThisMachine, "part_size", lambda *_: 10)
     return Disk
 

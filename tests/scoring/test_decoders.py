@@ -21,7 +21,7 @@ def shades(tmp_path, monkeypatch):
             Image.new("L", (width, 5), shade).save(f"{shade}.png")
         paths = [f"{shade}.png" for shade in range(len(widths))]
         with decoders.decoding(paths, Fragile(4, 4, 1, [0], [1], "stretch", tmp_path / "mark"), False) as images:
-            return [image if isinstance(image, str) else image.max() for image in images]
+            return [image if isinstance(image, str) else image.pixels.max() for image in images]
 
     return decode
 

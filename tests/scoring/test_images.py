@@ -9,6 +9,7 @@ import png
 import pytest
 from PIL import Image, ImageFile
 
+from reviewdesk.errors import UsageError
 from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
 
 RGB = Preprocessing(height=24, width=16, channels=3, mean=[0.5], std=[0.5], resize="stretch")
@@ -252,3 +253,36 @@ def test_every_real_sample_of_a_supported_format_is_read(shared):
     paths = [path for folder in folders for path in folder.iterdir() if "LICENSE" not in path.name.upper()]
     assert len(paths) > 170
     assert {load_image(path, RGB, scaled=True).shape for path in paths} == {(24, 16, 3)}
+
+
+def test_bytes_a_pillow_image_and_an_array_give_the_pixels_of_their_file(tmp_path):
+    path = turned(noise(60, 50), 6, tmp_path / "a.png")
+    with Image.open(path) as opened:
+        for source in (path.read_bytes(), bytearray(path.read_bytes()), opened, np.asarray(noise(60, 50))):
+            np.testing.assert_array_equal(load_image(source, RGB), resized(noise(60, 50)))
+        assert opened.size == (60, 50), "the caller's image was turned"
+
+
+@pytest.mark.parametrize(("shape", "expected"), [((9, 7), 51), ((9, 7, 1), 51), ((9, 7, 3), 51), ((9, 7, 4), 214)])
+def test_an_array_is_grey_rgb_or_rgba(shape, expected):
+    assert (load_image(np.full(shape, 51, np.uint8), RGB) == expected).all()
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (np.ones((9, 7, 3), np.float32), "float32, whose range"),
+        (np.ones((9, 7, 3), np.int64), "int64, whose range"),
+        (np.ones((3, 9, 7), np.uint8), "channels first"),
+        (np.ones((3, 9, 3), np.uint8), "channels first"),
+        (np.ones((1, 9, 7, 3), np.uint8), "one array an image"),
+        (np.ones((9, 7, 2), np.uint8), "one array an image"),
+        (np.ones((9, 3), np.uint8), "one array an image"),  # a row of an image that was passed as the list
+        (0, "not int"),
+        ([[1, 2], [3, 4]], "not list"),
+        (io.BytesIO(), "not BytesIO"),
+    ],
+)
+def test_what_is_not_clearly_an_image_is_an_error_and_no_fallback(source, message):
+    with pytest.raises(UsageError, match=message):
+        load_image(source, RGB)

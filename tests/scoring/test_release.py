@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pytest
 import torch
@@ -16,6 +17,7 @@ from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.scoring import model
 from reviewdesk.scoring.decoders import Decoder
 from reviewdesk.scoring.manifest import Manifest
+from reviewdesk.scoring.photo_measures import MEASURES
 from reviewdesk.scoring.policy import SATURATED
 from reviewdesk.scoring.release import write_release
 
@@ -64,7 +66,8 @@ def test_a_moved_release_decides_as_calculated_by_hand(folder, original, plain):
     decisions = release.decide([plain(255), plain(153), str(plain(0)), None, __file__]).to_pydict()
     sure, unsure = 1 / (1 + math.exp(-5) + math.exp(-10)), 1 / (1 + math.exp(-1) + math.exp(-2))
     assert release.id == original.id
-    assert list(decisions) == ["logits", "predicted_class", "confidence", "decision", "reason"]
+    assert list(decisions) == ["logits", "predicted_class", "confidence", "decision", "reason", *MEASURES]
+    assert decisions["brightness"] == [1, 0.6, 0, None, None]
     assert decisions["logits"][1] == pytest.approx([2, 0, -2], abs=1e-5)
     assert decisions["predicted_class"] == ["white", "white", "black", None, None]
     assert decisions["confidence"] == pytest.approx([sure, unsure, sure, None, None])
@@ -184,3 +187,14 @@ def test_what_a_dead_process_left_is_not_packaged(tmp_path):
         release.folder / "fixed_scores.json",
         release.folder / "release.json",
     ]
+
+
+def test_images_in_memory_are_decided_as_their_file_is(original, plain):
+    path = plain(153)
+    rows = original.decide([path, path.read_bytes(), Image.open(path), np.asarray(Image.open(path))]).to_pylist()
+    assert rows == [rows[0]] * 4
+    for single in (path.read_bytes(), Image.open(path)):
+        with pytest.raises(UsageError, match="must be a list"):
+            original.decide(single)
+    with pytest.raises(UsageError, match="not int"):
+        original.decide([path, 7])

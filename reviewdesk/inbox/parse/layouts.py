@@ -9,6 +9,7 @@ from reviewdesk.inbox.parse.score_columns import NO_SCORES, read_scores
 from reviewdesk.inbox.readers.label_studio import implied_columns
 from reviewdesk.inbox.readers.source import Column
 from reviewdesk.names import CANNOT_JUDGE, fold
+from reviewdesk.scoring.photo_measures import MEASURES
 from reviewdesk.sheets import unescape_sql
 
 OTHER_TIME = re.compile(r"(?!started|received).*(time|date|stamp|edat|doneat)|ts|when")  # a folded header
@@ -40,6 +41,7 @@ def read_image(parser: Parser, *, required: bool) -> None:
 def receipts(parser: Parser) -> None:
     _case_columns(parser)
     read_image(parser, required=True)
+    parser.outputs |= dict.fromkeys(MEASURES, "null::double")
     parser.outputs |= NO_SCORES | {
         "from_image": "true",
         "logged_decision": "null::varchar",
@@ -58,6 +60,9 @@ def scores(parser: Parser) -> None:
         "unknown_decision",
     )
     read_scores(parser)
+    for name in MEASURES:  # they only help to explain an incident, so a value that is no number costs no case
+        parser.values[name] = number_of(parser.find(name))
+        parser.outputs[name] = f"if(isfinite({name}), {name}, null)"
     parser.outputs["from_image"] = "false"
 
 

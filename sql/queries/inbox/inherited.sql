@@ -1,7 +1,14 @@
 -- One row per case that was decided before on the same input, with the decision of the first such row.
 -- A photo keeps its scores when its list moves to another folder. One that could not be read is tried again at a new
 -- path, and so is any photo of a retracted batch unless it was scored at this very path.
-select this.* exclude (logits, top_probability, fallback, timezone), coalesce(this.logits, earlier.logits) as logits, {decision}
+select
+    this.* exclude (top_probability, fallback, timezone) replace (
+        coalesce(this.logits, earlier.logits) as logits,
+        coalesce(this.brightness, earlier.brightness) as brightness,
+        coalesce(this.sharpness, earlier.sharpness) as sharpness,
+        coalesce(this.megapixels, earlier.megapixels) as megapixels
+    ),
+    {decision}
 from (select *, {timezone} as timezone from {cases}) as this
 join {earlier} as earlier on this.case_id = earlier.case_id
 where same_capture(this, earlier) and agree(this.model_revision, earlier.model_revision) and case
