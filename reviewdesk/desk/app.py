@@ -14,7 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, get_args
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -25,7 +24,6 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from reviewdesk import wording
 from reviewdesk.desk.dispatcher import Dispatcher
 from reviewdesk.desk.links import SESSION_SECONDS, Person
 from reviewdesk.desk.photo_rendering import render_photo
@@ -33,20 +31,14 @@ from reviewdesk.desk.protection import Protection
 from reviewdesk.desk.state import Task
 from reviewdesk.errors import Refused, ReviewdeskError
 from reviewdesk.names import CANNOT_JUDGE
+from reviewdesk.templates import environment_for
 
 MOST_BODY_BYTES = 16_384
 PHOTO_THREADS = 16  # their own, so that slow storage cannot hold up the other requests
 
 log = logging.getLogger(__name__)
 
-templates = Environment(
-    loader=PackageLoader("reviewdesk.desk"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-templates.filters["number"] = wording.number
+templates = environment_for("reviewdesk.desk")
 
 
 class _Joining(BaseModel):

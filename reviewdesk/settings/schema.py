@@ -241,6 +241,9 @@ class Settings(Section):
     schedule: Annotated[str, AfterValidator(_cron)] = Field(
         "0 2 * * *", description="When the job runs, as cron in `timezone`. Images reach the desk at these times."
     )
+    retention_days: int | None = Field(
+        None, ge=1, description="Each run erases the cases of days that ended over this many days ago. Unset keeps all."
+    )
     aliases: dict[str, list[Name]] = Field({}, description='Other spellings of a class, such as `readable = ["ok"]`.')
     reviewer_aliases: dict[Name, list[Name]] = Field(
         {}, description='What review files call a reviewer, such as `kim = ["2"]` for Label Studio\'s annotator 2.'
