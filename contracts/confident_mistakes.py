@@ -1,5 +1,5 @@
 from reviewdesk.contracts.cases import CONTRACT as CASES
-from reviewdesk.contracts.columns import Contract, flag
+from reviewdesk.contracts.columns import Contract, amount, flag
 
 FIRST = ("day", "case_id", "device", "release", "predicted_class", "confidence", "true_class", "label_source")
 
@@ -11,5 +11,8 @@ CONTRACT = Contract(
         **{name: CASES.columns[name] for name in FIRST},
         "sampled": flag("Whether it is part of the sample that the risk rests on."),
         **{name: CASES.columns[name] for name in ("disputed", "image")},
+        "logit_margin": amount(
+            "The highest logit less the next. It orders the cases whose `confidence` rounds to 1. NULL with no logits."
+        ),
     },
 )

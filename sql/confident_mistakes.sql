@@ -10,6 +10,7 @@ select
     label_source,
     weight > 0 as sampled,
     disputed,
-    image
+    image,
+    [gap for gap in [list_sort(logits)[-1] - list_sort(logits)[-2]] if isfinite(gap)][1] as logit_margin
 from weighted_cases
 where is_accepted and is_error

@@ -193,6 +193,9 @@ class Alerts(Section):
 
 class Report(Section):
     keep: int = Field(30, ge=0, description="How many dated morning reports to keep, at 5 MB each. 0 keeps all.")
+    photos: bool = Field(
+        True, description="Whether morning reports show photos. Small copies go in `reports/photos`, and to `publish`."
+    )
 
 
 class S3(Section):
