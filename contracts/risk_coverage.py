@@ -11,6 +11,6 @@ CONTRACT = Contract(
         "coverage": share("`accepted` / `cases`.", nullable=False),
         "sampled": count("The labelled ones among them that the risk rests on."),
         **interval("risk", "Their weighted share of errors. NULL if part of them has no sample."),
-        "desk_hours_per_day": amount("Reviewer hours for its referrals, and audits at `audit.rate`, a calendar day."),
+        "desk_hours_per_day": amount("Desk hours a day, for its referrals and expected audits and second reviews."),
     },
 )

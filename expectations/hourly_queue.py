@@ -20,7 +20,7 @@ def suite(fact: Fact) -> Suite:
     return [
         rows(fact("select count(*) from hours"), "every hour is there"),
         total("referred", fact("select sum(referred) from daily_coverage"), "every referral arrives"),
-        total("completed", fact("select sum(completed) from desk_events"), "every first review is counted"),
+        total("completed", fact("select sum(completed) from desk_events"), "every answer is counted"),
         total("audits", fact("select sum(audits) from desk_events"), "every audit arrives"),
         within("step", 1, 3600, "a day's hours run without gaps"),
         zero("unaccounted", "every arrival is served, waits or overflows"),

@@ -1,5 +1,6 @@
 -- One row per release and threshold: the coverage and risk that it would have given on the release's cases.
--- Desk hours are for its referrals, and for audits at `audit.rate`, over the days from its first case to its last, strays aside.
+-- Desk hours are for its referrals, and the audits and second reviews expected at a risk of `max_risk`, over the days
+-- from its first case to its last, strays aside.
 with releases_traffic as (
     select
         release,
@@ -27,6 +28,16 @@ above as (
     cross join review_reliability as desk
     where cutoff >= threshold
     group by release, threshold
+),
+
+work as (
+    select
+        *,
+        accepted * getvariable('audit_rate') as audits,
+        cases - accepted + audits as first_reviews,
+        first_reviews * getvariable('second_review_rate') + audits * getvariable('max_risk') as second_reviews
+    from above
+    join releases_traffic using (release)
 )
 
 select
@@ -39,7 +50,6 @@ select
     wrong.value as risk,
     wrong.low as risk_low,
     wrong.high as risk_high,
-    (cases - accepted + accepted * getvariable('audit_rate')) / getvariable('cases_per_reviewer_hour') / days
+    (first_reviews + if(getvariable('confirm'), second_reviews, 0)) / getvariable('cases_per_reviewer_hour') / days
         as desk_hours_per_day
-from above
-join releases_traffic using (release)
+from work

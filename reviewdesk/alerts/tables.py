@@ -89,6 +89,6 @@ def _judge(db: Database, settings: Settings, acceptances: list[Acceptance]) -> J
 
 
 def _read_desk(db: Database, settings: Settings, last_ended: date) -> DeskLoad:
-    rows = pa.table(db.sql("from desk_strain order by day"))
+    rows = pa.table(db.sql(sql.text("queries/alerts/desk_strain")))
     figures = {name: rows[name].to_numpy().astype(float) for name in rows.column_names if name != "day"}
     return DeskLoad(settings.desk, last_ended, rows["day"].to_pylist(), **figures)

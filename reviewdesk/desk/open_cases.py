@@ -34,7 +34,9 @@ class OpenCases:
         settings, self._db = project.settings, duckdb.connect(config={"threads": 1})
         with connect(project.root) as warehouse:
             self.as_of: datetime = one(warehouse, "select arg_max(as_of, run) from runs")
-            self.oldest = self.as_of - timedelta(days=settings.desk.expire_days)
+            # Cases expire on the hour, as they do in `hourly_queue`.
+            hour = self.as_of.replace(minute=0, second=0, microsecond=0)
+            self.oldest = hour - timedelta(days=settings.desk.expire_days)
             since = {"oldest": self.oldest}
             self.expired_referrals: int = warehouse.execute(sql.text("queries/desk/expired"), since).fetchall()[0][0]
             taken = warehouse.execute("select file from batches where status != 'refused'").fetchall()

@@ -1,10 +1,14 @@
 """The results of `reviewdesk run` and `reviewdesk status`."""
 
+from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TypedDict, cast
 
+import duckdb
+
 from reviewdesk import sql
+from reviewdesk.capacity.desk_summary import desk_summary
 from reviewdesk.database import Database, one, records
 from reviewdesk.lake import Lake
 from reviewdesk.lake.runs import Ignored, Run, RunFields, last_run
@@ -33,7 +37,7 @@ class LastNight(TypedDict):
     disputed: int
     audits_open: int
     backlog: float | None
-    open_cases: int
+    open_cases: int  # the cases waiting now
 
 
 class RunSummary(RunFields, AlertStatus):
@@ -103,4 +107,7 @@ def _last_night(db: Database, today: date) -> LastNight | None:
     if day is None:
         return None
     db.execute("set variable day = ?", [day])
-    return cast(LastNight, records(db, sql.text("queries/last_night"))[0])
+    night = cast(LastNight, records(db, sql.text("queries/last_night"))[0])
+    with suppress(duckdb.CatalogException):  # until the first run after an upgrade, there is no `daily_desk`
+        night["open_cases"] = desk_summary(db, day)["cases_waiting"]
+    return night

@@ -96,6 +96,8 @@ def add_settings(db: Database, settings: Settings) -> None:
         "variable confirm": settings.audit.confirm,
         "variable miss_rate": float(settings.audit.miss_rate),
         "variable audit_rate": float(settings.audit.rate),
+        "variable second_review_rate": float(settings.desk.second_review_rate),
+        "variable max_risk": float(settings.policy.max_risk),
         "variable slices": ["device", *settings.slices],
     }.items():
         db.execute(f"set {name} = ?", [value])

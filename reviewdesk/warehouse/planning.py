@@ -118,7 +118,8 @@ def history_files() -> list[Path]:
 def _history_hash(project: Project) -> str:
     settings = project.settings
     audit = settings.audit.model_dump(include={"confirm", "miss_rate"})
-    used = [settings.timezone, settings.slices, settings.schedule, settings.desk.arrival, audit]
+    desk = settings.desk.model_dump(include={"arrival", "expire_days", "max_wait_hours"})
+    used = [settings.timezone, settings.slices, settings.schedule, desk, audit]
     return _hash([_texts(history_files()), used])
 
 

@@ -43,6 +43,14 @@ select
     unconfirmed and outcome_class is null as disputed
 from voted;
 
+-- Whether a case that was sent to the desk needs a first or a further review: the rule of the worklist and the queue.
+-- `labels` has the columns of `resolve_labels`, and `on_whole_day`: all of its day's accepted cases are labelled.
+create macro needs_review(labels) as case
+    when labels.reviewers = 0 then not labels.audited or labels.audit_outcome_at is null and not labels.on_whole_day
+    when labels.outcome_class is not null or labels.cannot_judge then false
+    else labels.reviewers < 3 and (labels.disputed or labels.tied) or labels.reviewers = 1 and labels.second_review
+end;
+
 -- How far an accepted case's label can be trusted. `labels` has the columns of `resolve_labels`.
 create macro label_status(labels) as case
     when labels.outcome_class is not null then 'certain'

@@ -29,6 +29,7 @@ rostered_days as (
 
 select
     hour,
+    ends_at,
     day,
     case when exists (from shifts) or day in (from rostered_days) then coalesce(capacity, 0) end as capacity
 from hours

@@ -3,7 +3,7 @@
 with active as (
     select day from project_days
     union
-    select quarter_hour::date from desk_events anti join stray_days using (day) where activity > 0
+    select desk_day from desk_events anti join stray_days using (day) where is_active
 ),
 
 gaps as (
@@ -16,7 +16,7 @@ days as (
     union
     select day from stray_days
     union
-    select quarter_hour::date from desk_events where activity > 0
+    select desk_day from desk_events where is_active
 ),
 
 runs_of_days as (
@@ -27,7 +27,8 @@ runs_of_days as (
 select
     day,
     coalesce(stray_days.first_day, min(day) over run) as queue,
-    stray_days.first_day is null and bool_or(in_project) over run as is_judged
+    stray_days.first_day is not null as is_stray,
+    not is_stray and bool_or(in_project) over run as is_judged
 from runs_of_days
 left join stray_days using (day)
 window run as (partition by run)

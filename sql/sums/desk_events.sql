@@ -1,30 +1,94 @@
--- One row per day of receipt and quarter of an hour: the arrivals, reviews and closures of that day's cases.
+-- One row per day of receipt and local hour: what happened in that hour to the reviews that the day's cases needed.
 -- Grouping by the case's day lets a run update the queue without reading the cases of other days.
--- A case closes no earlier than it arrives. An audit also closes when an outcome makes its review unnecessary.
-with moments as (
+with desk_cases as (
+    -- A case leaves the worklist at the first full hour at which it is too old.
+    select *, received_at + to_hours(24 * getvariable('expire_days') + 1) as expires_at
+    from weighted_cases
+    where arrived_at is not null
+),
+
+-- Each case as it stood after each of its reviews, if it can have needed a further one.
+after_review as (
+    select
+        day, received_at, arrived_at, expires_at, predicted_class, audited, second_review, on_whole_day, logged_label,
+        reviews[:answers] as reviews,
+        outcome_labels[:0] as outcome_labels,
+        desk_cases.reviews[answers + 1].finished_at as answered_at,
+        list_min([outcome.observed_at for outcome in desk_cases.outcome_labels]) as labelled_at
+    from (
+        select *, generate_subscripts(reviews, 1) as answers
+        from desk_cases
+        where len(reviews) > 1 or len(outcome_labels) > 0 or needs_review(desk_cases)
+    ) as desk_cases
+),
+
+-- One row per review that the worklist has asked for. A label from elsewhere can withdraw the request.
+requests as (
+    select
+        day, received_at, arrived_at, expires_at,
+        case when decision = 'accept' then 'audit' when urgent then 'urgent' else 'referral' end as kind,
+        arrived_at as asked_at,
+        first_reviewed_at as answered_at,
+        if(audited, coalesce(audit_outcome_at, if(on_whole_day and reviewers = 0, arrived_at, null)), null) as labelled_at
+    from desk_cases
+    union all
+    select day, received_at, arrived_at, expires_at, 'further', reviews[-1].finished_at, answered_at, labelled_at
+    from resolve_labels(after_review, getvariable('confirm')) as resolved
+    where needs_review(resolved) and (labelled_at <= reviews[-1].finished_at) is not true
+),
+
+-- A request closes when it is answered, withdrawn or expires, and no earlier than it opens.
+moments as (
     select
         day,
-        decision,
-        urgent,
-        arrived_at as arrived,
-        if(arrived_at is not null and reviewers > 0, greatest(first_reviewed_at, received_at), null) as completed,
-        case
-            when audited and not audit_open then greatest(least(first_reviewed_at, audit_outcome_at), arrived_at)
-            when decision = 'review' and reviewers > 0 then greatest(first_reviewed_at, arrived_at)
-        end as closed,
-        if(reviewers > 0, greatest(last_reviewed_at, received_at), null) as last_review
-    from weighted_cases
-    where arrived_at is not null or reviewers > 0
+        kind,
+        greatest(asked_at, arrived_at) as since,
+        since + to_seconds(3600 * getvariable('max_wait_hours')) as deadline,
+        if(labelled_at < coalesce(answered_at, 'infinity'), labelled_at, null) as withdrawn_at,
+        since as opened,
+        greatest(least(answered_at, withdrawn_at, expires_at), since) as closed,
+        if(answered_at is not null, greatest(answered_at, received_at), null) as completed,
+        if(answered_at <= deadline and withdrawn_at is null, since, null) as answered_in_time,
+        if(withdrawn_at is not null, since, null) as withdrawn,
+        if(closed > deadline, deadline, null) as fell_overdue,
+        if(closed > deadline, closed, null) as closed_overdue,
+        if(answered_at is null and withdrawn_at is null, expires_at, null) as expiring
+    from requests
+),
+
+events as (
+    select day, kind, since, event, event_at
+    from moments unpivot (
+        event_at for event in (opened, closed, completed, answered_in_time, withdrawn, fell_overdue, closed_overdue, expiring)
+    )
+    union all
+    select day, null, null, 'reviewed', greatest(last_reviewed_at, received_at) from rebuilt_cases where reviewers > 0
+),
+
+-- Every zone's hours start on a quarter of an hour. Grouping by those first saves converting each event's time.
+quarters as (
+    select day, kind, event, to_timestamp(epoch_us(event_at) // 900000000 * 900) as quarter, count(*) as events, min(since) as since
+    from events
+    group by all
 )
 
 select
     day,
-    to_timestamp(epoch_us(event_at) // 900000000 * 900) as quarter_hour,
-    count(*) filter (event = 'arrived' and decision = 'review') as referred,
-    count(*) filter (event = 'arrived' and decision = 'review' and urgent) as urgent,
-    count(*) filter (event = 'arrived' and decision = 'accept') as audits,
-    count(*) filter (event = 'completed') as completed,
-    count(*) filter (event = 'closed') as closed,
-    count(*) filter (event != 'closed') as activity
-from moments unpivot (event_at for event in (arrived, completed, closed, last_review))
-group by day, quarter_hour
+    quarter::date as desk_day,
+    quarter - to_seconds((epoch(quarter) - epoch(quarter::date::timestamptz)) % 3600) as hour,
+    sum(if(event = 'opened' and kind in ('referral', 'urgent'), events, 0))::bigint as referred,
+    sum(if(event = 'opened' and kind = 'urgent', events, 0))::bigint as urgent,
+    sum(if(event = 'opened' and kind = 'audit', events, 0))::bigint as audits,
+    sum(if(event = 'opened' and kind = 'further', events, 0))::bigint as second_reviews,
+    sum(if(event = 'completed', events, 0))::bigint as completed,
+    sum(if(event = 'answered_in_time', events, 0))::bigint as answered_in_time,
+    sum(if(event = 'withdrawn', events, 0))::bigint as withdrawn,
+    sum(if(event = 'closed', events, 0))::bigint as closed,
+    min(since) filter (event = 'closed') as closed_since,
+    sum(if(event = 'fell_overdue', events, 0))::bigint as fell_overdue,
+    sum(if(event = 'closed_overdue', events, 0))::bigint as closed_overdue,
+    sum(if(event = 'expiring', events, 0))::bigint as expiring,
+    min(since) filter (event = 'expiring') as expiring_since,
+    bool_or(event in ('opened', 'completed', 'reviewed')) as is_active
+from quarters
+group by all

@@ -61,7 +61,7 @@ def test_a_stray_case_lengthens_neither_the_risk_window_nor_the_days_that_desk_h
     referrals = [referral(f"referral-{n}", day(n % 4)) for n in range(80)]
     box.write("scores/a.csv", [*referrals, case("accepted", label="readable"), case("stray", "2000-01-01 10:00")])
     box.run("--as-of", day(4))
-    assert box.value("select max(desk_hours_per_day) from risk_coverage") == pytest.approx(80 / 10 / 4)
+    assert box.value("select max(desk_hours_per_day) from risk_coverage") == pytest.approx(80 * 1.05 / 10 / 4)
     assert f"over the 4 days from {day(0)}" in box.json("report")["reasons"][0]
 
 

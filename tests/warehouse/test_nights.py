@@ -166,6 +166,7 @@ def test_any_sequence_of_nights_gives_the_tables_of_the_rules_and_of_a_rebuild(s
                 path.unlink()
             for query, expected in rules.tables().items():
                 assert Counter(box.rows(query)) == Counter(expected), query
+            assert box.value("select arg_max(open_cases, day) from daily_desk") == len(box.json("worklist"))
 
         nightly = box.tables()
         box.run("--rebuild", *AS_OF)

@@ -70,7 +70,7 @@ def test_recall_weighs_audits_and_reviews_by_the_cases_that_they_stand_for(box):
 
 def test_other_thresholds_are_weighted_and_priced_in_desk_hours(box):
     rows = box.rows("select threshold, coverage, risk, desk_hours_per_day from risk_coverage order by threshold")
-    assert rounded(rows) == rounded([(0.6, 1, 20 / 120, 0), (0.95, 100 / 120, 0.1, 20 / 30)])
+    assert rounded(rows) == rounded([(0.6, 1, 20 / 120, 0), (0.95, 100 / 120, 0.1, 20 * 1.05 / 30)])
 
 
 def test_calibration_sets_confidence_beside_accuracy(box):

@@ -44,7 +44,7 @@ def test_only_a_change_to_the_code_that_builds_the_kept_rows_rebuilds_history(pu
 
 @pytest.mark.slow
 def test_the_settings_that_rebuild_no_day_give_the_tables_of_a_rebuild(published, tmp_path):
-    desk = "[desk]\nexpire_days = 2\nmax_wait_hours = 1\nmax_backlog = 1\ncases_per_reviewer_hour = 3"
+    desk = "[desk]\nmax_backlog = 1\ncases_per_reviewer_hour = 3"
     box = published.copy(tmp_path / "copy").configure(f"policy.max_risk = 0.3\n{desk}", audit="rate = 0.1")
     assert box.run(*AS_OF)["days_rebuilt"] == 0
     kept = box.tables()

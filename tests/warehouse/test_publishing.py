@@ -41,8 +41,8 @@ def loaded(box):
         ),
         pytest.param(
             "hourly_queue",
-            "quarter_hour < ends_at",
-            "quarter_hour + interval 9 day < ends_at",
+            "from desk_events",
+            "from desk_events where false",
             "great_expectations",
             marks=pytest.mark.slow,
         ),

@@ -11,10 +11,5 @@ select
     -- A run outside the schedule brings a case to the desk before its planned arrival.
     epoch(coalesce(reviews[-1].finished_at, least(arrived_at, decided_at))) as waiting_since
 from resolved
-where arrived_at is not null and not expired
-    and case
-        when reviewers = 0 then not audited or audit_outcome_at is null and not on_whole_day
-        when outcome_class is not null or cannot_judge then false
-        else reviewers < 3 and (disputed or tied) or reviewers = 1 and second_review
-    end
+where arrived_at is not null and not expired and needs_review(resolved)
 order by urgent desc, received_at, case_id
