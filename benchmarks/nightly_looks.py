@@ -17,6 +17,7 @@ from reviewers import Simulation, day_of
 
 import reviewdesk
 from reviewdesk import sql
+from reviewdesk.alerts.daily_counts import rolling_sum
 from reviewdesk.alerts.risk import RATES, SUMS, WINDOWS, Samples, judge_risk
 from reviewdesk.cli.common import table
 from reviewdesk.project import Project
@@ -57,8 +58,7 @@ def daily_audits(risks, cases, projects, true_labels=False):
 
 def window_sums(counts, days, adjudicated):
     """`SUMS` over each day's window. All audits have one weight, so it is left out."""
-    total = counts.cumsum(1)
-    total[:, days:] -= total[:, :-days].copy()
+    total = rolling_sum(counts.swapaxes(0, 1), days).swapaxes(0, 1)
     alone, _, _, tied_wrong, tied_right, wrong, right = total
     sampled, errors = total.sum(0), wrong + (tied_wrong if adjudicated else right)
     doubts, unadjudicated = errors + (tied_wrong + tied_right) * (not adjudicated), errors * (not adjudicated)

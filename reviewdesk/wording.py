@@ -19,6 +19,11 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
 
 
+def slice_value(name: str, value: str) -> str:
+    """`app_version 5.2`, or `no app_version`."""
+    return f"no {name}" if value == "(none)" else f"{name} {value}"
+
+
 def points(change: float) -> str:
     """A change in a share."""
     return f"{round(100 * change, 1) + 0.0:+.1f} points"

@@ -36,6 +36,7 @@ class DailyCounts:
     days_pooled: Floats | float = 0  # how long each device was in the pool before it was judged on its own
     crowded_days: frozenset[date] = frozenset()  # on which `daily_devices` does not name the small devices
     sampled_since: dict[date, list[date]] = field(default_factory=dict)  # the first day of each of a day's risk windows
+    first_run: date = date.min  # the earliest day as of which the project has been run
 
     def __len__(self) -> int:
         return len(self.cases)
@@ -83,6 +84,13 @@ def with_total(counts: Floats) -> Floats:
 def never_overall(by_device: Mask) -> Mask:
     """Add the overall column, as False."""
     return np.insert(by_device, 0, False, -1)
+
+
+def rolling_sum(values: Floats | Mask, days: int) -> Floats:
+    """The sum over each day and those before it, `days` in all."""
+    sums = values.cumsum(0, dtype=float)
+    sums[days:] -= sums[:-days].copy()
+    return sums
 
 
 def latched(opens: Mask, closes: Mask) -> Mask:

@@ -53,7 +53,7 @@ def pending(alerts: list[Record], attempts: list[Record]) -> list[Notification]:
     return due
 
 
-def deliver(project: Project, alerts: list[Record], only: str | None = None) -> None:
+def deliver(project: Project, alerts: list[Record], only: str | None = None, footer: str = "") -> None:
     """Send the pending notifications, or `only` those of one kind. A destination that fails is retried next run."""
     lake = Lake(project.lake)
     for destination, attempts in _attempts(project):
@@ -61,6 +61,7 @@ def deliver(project: Project, alerts: list[Record], only: str | None = None) -> 
         for group in [due] if len(due) > MAX_SEPARATE else [[each] for each in due]:
             subject = f"{group[0].kind} {group[0].event}" if len(group) == 1 else f"{len(group)} alerts changed"
             body = "\n\n".join(f"{each.text}\n({each.kind} {each.event}, alert {each.alert_id})" for each in group)
+            body = f"{body}\n\n{footer}".rstrip()
             error = destination.send(title(project, subject), body, group[0].tone if len(group) == 1 else "warning")
             sent = [dict(zip(Notification._fields[:4], each, strict=False)) for each in group]
             at = datetime.now(UTC).isoformat()

@@ -1,45 +1,116 @@
 """Incidents: the rows of the `alerts` table."""
 
 import hashlib
-from collections.abc import Iterator
 from datetime import date
-from typing import TypedDict
+from typing import Any, TypedDict
 
+from reviewdesk.alerts.consequences import origin_of
+from reviewdesk.alerts.episodes import Episode
+from reviewdesk.alerts.incident_day import IncidentDay
 from reviewdesk.alerts.kinds import KINDS
-from reviewdesk.alerts.observations import Observations
+from reviewdesk.alerts.observations import Cause, Measure, Observations
+from reviewdesk.wording import slice_value
+
+CHANGES = {  # what a fall and a rise in each property of the photos are called
+    "brightness": ("darker", "brighter"),
+    "sharpness": ("more blurred", "sharper"),
+    "megapixels": ("smaller", "larger"),
+}
 
 
 class Incident(TypedDict):
+    """docs/tables.md describes the columns."""
+
     alert_id: str
     kind: str
     device: str | None
     opened_on: date
     resolved_on: date | None
+    severity: str
+    message: str
     cause: str
     query: str
     accepted: bool
-    severity: str
-    message: str
+    headline: str
+    why: str | None
+    began_on: date
+    slice: str | None
+    slice_value: str | None
+    photo_property: str | None
+    photo_before: float | None
+    photo_after: float | None
+    follows: str | None
 
 
-def find_incidents(observations: Observations) -> Iterator[Incident]:
-    """Every incident of every kind. One that was open when it was accepted resolves on that day."""
-    for name, kind in KINDS.items():
-        for episode in kind.find(observations):
-            device, opened_on, resolved_on = episode.device, episode.opened_on, episode.resolved_on
-            accepted = (each for each in observations.acceptances if (each.kind, each.device) == (name, device))
-            days = (date.fromisoformat(each.day) for each in accepted)
-            accepted_on = min((day for day in days if opened_on <= day < (resolved_on or date.max)), default=None)
-            cause, query = kind.message(episode.facts)
-            yield Incident(
-                alert_id=hashlib.sha256(f"{name} {opened_on} {episode.run} {device!r}".encode()).hexdigest()[:10],
-                kind=name,
-                device=device,
-                opened_on=opened_on,
-                resolved_on=accepted_on or resolved_on,
-                cause=cause,
-                query=query,
-                accepted=accepted_on is not None,
-                severity=kind.severity,
-                message=f"{cause} To see more: {query}",
-            )
+def find_incidents(observations: Observations) -> list[Incident]:
+    """Every incident of every kind."""
+    found = [
+        (_incident(name, episode, observations), episode.facts)
+        for name, kind in KINDS.items()
+        for episode in kind.find(observations)
+    ]
+    for incident, facts in found:
+        if origin := origin_of(incident, facts, found):
+            incident["follows"], incident["why"] = origin[0]["alert_id"], _joined(incident["why"], origin[1])
+        incident["cause"] = _joined(incident["headline"], incident["why"], incident["cause"])
+        incident["message"] = f"{incident['cause']} To see more: {incident['query']}"
+    return [incident for incident, _ in found]
+
+
+def _incident(name: str, episode: Episode[Any], observations: Observations) -> Incident:
+    """So far, `cause` is only the message's detail. One that was open when it was accepted resolves on that day."""
+    kind, device, opened_on, resolved_on = KINDS[name], episode.device, episode.opened_on, episode.resolved_on
+    accepted = (each for each in observations.acceptances if (each.kind, each.device) == (name, device))
+    days = (date.fromisoformat(each.day) for each in accepted)
+    accepted_on = min((day for day in days if opened_on <= day < (resolved_on or date.max)), default=None)
+    headline, detail, query = kind.message(episode.facts)
+    cause, why = Cause(str(opened_on)), None
+    if kind.measure and observations.find_cause:
+        cause = observations.find_cause(kind.measure, episode.facts)
+        why = _why(kind.measure, episode.facts, cause) or None
+    return Incident(
+        alert_id=hashlib.sha256(f"{name} {opened_on} {episode.run} {device!r}".encode()).hexdigest()[:10],
+        kind=name,
+        device=device,
+        opened_on=opened_on,
+        resolved_on=accepted_on or resolved_on,
+        severity=kind.severity,
+        message="",
+        cause=detail,
+        query=query,
+        accepted=accepted_on is not None,
+        headline=headline,
+        why=why,
+        began_on=date.fromisoformat(cause.began_on),
+        slice=cause.slice,
+        slice_value=cause.value,
+        photo_property=cause.property,
+        photo_before=cause.before,
+        photo_after=cause.after,
+        follows=None,
+    )
+
+
+def _why(measure: Measure, first: IncidentDay, cause: Cause) -> str:
+    sentences, photos = [], f"{first.whose if first.device else 'The'} photos"
+    if cause.slice and cause.value is not None:
+        cases, events = {
+            "coverage": ("photos", "those accepted" if first.coverage_rose else "those sent to the desk"),
+            "fallbacks": ("photos", "those that cannot be scored"),
+        }.get(measure, ("accepted photos", "the known mistakes"))
+        photos = "Those photos"
+        sentences.append(
+            f"Photos with {slice_value(cause.slice, cause.value)} account for it: they are {cause.share_of_cases:.0%} "
+            f"of {first.whose} {cases} from {cause.began_on} on, and {cause.share_of_events:.0%} of {events}."
+        )
+    if cause.property and cause.before is not None and cause.after is not None:
+        change, rose = CHANGES[cause.property], cause.after > cause.before
+        sentences.append(
+            f"{photos} {first.tense(f'have been {change[rose]} since', f'were {change[rose]} from')} {cause.began_on}: "
+            f"average {cause.property} {cause.after:#.3g}, {'up' if rose else 'down'} from {cause.before:#.3g}."
+        )
+    return _joined(*sentences)
+
+
+def _joined(*sentences: str | None) -> str:
+    return " ".join(filter(None, sentences))

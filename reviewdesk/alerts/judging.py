@@ -13,6 +13,7 @@ from reviewdesk.stats.arrays import Floats, Mask
 
 # So many fallbacks are an incident even during warm-up, or a broken start would be learned as normal.
 MAX_FALLBACK_SHARE, MIN_FALLBACKS = 0.2, 10
+FRESH_DAYS = 7  # a case is fresh to a run up to this many days after its own
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,15 @@ class Judgement:
         accepted = [index for index in history.accepted_changes if history.is_accepted(index, "fallbacks")]
         over_limit[min(accepted, default=len(history)) :] = False
         found[..., :1] |= over_limit & (total(found) == 0)
+        return found
+
+    @cached_property
+    def stale(self) -> Mask:
+        """Where cases have stopped coming. The end of a log that was already old at the first run is no outage."""
+        history, found = self.history, self.volume.stale.copy()
+        with_cases = np.flatnonzero(history.cases.reshape(len(history), -1).any(1))
+        if len(with_cases) and (history.first_run - history.days[with_cases[-1]]).days > FRESH_DAYS:
+            found[with_cases[-1] :] = False
         return found
 
     def excess_errors(self, index: int) -> Floats:

@@ -40,7 +40,7 @@ def monitors(judgement: Judgement) -> Iterator[pa.Table]:
     judged = volume.counts.ready & volume.counts.present
     limits = control_limits(VOLUME, volume.counts, np.full(totals.shape, POISSON_TRIALS))
     figures = {"value": totals, **_band(judged, POISSON_TRIALS, volume.counts.expected, *limits)}
-    yield _rows("volume", days, [None], totals >= 0, totals, volume.changed | volume.stale, judged, figures, holiday)
+    yield _rows("volume", days, [None], totals >= 0, totals, volume.changed | judgement.stale, judged, figures, holiday)
 
     sampled, value, low, high, _ = (each[USUAL] for each in (risk.sampled, *risk.estimate))
     over, met = low > judgement.max_risk, high <= judgement.max_risk

@@ -52,11 +52,13 @@ class DeskLoad:
 
 
 class Backlog(NamedTuple):
-    day: date
+    opened_on: date
+    first_week_arrivals: float
+    lasts: bool
+    day: date  # of the figures below: the latest while it lasts, and otherwise the first
     max_wait_hours: float
     overflow: int
-    planned: float | None  # the planned backlog, if it is too long
-    overdue: float
+    overdue: float  # 0 unless they are too many
     week_arrivals: float
     week_capacity: float
 
@@ -78,28 +80,32 @@ class IntakeRow(NamedTuple):
 
 class BadInput(NamedTuple):
     batches: list[IntakeRow]  # with too many bad rows, the worst first
-    refusals: list[str]
+    refusals: dict[str | None, str]  # messages by file
 
 
 def backlogs(desk: DeskLoad | None) -> Iterator[Episode[Backlog]]:
     """If the input stops while the desk is behind, the episode lasts until the waiting cases expire."""
     if desk is None:
         return
-    days, in_plan = desk.days, desk.behind_in_plan
-    for start, end in true_runs(in_plan | desk.behind_in_fact):
-        week = slice(max(start - 6, 0), start + 1)
+    days, in_fact = desk.days, desk.behind_in_fact
+    for start, end in true_runs(desk.behind_in_plan | in_fact):
+        expired_on = days[-1 if end is None else end - 1] + timedelta(days=desk.settings.expire_days)
+        ends_on = expired_on if end is None else min(expired_on, days[end])
+        lasts = ends_on > desk.last_ended
+        at = (end or len(days)) - 1 if lasts else start
+        first_week, week = (slice(max(index - 6, 0), index + 1) for index in (start, at))
         facts = Backlog(
-            day=days[start],
+            opened_on=days[start],
+            first_week_arrivals=desk.arrivals[first_week].sum(),
+            lasts=lasts,
+            day=days[at],
             max_wait_hours=desk.settings.max_wait_hours,
-            overflow=int(np.ceil(np.nan_to_num(desk.overflow[start]) - ROUNDING)),
-            planned=desk.backlog[start] if in_plan[start] else None,
-            overdue=desk.overdue[start],
+            overflow=int(np.ceil(np.nan_to_num(desk.overflow[at]) - ROUNDING)),
+            overdue=desk.overdue[at] if in_fact[at] else 0,
             week_arrivals=desk.arrivals[week].sum(),
             week_capacity=desk.capacity[week].sum(),
         )
-        expired_on = days[-1 if end is None else end - 1] + timedelta(days=desk.settings.expire_days)
-        ends_on = expired_on if end is None else min(expired_on, days[end])
-        yield Episode(days[start], ends_on if ends_on <= desk.last_ended else None, facts)
+        yield Episode(days[start], None if lasts else ends_on, facts)
 
 
 def bad_inputs(intake: Sequence[IntakeRow], acceptances: Sequence[Acceptance]) -> list[Episode[BadInput]]:
@@ -124,14 +130,16 @@ def bad_inputs(intake: Sequence[IntakeRow], acceptances: Sequence[Acceptance]) -
         refused = {row.file: row.refusal for row in rows if row.refusal and row.file not in ignored}
         if current and not (bad or refused):
             current.resolved_on, current = day, None
-        elif not current and (bad or refused):
-            episodes.append(current := Episode(day, None, BadInput(bad, list(refused.values()))))
+        elif current:
+            current.facts = BadInput(bad, refused)
+        elif bad or refused:
+            episodes.append(current := Episode(day, None, BadInput(bad, refused)))
     return episodes
 
 
-def failed_runs(runs: Sequence[Run]) -> Iterator[Episode[Run]]:
+def failed_runs(runs: Sequence[Run]) -> Iterator[Episode[list[Run]]]:
     """Consecutive failed runs are one episode, which the next run that succeeds resolves."""
-    firsts = [next(streak) for _, streak in groupby(runs, lambda run: run.status == "failed")]
-    for run, after in zip(firsts, [*firsts[1:], None], strict=False):
-        if run.status == "failed":
-            yield Episode(run.day, max(after.day, run.day) if after else None, run, run=run.run)
+    streaks = [list(streak) for _, streak in groupby(runs, lambda run: run.status == "failed")]
+    for streak, after in zip(streaks, [*streaks[1:], None], strict=False):
+        if (run := streak[0]).status == "failed":
+            yield Episode(run.day, max(after[0].day, run.day) if after else None, streak, run=run.run)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reviewdesk.alerts.daily_counts import DailyCounts, never_overall, total, with_total
+from reviewdesk.alerts.daily_counts import DailyCounts, never_overall, rolling_sum, total, with_total
 from reviewdesk.stats.arrays import Floats, Mask
 from reviewdesk.stats.cusum import TINY, Comparison, ControlChart, Rule, stacked
 
@@ -54,8 +54,7 @@ def _rule(devices: int) -> Rule:
 
 def _hits_and_trials(history: DailyCounts) -> tuple[Floats, Floats]:
     """Coverage is judged among the cases that could be scored, so that fallbacks raise no coverage alert."""
-    recent = history.accepted.cumsum(0)
-    recent[EXPOSURE_DAYS:] -= recent[:-EXPOSURE_DAYS].copy()
+    recent = rolling_sum(history.accepted, EXPOSURE_DAYS)
     days = np.minimum(np.arange(1, len(history) + 1), EXPOSURE_DAYS).reshape(-1, *[1] * (recent.ndim - 1))
     exposure = np.maximum(recent / days, history.accepted)
     pairs = [

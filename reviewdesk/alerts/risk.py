@@ -1,15 +1,15 @@
 """Whether the audit sample shows that risk is over its target, for all devices together (column 0) or for one."""
 
 from functools import cache
+from statistics import NormalDist
 from typing import NamedTuple
 
 import duckdb
 import numpy as np
 import pyarrow as pa
-from scipy.special import ndtri
 
 from reviewdesk import sql
-from reviewdesk.alerts.daily_counts import latched, total, with_total
+from reviewdesk.alerts.daily_counts import latched, rolling_sum, total, with_total
 from reviewdesk.database import Database
 from reviewdesk.stats.arrays import Floats, Mask
 
@@ -63,30 +63,28 @@ def judge_risk(samples: Samples, target: float) -> Risk:
         opens = over[..., part] & may_open
         recent = latched(opens[SHORT] | opens[USUAL], value[..., part] <= target)
         ended = (found.value[LONG] <= target) | (found.high[USUAL] <= target)
-        lasting = opens[LONG] & (value[..., part] > target) & ~_on_any_day(recent, WINDOWS[LONG])
+        lasting = opens[LONG] & (value[..., part] > target) & (rolling_sum(recent, WINDOWS[LONG]) == 0)
         return recent | latched(lasting, ended[..., part])
 
     own = incidents(np.array(True), slice(1, None))
     # One cause is one incident: the fleet gets one only if the excess is not just that of the devices in `own`.
     others = total(sums * ~own)
-    excess = estimate(others, samples.rates, TAIL).value > np.maximum(target, found.value[..., :1] / 2)
+    of_others = estimate(others, samples.rates, TAIL).value if own.any() else found.value[..., :1]
+    excess = of_others > np.maximum(target, found.value[..., :1] / 2)
     for_all = incidents((others[0] == 0) | excess, slice(1))
     own = latched(own & (~for_all | (found.low[USUAL][..., 1:] > 2 * value[..., :1])), ~own)
     return Risk(columns[0], found, np.concatenate([for_all, own], -1))
 
 
-def _on_any_day(found: Mask, days: int) -> Mask:
-    """Whether `found` holds on a day or on any of the `days` before it."""
-    count = found.cumsum(0)
-    count[days:] -= count[:-days].copy()
-    return count > 0
-
-
 def estimate(sums: Floats, rates: Floats, tail: Floats | float) -> Estimate:
     """Run the SQL macros that the tables use on arrays of sums. `tail` is the alpha of `proof`."""
     has_sample = sums[0] > 0
-    rest = [np.broadcast_to(values, has_sample.shape)[has_sample] for values in (*rates, -ndtri(tail))]
     figures = np.zeros((len(Estimate._fields), *has_sample.shape))
+    if not has_sample.any():
+        return Estimate(*figures)
+    tails, at = np.unique(tail, return_inverse=True)
+    z = -np.array([NormalDist().inv_cdf(each) for each in tails])[at].reshape(np.shape(tail))
+    rest = [np.broadcast_to(values, has_sample.shape)[has_sample] for values in (*rates, z)]
     with _macros().cursor() as db:
         db.register("samples", pa.table([*sums[:, has_sample], *rest], [*SUMS, *RATES, "z"]))
         figures[:, has_sample] = list(db.execute(sql.text("queries/alerts/risk_estimates")).fetchnumpy().values())

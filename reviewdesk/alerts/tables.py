@@ -1,15 +1,18 @@
 """From the warehouse's daily sums to the rows of `alerts` and `monitors`. Each run judges every day again."""
 
+import json
 from bisect import bisect_right
 from collections import defaultdict
 from datetime import date, timedelta
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from reviewdesk import sql
 from reviewdesk.alerts import monitors
+from reviewdesk.alerts.causes import CauseFinder
 from reviewdesk.alerts.daily_counts import DailyCounts
 from reviewdesk.alerts.incidents import find_incidents
 from reviewdesk.alerts.judging import Judgement, judge
@@ -17,6 +20,7 @@ from reviewdesk.alerts.observations import Observations
 from reviewdesk.alerts.operations import DeskLoad, IntakeRow
 from reviewdesk.alerts.risk import RATES, SUMS, WINDOWS, Samples
 from reviewdesk.database import Database, create, records
+from reviewdesk.files import read_cache
 from reviewdesk.lake.acceptances import Acceptance
 from reviewdesk.lake.runs import Run
 from reviewdesk.settings import Settings
@@ -25,9 +29,19 @@ DAY = timedelta(days=1)
 TABLES = ("monitors", "alerts")
 ALERTS = pa.schema(
     dict.fromkeys(["alert_id", "kind", "device", "severity", "message", "cause", "query"], pa.string())
-    | {"opened_on": pa.date32(), "resolved_on": pa.date32(), "accepted": pa.bool_()}
+    | dict.fromkeys(["headline", "why", "slice", "slice_value", "photo_property", "follows"], pa.string())
+    | dict.fromkeys(["opened_on", "resolved_on", "began_on"], pa.date32())
+    | {"accepted": pa.bool_(), "photo_before": pa.float64(), "photo_after": pa.float64()}
 )
 REFUSALS = pa.schema({"run": pa.int64(), "file": pa.string(), "message": pa.string()})
+CAUSES = "causes.json"
+
+
+class Files(NamedTuple):
+    root: Path
+    cases: dict[str, list[str]]  # by day, relative to `root`
+    base: Path | None  # the folder of the version whose rows are kept, with the alerts' caches. None for a rebuild
+    draft: Path  # the new version's
 
 
 def add_inputs(db: Database, settings: Settings, runs: list[Run]) -> None:
@@ -40,17 +54,21 @@ def add_inputs(db: Database, settings: Settings, runs: list[Run]) -> None:
         db.execute(f"set variable {name} = ?", [value])
 
 
-def add_judged(db: Database, settings: Settings, runs: list[Run], acceptances: list[Acceptance]) -> None:
+def add_judged(db: Database, settings: Settings, runs: list[Run], acceptances: list[Acceptance], files: Files) -> None:
     """Create the tables `judged_alerts` and `judged_monitors`, once the SQL steps have run."""
     intake = [IntakeRow(**row) for row in records(db, "from intake_days order by day, file, batch")]
-    judgement, desk = _judge(db, settings, acceptances), _read_desk(db, settings, runs[-1].day - DAY)
-    incidents = find_incidents(Observations(runs, intake, acceptances, judgement, desk))
-    create(db, "judged_alerts", pa.Table.from_pylist(list(incidents), ALERTS))
+    judgement, desk = _judge(db, settings, runs, acceptances), _read_desk(db, settings, runs[-1].day - DAY)
+    causes = CauseFinder(
+        db, files.cases, files.root, settings.slices, read_cache(files.base / CAUSES) if files.base else {}
+    )
+    incidents = find_incidents(Observations(runs, intake, acceptances, judgement, desk, causes))
+    (files.draft / CAUSES).write_text(json.dumps(causes.found))
+    create(db, "judged_alerts", pa.Table.from_pylist(incidents, ALERTS))
     tables = [*monitors.desk_monitors(desk), *(monitors.monitors(judgement) if judgement else ())]
     create(db, "judged_monitors", pa.concat_tables(tables))
 
 
-def _judge(db: Database, settings: Settings, acceptances: list[Acceptance]) -> Judgement | None:
+def _judge(db: Database, settings: Settings, runs: list[Run], acceptances: list[Acceptance]) -> Judgement | None:
     if not (day_rows := records(db, sql.text("queries/alerts/days"))):
         return None
     days = [row["day"] for row in day_rows]
@@ -84,6 +102,7 @@ def _judge(db: Database, settings: Settings, acceptances: list[Acceptance]) -> J
         days_pooled=np.array([days_pooled.get(device, 0) for device in devices]),
         crowded_days=frozenset(row["day"] for row in day_rows if row["is_crowded"]),
         sampled_since={row["day"]: row["sampled_since"] for row in day_rows},
+        first_run=min(run.day for run in runs),
     )
     return judge(history, samples, settings.policy.max_risk)
 

@@ -64,10 +64,9 @@ def alert_lines(state: Mapping[str, Any]) -> list[str]:
     """The alerts' part of `run` and `status`. Those print each refusal themselves, so it is not repeated here."""
     learning = " (still learning what is normal)" if state["still_learning"] else ""
     lines = [f"Open alerts: {len(state['open_alerts'])}{learning}"]
-    refusals = {refusal["message"] for refusal in state["refused"]}
     for alert in state["open_alerts"]:
-        lines.append(f"  {_heading(alert)}")
-        lines += [] if alert["cause"] in refusals else [f"    {alert['cause']}"]
+        is_refusal = any(refusal["message"] in alert["cause"] for refusal in state["refused"])
+        lines += [f"  {_heading(alert)}", *([] if is_refusal else [f"    {alert['cause']}"])]
     if state["pooled_share"] >= NOTABLE_POOL:
         lines.append(
             f"{state['pooled_share']:.0%} of the cases come from devices too small to judge, which are pooled as "

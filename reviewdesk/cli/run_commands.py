@@ -8,7 +8,7 @@ import click
 
 from reviewdesk.cli.alerts_commands import alert_lines
 from reviewdesk.cli.common import ResultCommand, answer_no, open_project, show, table
-from reviewdesk.wording import printable
+from reviewdesk.wording import counted, printable
 
 if TYPE_CHECKING:
     from reviewdesk.runs.status import LastNight, RunSummary, Status
@@ -65,7 +65,7 @@ def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
 
 @click.command(cls=ResultCommand, epilog="Example: reviewdesk status --json")
 def status(root: Path, as_json: bool) -> None:
-    """Show the active release, the last run, last night's figures and open alerts."""
+    """Show the active release, the last run, last night's figures, open alerts and what to do first."""
     from reviewdesk.report.morning.pages import latest_page
     from reviewdesk.runs.status import read_status
 
@@ -113,8 +113,11 @@ def _ignored_lines(state: "RunSummary | Status") -> list[str]:
 
 
 def _state_lines(state: "RunSummary | Status") -> list[str]:
+    from reviewdesk.runs.steps import step_lines
+
     night = _night_lines(state["last_night"]) if state["last_night"] else []
-    return night + alert_lines(state) + ([f"Morning report: {state['report']}"] if state["report"] else [])
+    step = step_lines(state["first_step"]) if state["first_step"] else []
+    return night + alert_lines(state) + step + ([f"Morning report: {state['report']}"] if state["report"] else [])
 
 
 def _night_lines(night: "LastNight") -> list[str]:
@@ -128,12 +131,12 @@ def _night_lines(night: "LastNight") -> list[str]:
             risk = f"not known; the labels so far prove only that it lies from {span}"
         else:
             risk = f"{night['risk']:.2%} (95% interval {span}; {night['basis']})"
-    backlog = "unknown, with no roster" if night["backlog"] is None else f"{night['backlog']:,.0f}"
     return [
-        f"{night['day']}{'' if night['complete'] else ' (not complete)'}: {night['cases']:,} cases, "
+        f"{night['day']}{'' if night['complete'] else ' (not complete)'}: {counted(night['cases'], 'case')}, "
         f"{night['accepted']:,} accepted, {night['referred']:,} referred ({night['fallbacks']:,} could not be scored)",
         f"  Coverage: {night['coverage']:.1%}",
         f"  Risk: {risk}",
-        f"  Sample: {night['sampled']:,} cases, {night['disputed']:,} disputed; {night['audits_open']:,} audits open",
-        f"  Desk at the day's end: {night['open_cases']:,} open; planned backlog {backlog}",
+        f"  Sample: {counted(night['sampled'], 'case')}, {night['disputed']:,} disputed; "
+        f"{counted(night['audits_open'], 'audit')} open",
+        f"Cases waiting now: {night['open_cases']:,}",
     ]

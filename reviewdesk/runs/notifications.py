@@ -18,6 +18,7 @@ from reviewdesk.lake.acceptances import ACCEPTANCES, Acceptance, read_acceptance
 from reviewdesk.lake.runs import failure_message, is_backdated, read_runs
 from reviewdesk.lake.store import Lake, Record
 from reviewdesk.project import Project
+from reviewdesk.runs.steps import read_steps, step_lines
 from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.versions import LINK
 
@@ -64,7 +65,8 @@ def notify(project: Project) -> None:
             with connect(project.root) as db:
                 runs = read_runs(Lake(project.lake))[: one(db, "select max(run) from runs")]
             if runs and not is_backdated(runs):
-                deliver(project, read_alerts(project))
+                steps = read_steps(project)
+                deliver(project, read_alerts(project), footer="\n".join(step_lines(steps[0])) if steps else "")
     except (ReviewdeskError, OSError) as error:
         log.warning(f"Alerts could not be sent, or not recorded: {error}")
 

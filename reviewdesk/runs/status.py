@@ -15,6 +15,7 @@ from reviewdesk.lake.runs import Ignored, Run, RunFields, last_run
 from reviewdesk.lake.store import Record
 from reviewdesk.project import Project
 from reviewdesk.runs.notifications import AlertStatus, alert_status
+from reviewdesk.runs.steps import Step, read_steps
 from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.versions import LINK
 
@@ -44,6 +45,7 @@ class RunSummary(RunFields, AlertStatus):
     batches: list[Record]  # the rows of `batches` that this run stored
     waiting: int  # rows, in all batches
     last_night: LastNight | None
+    first_step: Step | None
     report: Path | None
 
 
@@ -58,6 +60,7 @@ class Status(AlertStatus):
     waiting: int
     unmatched_labels: int
     reviews_before_arrival: int
+    first_step: Step | None
     report: Path | None
 
 
@@ -72,6 +75,7 @@ def summarize(project: Project, run: Run, report: Path | None) -> RunSummary:
         "waiting": waiting,
         "last_night": night,
         **alert_status(project),
+        "first_step": next(iter(read_steps(project)), None),
         "report": report,
     }
 
@@ -96,14 +100,15 @@ def read_status(project: Project, report: Path | None) -> Status:
         "unmatched_labels": unmatched,
         "reviews_before_arrival": early,
         **alert_status(project),
+        "first_step": next(iter(read_steps(project)), None),
         "report": report,
     }
 
 
 def _last_night(db: Database, today: date) -> LastNight | None:
-    """The latest complete day that has cases, or else the first incomplete one."""
+    """The latest complete day that has cases, strays aside, or else the first incomplete one."""
     db.execute("set variable yesterday = ?", [today - timedelta(days=1)])
-    day = one(db, "select coalesce(max(day) filter (day <= getvariable('yesterday')), min(day)) from daily_devices")
+    day = one(db, sql.text("queries/last_day"))
     if day is None:
         return None
     db.execute("set variable day = ?", [day])

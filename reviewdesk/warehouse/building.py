@@ -93,7 +93,9 @@ class Draft:
                     db.execute(f"create view if not exists {name} as from base.{name}")
                 return self
             with _errors_in("the alerts"):
-                alerts.add_judged(db, settings, plan.runs, read_acceptances(lake))
+                base = plan.base.folder if plan.base else None
+                files = alerts.Files(self.project.root, self.case_files, base, self.version.folder)
+                alerts.add_judged(db, settings, plan.runs, read_acceptances(lake), files)
                 for name in alerts.TABLES:
                     self._build_table(name)
             self.run.figures = records(db, "select * replace (day::varchar as day) from new_figures order by day")

@@ -1,5 +1,6 @@
 """Counts with no noise, so that each promise has one right answer. Day 0 is a Monday."""
 
+import re
 from datetime import date, timedelta
 from types import SimpleNamespace
 
@@ -169,11 +170,30 @@ def test_a_change_in_coverage_is_split_into_the_mix_and_what_happened_within_dev
     assert traffic.story() == [("coverage_drift", "scanner", 30, None), ("device_mix_drift", "kiosk", 30, None)]
     drift, mix = traffic.incidents()
     assert drift.cause == (
-        "Coverage of scanner fell to 70.0% on 2026-04-01, against 80.0% expected. "
-        "Overall coverage moved -3.0 points within devices and -6.0 points through the device mix."
+        "The model accepts 70% of scanner's photos, down from 80%. It began on 2026-04-01, at 70.0%. "
+        "On 2026-04-30 it was 70.0%. That alone moves the share of all photos accepted by -3.0 points."
     )
-    assert mix.cause.startswith("kiosk sent 30.0% of the cases on 2026-04-01, against 10.0% expected.")
-    assert "phone (40.0% against 60.0%)" in mix.cause
+    assert mix.headline == "kiosk sends 30% of the photos, up from 10%."
+    assert mix.cause.endswith("accepted by -6.0 points. Most of the other side: phone (40%, down from 60%).")
+
+
+def test_an_open_incident_gives_since_when_and_now_and_an_ended_one_its_first_day():
+    traffic = Traffic()
+    traffic.coverage[30:, 1], traffic.coverage[40:, 1] = 0.6, 0.47
+    (incident,) = traffic.incidents()
+    assert incident.headline == "The model accepts 47% of scanner's photos, down from 80%."
+    assert "It began on 2026-04-01, at 60.0%. On 2026-04-30 it was 47.0%." in incident.cause
+    traffic.coverage[50:, 1] = 0.8
+    assert traffic.incidents()[0].headline == "The model accepted 60% of scanner's photos, down from 80%."
+
+
+def test_a_mix_incident_carries_none_of_the_fall_on_another_device():
+    """The kiosk has the coverage of the others together, .6 x .9 + .4 x .8 = .86, so its share moves nothing."""
+    traffic = Traffic((12_000, 8000, 1000), (0.9, 0.8, 0.86))
+    traffic.coverage[25:, 1], traffic.cases[30:, 2] = 0.3, 4000
+    drift, mix = traffic.incidents()
+    assert re.findall(r"\S+ points", drift.cause) == ["-16.7 points"]  # a third of the cases fell by 50
+    assert re.findall(r"\S+ points", mix.cause) == ["+0.0 points"]
 
 
 def test_a_fall_on_every_device_is_one_incident_that_names_the_largest_parts():
@@ -181,7 +201,7 @@ def test_a_fall_on_every_device_is_one_incident_that_names_the_largest_parts():
     traffic.coverage[30:] -= 0.1
     traffic.coverage[40:, 2] = 0
     assert traffic.story() == [("coverage_drift", None, 30, None), ("coverage_drift", "kiosk", 40, None)]
-    assert "phone (80.0% against 90.0%, -6.0 points overall), scanner (70.0%" in traffic.incidents()[0].cause
+    assert "Most of it: kiosk (0%, down from 60%), phone (80%, down from 90%)." in traffic.incidents()[0].cause
 
 
 @pytest.mark.parametrize(
@@ -275,7 +295,8 @@ def test_risk_above_target_replaces_confident_errors_and_hides_no_later_rise():
         ("confident_errors", "kiosk", 60, 61),
         ("risk_above_target", "kiosk", 33, None),
     ]
-    assert traffic.incidents()[-1].cause.endswith("This takes over from the confident_errors alert.")
+    warning, _, risk = traffic.incidents()
+    assert (risk.follows, risk.why) == (warning.alert_id, "This takes over from the confident_errors alert.")
 
 
 def test_days_that_two_releases_share_in_other_parts_are_not_drift():
@@ -366,8 +387,8 @@ def test_wild_traffic_gives_rows_that_pass_their_checks_and_is_judged_without_it
         for name in ("cases", "coverage", "fallbacks", "checks", "errors", "complaints"):
             setattr(traffic, name, getattr(traffic, name)[:30])
         traffic.sums = traffic.sums[:, :30]
-        earlier = [(each.kind, each.device, each.cause) for each in found if (each.opened_on - START).days < 30]
-        assert [(each.kind, each.device, each.cause) for each in traffic.incidents()] == earlier, seed
+        earlier = [(each.kind, each.device, each.opened_on) for each in found if (each.opened_on - START).days < 30]
+        assert [(each.kind, each.device, each.opened_on) for each in traffic.incidents()] == earlier, seed
 
 
 def test_a_risk_alert_needs_a_far_smaller_alpha_than_the_interval_since_it_is_tested_every_night():

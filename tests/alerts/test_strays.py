@@ -30,6 +30,7 @@ def project(tmp_path_factory):
     days = [*range(20), *range(140, 143)]
     put(box, "scores/log", log(days, story=lambda index: {"kiosk": (0.1, 0.3)} if 17 <= index < 20 else {}))
     box.write("outcomes/a.csv", [outcome(f"{index}-0", observed_at=f"{day(index + 1)} 10:00") for index in days])
+    box.run("--as-of", day(143))
     box.run("--as-of", day(260))
     return box
 
@@ -53,6 +54,7 @@ def test_stray_cases_are_counted_and_change_no_other_day_and_no_incident(project
     assert figures(box, far) == figures(project, far)
     assert box.row("select sum(cases), count(*) from daily_coverage") == (23 * 1500 + 7, 143 + 5)
     last_hour = "select backlog, open_cases from hourly_queue where day = '2000-01-01' order by hour desc limit 1"
+    assert box.json("status")["last_night"]["day"] == str(day(142))  # and not the stray's, day 200
     assert box.row(last_hour) == (2, 2)  # of Friday evening and of this Saturday
 
 
@@ -104,12 +106,14 @@ def test_a_stray_review_outcome_or_roster_row_changes_no_other_day(box):
     assert box.row("select count(*), sum(completed), arg_max(open_cases, hour) from hourly_queue") == (8 * 24, 1, 6)
 
 
-def test_an_old_log_is_judged_for_90_days_after_its_end_and_on_the_last_day(box):
+def test_an_old_log_in_a_new_project_is_not_stale_and_is_judged_for_90_days_after_its_end_and_on_the_last_day(box):
     box.adopt()
     box.write("scores/a.csv", [case(number, f"2011-03-0{number} 10:00") for number in range(1, 8)])
-    box.run("--as-of", day(1))
+    output = box.command("run", "--as-of", day(1)).output
+    assert "2011-03-07: 1 case, " in output
+    assert "What to do" not in output
     assert box.row("select count(*), max(day) from monitors where monitor = 'volume'") == (7 + 90 + 1, day(0))
-    assert box.rows(INCIDENTS) == [("stale_input", None, date(2011, 3, 10), None)]
+    assert box.rows(INCIDENTS) == []
 
 
 def test_500_devices_and_a_case_dated_1999_have_the_figures_of_the_500(box):

@@ -117,7 +117,7 @@ def test_a_desk_that_cannot_keep_up_is_one_incident_until_it_has_caught_up(box):
     box.write("reviews/one.csv", [review("0-0", finished_at=f"{day(4)} 10:00")])
     box.run("--as-of", day(9))
     assert box.rows(STORY) == [("backlog", None, day(1), day(3)), ("backlog", None, day(4), None)]
-    assert box.value("select arg_min(cause, opened_on) from alerts").startswith("1,000 cases overflowed")
+    assert "1,000 cases did not fit in its queue" in box.value("select arg_min(cause, opened_on) from alerts")
     # By the end of day 4, the cases of days 0 and 1 had waited 72 hours, and one of them had been reviewed.
     assert box.row("select min(day), arg_min(value, day) from monitors where monitor = 'overdue'") == (day(4), 2004)
 

@@ -94,7 +94,7 @@ def test_a_past_day_has_its_own_verdict_and_the_incidents_open_then(month, on, v
     before = index(month).read_bytes()
     page = month.json("report", "--day", day(on))
     assert (page["verdict"], page["day"]) == (verdict, str(day(on)))
-    assert ("Coverage of kiosk fell" in text(month.root / page["report"])) == (verdict == "act")
+    assert ("photos, down from" in text(month.root / page["report"])) == (verdict == "act")
     assert index(month).read_bytes() == before
 
 

@@ -23,7 +23,7 @@ def verdict(max_risk=0.02, failed=False, last=DAY, incidents=(), devices=(), sta
     rows = {
         "risks": [RISK | risk, *(RISK | device for device in devices)],
         "evidence": [EVIDENCE | risk],
-        "incidents": [{"device": "fax", "severity": "warning", "is_open": True} | each for each in incidents],
+        "incidents": [{"severity": "warning", "is_open": True, "headline": "It fell."} | each for each in incidents],
         "monitors": [{"monitor": name, "state": state} for name, state in states.items() if state],
         "quality": [{"refused": refused}],
     }
@@ -80,7 +80,7 @@ def test_a_trouble_calls_for_action_whatever_the_doubts(change):
 
 
 def test_many_troubles_take_six_lines():
-    found = verdict(incidents=[{"kind": "silent_device", "device": f"till-{number}"} for number in range(40)])
+    found = verdict(incidents=[{"headline": f"till-{number} has gone silent."} for number in range(40)])
     assert found["reasons"][4:] == ["till-4 has gone silent.", "And 35 more."]
 
 

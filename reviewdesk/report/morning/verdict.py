@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import Literal, TypedDict
 
-from reviewdesk.alerts import kinds
 from reviewdesk.report.morning.figures import MAX_RISK_DAYS, Figures
 from reviewdesk.settings import Settings
 from reviewdesk.wording import listed, percent
@@ -41,11 +40,11 @@ def _reasons_to_act(figures: Figures, max_risk: float) -> Iterator[str]:
     """Risk and refused files are also checked directly: their incidents lag if labels are late or the day is open."""
     for incident in figures.open_incidents:
         if incident["severity"] != "info":
-            yield kinds.KINDS[incident["kind"]].headline_for(incident["device"])
+            yield incident["headline"]
     if (figures.risk["risk_low"] or 0) > max_risk:
-        yield kinds.risk_above_target.headline_for(None)
+        yield "Risk is over its target."
     if figures.rows["quality"][0]["refused"]:
-        yield kinds.quarantine.headline_for(None)
+        yield "Input is being turned away."
 
 
 def _evidence_gaps(figures: Figures, settings: Settings) -> Iterator[str]:

@@ -14,6 +14,7 @@ select
     resolved_on,
     coalesce(resolved_on > seen_on, true) as is_open,
     accepted,
+    headline,
     cause,
     query
 from dated
