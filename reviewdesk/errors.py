@@ -19,6 +19,14 @@ class Refused(ReviewdeskError):
     exit_status = 3
 
 
+class DeviceError(ReviewdeskError):
+    """A GPU is missing or failed. Neither the model nor the images are at fault."""
+
+
+class OutOfMemoryError(ReviewdeskError, MemoryError):
+    """The machine or its GPU has no memory left to score with. No input file is at fault."""
+
+
 class StorageError(ReviewdeskError, OSError):
     """A disk or S3 failed. Unless it is also a `PermissionError`, the fault may pass and is worth a retry."""
 

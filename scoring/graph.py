@@ -4,25 +4,33 @@ from operator import attrgetter
 from typing import Any
 
 import torch
+from torch.export import ExportedProgram
 from torch.fx import GraphModule, Node
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 aten = torch.ops.aten
 
 
+def portable(program: ExportedProgram) -> GraphModule:
+    """The program's graph, without its assumptions about the strides, types and device that it was exported with."""
+    network = program.module(check_guards=False)
+    for node in list(network.graph.nodes):
+        if node.target is aten.view.default:
+            node.target = aten.reshape.default
+        elif node.target is aten._assert_tensor_metadata.default:
+            network.graph.erase_node(node)
+    network.recompile()
+    return network
+
+
 def speed_up(network: GraphModule, dtype: torch.dtype = torch.float32, onednn: bool = True) -> GraphModule:
-    """Rewrite `network` in place, for channels-last batches.
+    """Rewrite a `portable` graph in place, for channels-last batches.
 
     With another `dtype` it must run under autocast, and its weights are cast here once rather than in every pass.
     `onednn` uses private torch operators, so the caller must check the result and be ready to do without.
     """
-    for node in list(network.graph.nodes):
-        if node.target is aten.batch_norm.default:
-            _fold_batch_norm(network, node)
-        elif node.target is aten.view.default:
-            node.target = aten.reshape.default  # a view needs the strides that it was exported with
-        elif node.target is aten._assert_tensor_metadata.default:  # asserts the dtypes that it was exported with
-            network.graph.erase_node(node)
+    for node in network.graph.find_nodes(op="call_function", target=aten.batch_norm.default):
+        _fold_batch_norm(network, node)
     for node in list(network.graph.nodes):
         if node.target in (aten.conv2d.default, aten.linear.default):
             _prepare_weight(network, node, dtype, onednn)

@@ -6,7 +6,7 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.scoring.policy import FALLBACKS, SATURATED, Policy
@@ -27,6 +27,8 @@ class PrecisionTrial(TypedDict):
     differ_at_first: int  # from float32, in class or decision
     scored_again: int
     differ: int  # after those within the margin were scored again
+    device: NotRequired[str]  # the kind that the margin was measured on. This and the next are new in format 2
+    time_ratio: NotRequired[float]  # the time to decode and score at this precision, over that in float32
 
 
 @dataclass(frozen=True, kw_only=True)

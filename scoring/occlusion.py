@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
 from reviewdesk.scoring.cores import Progress
+from reviewdesk.scoring.devices import naming_faults
 from reviewdesk.scoring.engine import on_every_core
 from reviewdesk.scoring.images import Box
 from reviewdesk.scoring.model import Model
@@ -91,12 +92,13 @@ def occlude(model: Model, jobs: Iterable[Probes], progress: Progress = lambda _:
 @torch.inference_mode()
 def _logits(model: Model, job: Probes) -> NDArray[np.float32]:
     """The occluded images are built on the model's device, so only two images are copied to a GPU."""
-    image, baseline = model.normalise(torch.from_numpy(np.stack([job.pixels, job.baseline])))
-    logits = []
-    for start in range(0, len(job.boxes), model.batch_size):
-        boxes = job.boxes[start : start + model.batch_size]
-        batch = image.expand(len(boxes), -1, -1, -1).clone(memory_format=torch.channels_last)
-        for probe, (left, top, right, bottom) in zip(batch, boxes, strict=True):
-            probe[:, top:bottom, left:right] = baseline[:, top:bottom, left:right]
-        logits.append(model.logits(batch))
+    size, logits = model.batch_size, []  # read once: another thread may halve it
+    with naming_faults(model.device):
+        image, baseline = model.normalise(torch.from_numpy(np.stack([job.pixels, job.baseline])))
+        for start in range(0, len(job.boxes), size):
+            boxes = job.boxes[start : start + size]
+            batch = image.expand(len(boxes), -1, -1, -1).clone(memory_format=torch.channels_last)
+            for probe, (left, top, right, bottom) in zip(batch, boxes, strict=True):
+                probe[:, top:bottom, left:right] = baseline[:, top:bottom, left:right]
+            logits.append(model.logits(batch))
     return np.concatenate(logits)
