@@ -9,15 +9,10 @@ from dataclasses import replace
 
 import torch
 from processes import ENVIRONMENT, HERE, WORK
-from scans import RESNET, exported, scans, write_receipts
+from scans import DECIDE, RESNET, exported, scans, write_receipts
 
 from reviewdesk.scoring.cores import usable_cores
 from reviewdesk.scoring.release import write_release
-
-DECIDE = """
-import csv, sys, reviewdesk
-reviewdesk.load_release(sys.argv[1]).decide([row["image"] for row in csv.DictReader(open(sys.argv[2]))])
-"""
 
 
 def timed(*arguments: object) -> float:

@@ -26,6 +26,10 @@ REFERENCE = replace(
     preprocessing={"height": 256, "width": 160, "channels": 1, "mean": [0.5], "std": [0.5], "resize": "stretch"},
     decoding="scaled",
 )
+DECIDE = """
+import csv, sys, reviewdesk
+reviewdesk.load_release(sys.argv[1]).decide([row["image"] for row in csv.DictReader(open(sys.argv[2]))])
+"""  # a program that takes a release's folder and a file of `write_receipts`
 
 
 def scans() -> list[Path]:

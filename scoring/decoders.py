@@ -16,6 +16,7 @@ from queue import LifoQueue
 from typing import Any
 
 from reviewdesk.children import Child, serve
+from reviewdesk.errors import OutOfMemoryError
 from reviewdesk.scoring.cores import keep_ahead, usable_cores
 from reviewdesk.scoring.images import (
     BYTES,
@@ -29,7 +30,8 @@ from reviewdesk.scoring.images import (
 )
 
 TIMEOUT_SECONDS = 120.0
-PREFETCH_BYTES = 128 * 2**20  # of pixels: enough to keep the decoders busy while torch and the model load
+PREFETCH_BYTES_PER_CORE = 64 * 2**20  # of pixels: enough to keep the decoders busy while torch and the model load
+PREFETCH_IMAGES_PER_CORE = 500
 READERS_PER_CORE = 4
 EXTERNAL_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -45,7 +47,8 @@ def decoding(sources: Iterable[ImageSource], preprocessing: Preprocessing, scale
     readers = READERS_PER_CORE * usable_cores()
     pool = ThreadPoolExecutor(readers, "decoding")
     try:
-        ahead = min(1000 + readers, max(readers, PREFETCH_BYTES // math.prod(preprocessing.shape)))
+        fit = PREFETCH_BYTES_PER_CORE // math.prod(preprocessing.shape)
+        ahead = readers + usable_cores() * min(fit, PREFETCH_IMAGES_PER_CORE)
         load = partial(read_and_decode, idle_decoders(decode_image), preprocessing, scaled)
         yield (future.result() for future in keep_ahead((pool.submit(load, source) for source in sources), ahead))
     finally:
@@ -72,9 +75,9 @@ class Decoder:
             except ChildProcessError:
                 killed_by = -self._child.process.returncode
             except MemoryError:
-                raise MemoryError(f"No memory was left to decode {name}.") from None
+                raise OutOfMemoryError(f"No memory was left to decode {name}.") from None
         if killed_by in EXTERNAL_SIGNALS:
-            raise MemoryError(f"The decoder of {name} was killed twice, probably for memory. Free some, and retry.")
+            raise OutOfMemoryError(f"The decoder of {name} was killed twice, probably for memory. Free some.")
         fault = "hung" if killed_by == signal.SIGALRM else "crashed"
         log.warning("%s %s the decoder twice, so it counts as unreadable_image.", name, fault)
         return "unreadable_image"

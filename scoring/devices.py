@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -82,9 +83,9 @@ class _ExactFloat32:
     """
 
     def __init__(self) -> None:
-        backends = torch.backends
-        self._settings = (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn)  # type: ignore[attr-defined]
-        self._settings += (backends.mkldnn.matmul, backends.mkldnn.conv)  # type: ignore[attr-defined,assignment]
+        backends: Any = torch.backends
+        self._settings = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+        self._settings += [backends.mkldnn.matmul, backends.mkldnn.conv]
         self._lock, self._inside = threading.Lock(), 0
 
     def __enter__(self) -> None:

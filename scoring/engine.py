@@ -46,13 +46,13 @@ def score_decoded(copies: Sequence[Model], images: Iterator[Decoded], progress: 
     return np.concatenate(logits), fallbacks
 
 
-def score_batch(model: Model, images: list[Decoded]) -> Scores:
+def score_batch(model: Model, images: list[Decoded], padded: bool = True) -> Scores:
     """Score decoded images. A string in place of an image is its fallback reason."""
     logits = np.full((len(images), model.classes), np.nan, np.float32)
     if good := {row: image.pixels for row, image in enumerate(images) if not isinstance(image, str)}:
         pixels = model.buffer(len(good))
         np.stack(list(good.values()), out=pixels.numpy())
-        logits[list(good)] = model.logits(pixels)
+        logits[list(good)] = model.logits(pixels, padded)
     return logits, [image if isinstance(image, str) else None for image in images]
 
 

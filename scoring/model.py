@@ -25,6 +25,7 @@ from reviewdesk.scoring.images import Preprocessing
 from reviewdesk.scoring.manifest import Precision
 
 BATCH_SIZES = {"cpu": 8, "cuda": 64}
+ROUNDING = 1e-4  # a bound on how much float32 logits vary with the way they are computed, as a share of the largest
 
 _GPU_LOCKS: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # one pass at a time bounds a GPU's memory
 
@@ -201,7 +202,9 @@ def load_model(path: Path, preprocessing: Preprocessing, classes: int, name: str
     return model
 
 
+def rounding_error(logits: NDArray[np.float32]) -> float:
+    return ROUNDING * float(np.abs(logits[np.isfinite(logits)]).max(initial=1))
+
+
 def _agree(first: NDArray[np.float32], second: NDArray[np.float32]) -> bool:
-    """Equal up to rounding, which grows with the largest logit."""
-    largest = float(np.abs(second[np.isfinite(second)]).max(initial=1))
-    return np.allclose(first, second, rtol=0, atol=1e-4 * largest, equal_nan=True)
+    return np.allclose(first, second, rtol=0, atol=rounding_error(second), equal_nan=True)

@@ -1,13 +1,16 @@
 """Reduced-precision scoring (bfloat16 or float16) that keeps the decisions of float32.
 
 A trial measures the largest rounding error in the gap between two logits. The release records a multiple of it as its
-margin, and any case within that margin of a decision boundary is scored again in float32.
+margin, and any case within that margin of a decision boundary is scored again in float32. Rounding and speed
+both depend on the device, so a trial holds only for the kind that ran it.
 """
 
 import logging
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +18,8 @@ import torch
 from numpy.typing import NDArray
 
 from reviewdesk.scoring import fixed_batch
-from reviewdesk.scoring.cores import Progress
+from reviewdesk.scoring.cores import Progress, usable_cores
+from reviewdesk.scoring.devices import device_kind
 from reviewdesk.scoring.engine import one_thread, score
 from reviewdesk.scoring.images import ImagePath
 from reviewdesk.scoring.manifest import Manifest, Precision, PrecisionTrial
@@ -23,7 +27,8 @@ from reviewdesk.scoring.model import Model
 from reviewdesk.scoring.policy import Policy
 
 SAFETY_FACTOR = 1.5
-MAX_RESCORED = 0.25  # lower precision takes about half the time, so little is left to gain beyond this share
+MIN_SPEEDUP = 1.15
+TIMED_BATCHES_PER_CORE = 2
 MIN_OPERATIONS = 2e8  # a smaller model costs less than decoding its image
 
 Logits = NDArray[np.floating]
@@ -31,11 +36,16 @@ Logits = NDArray[np.floating]
 log = logging.getLogger(__name__)
 
 
-def is_native(precision: Precision, device: torch.device) -> bool:
-    """Whether the device has instructions for it. Emulated, it is slower than float32."""
+def lower_precision(device: torch.device) -> Precision | None:
+    """The precision that the device has instructions for. Emulated, one is slower than float32."""
     if device.type == "cuda":
-        return precision == "float16" or torch.cuda.get_device_capability(device) >= (8, 0)
-    return precision == "bfloat16" and torch.cpu._is_avx512_bf16_supported()
+        return "float16"
+    return "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else None
+
+
+def speedup(trial: PrecisionTrial, rescored: float) -> float:
+    """Over float32, when this share of the images is scored twice."""
+    return 1 / (trial["time_ratio"] + rescored)
 
 
 def doubtful(logits: Logits, policy: Policy, margin: float) -> NDArray[np.bool_]:
@@ -58,8 +68,8 @@ def try_lower_precision(
     `exact` holds the float32 logits of `images`. The margin is fitted on the fixed batch and every second image,
     and validated on all. With no images it comes from the fixed batch alone, unvalidated.
     """
-    precision: Precision = "float16" if model.device.type == "cuda" else "bfloat16"
-    if not is_native(precision, model.device) or model.operations() < MIN_OPERATIONS:
+    precision = lower_precision(model.device)
+    if not precision or model.operations() < MIN_OPERATIONS:
         return manifest
     scaled, policy = manifest.decoding == "scaled", manifest.policy
     with tempfile.TemporaryDirectory() as folder:
@@ -67,6 +77,7 @@ def try_lower_precision(
         if (lower := _score_at(model, precision, fixed, scaled)) is None:
             return manifest
         errors = _gap_errors(lower[1], score(model, fixed, scaled)[0])
+        time_ratio = _time_ratio(lower[0], model, images or fixed, scaled)
     exact = np.empty((0, model.classes)) if exact is None else exact
     scored = np.isfinite(exact).all(axis=1)
     reduced, exact = score(lower[0], images, scaled, progress)[0][scored], exact[scored]
@@ -80,18 +91,20 @@ def try_lower_precision(
         "differ_at_first": int(differ.sum()),
         "scored_again": int(again.sum()),
         "differ": int((differ & ~again).sum()),
+        "device": device_kind(model.device),
+        "time_ratio": time_ratio,
     }
-    if (differ & ~again).any() or again.sum() > MAX_RESCORED * len(exact):
+    if (differ & ~again).any() or speedup(trial, again.sum() / max(len(exact), 1)) < MIN_SPEEDUP:
         return replace(manifest, precision_trial=trial)
     return replace(manifest, precision=precision, precision_margin=margin, precision_trial=trial)
 
 
 def lowered(model: Model, manifest: Manifest, release: Path) -> Model | None:
-    """The model at its release's lower precision, if this device has it and keeps the fixed batch within the margin."""
-    if manifest.precision == "float32":
+    """The model at its release's lower precision, if that was tried on this kind of device and still holds on it."""
+    if manifest.precision == "float32" or not manifest.precision_trial:
         return None
-    if not is_native(manifest.precision, model.device):
-        log.info("This machine's %s has no %s, so it scores in float32.", model.device, manifest.precision)
+    if (kind := device_kind(model.device)) != manifest.precision_trial.get("device"):
+        log.info("The release's %s was not tried on %s, so it scores in float32.", manifest.precision, kind)
         return None
     paths, exact = fixed_batch.recorded_logits(release, model.classes)
     lower = _score_at(model, manifest.precision, paths, manifest.decoding == "scaled")
@@ -112,6 +125,19 @@ def _score_at(model: Model, precision: Precision, paths: Sequence[Path], scaled:
         return lower, score(lower, paths, scaled)[0]
     except RuntimeError:
         return None
+
+
+def _time_ratio(lower: Model, exact: Model, images: Sequence[ImagePath], scaled: bool) -> float:
+    """Decoding is timed too: where it is the slower part, as beside a fast GPU, a faster model gains nothing."""
+    sample = list(islice(cycle(images), TIMED_BATCHES_PER_CORE * usable_cores() * exact.batch_size))
+
+    def seconds(model: Model) -> float:
+        start = time.perf_counter()
+        score(model, sample, scaled)
+        return time.perf_counter() - start
+
+    lower_seconds, exact_seconds = np.min([(seconds(lower), seconds(exact)) for _ in range(3)], axis=0)
+    return round(float(lower_seconds / exact_seconds), 3)
 
 
 def _gap_errors(reduced: Logits, exact: Logits) -> NDArray[np.float64]:

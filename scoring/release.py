@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from reviewdesk.scoring.model import Model
     from reviewdesk.scoring.scorer import Scorer
 
+FEW_IMAGES = 7  # less than a batch on any device
+
 
 class Release:
     """A frozen policy, and its model if it has one."""
@@ -58,8 +60,13 @@ class Release:
 
         return Scorer(self.folder, self.manifest, _preprocessing(self.manifest))
 
-    def predict(self, image_paths: Iterable["ImageSource"], progress: Progress | None = None) -> pa.Table:
-        """`logits`, `predicted_class`, `confidence`, `fallback` and the photo's measures, one row per image."""
+    def predict(
+        self, image_paths: Iterable["ImageSource"], progress: Progress | None = None, online: bool = False
+    ) -> pa.Table:
+        """`logits`, `predicted_class`, `confidence`, `fallback` and the photo's measures, one row per image.
+
+        The table's metadata says what it was `scored_on`. With `online`, a few images are scored with the least delay.
+        """
         paths = _as_list(image_paths, "image_paths")
         if not paths:
             return self._predictions(np.empty((0, len(self.policy.classes))), [], [])
@@ -74,8 +81,12 @@ class Release:
 
         # The decoders work while the model loads.
         with decoding(paths, _preprocessing(self.manifest), self.manifest.decoding == "scaled") as images:
-            logits, fallbacks = self._scorer.score(paths, noting_measures(images), progress)
-        return self._predictions(logits, fallbacks, measures)
+            if online and len(paths) <= FEW_IMAGES:
+                logits, fallbacks = self._scorer.score_few(list(noting_measures(images)))
+            else:
+                logits, fallbacks = self._scorer.score(paths, noting_measures(images), progress)
+        table = self._predictions(logits, fallbacks, measures)
+        return table.replace_schema_metadata({"scored_on": self._scorer.devices})
 
     def _predictions(
         self, logits: NDArray[np.floating], fallbacks: list[str | None], measures: list[Measures | None]
@@ -86,7 +97,7 @@ class Release:
         return table
 
     def decide(self, image_paths: Iterable["ImageSource"], devices: Iterable[str | None] | None = None) -> pa.Table:
-        """`logits`, `predicted_class`, `confidence`, `decision`, `reason` and the photo's measures, one row per image.
+        """`logits`, `predicted_class`, `confidence`, `decision`, `reason`, the photo's measures and `release`.
 
         `devices`, one per image, are matched against the release's `always_review`.
         """
@@ -98,8 +109,9 @@ class Release:
             )
             if len(names) != len(paths):
                 raise UsageError(f"There are {len(paths)} images and {len(names)} devices. Give one device an image.")
-        decisions = self.policy.decide(self.predict(paths), names)
-        return decisions.select([*decisions.drop_columns(MEASURES).column_names, *MEASURES])
+        decisions = self.policy.decide(self.predict(paths, online=True), names)
+        decisions = decisions.select([*decisions.drop_columns(MEASURES).column_names, *MEASURES])
+        return decisions.append_column("release", pa.repeat(self.id, len(paths)))
 
 
 def load_release(folder: str | os.PathLike[str]) -> Release:

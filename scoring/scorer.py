@@ -10,11 +10,12 @@ from reviewdesk.errors import ReviewdeskError
 from reviewdesk.scoring import fixed_batch
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.decoders import Decoded, decoding
-from reviewdesk.scoring.engine import Scores, one_thread, score_decoded
+from reviewdesk.scoring.devices import device_kind, why_no_gpu
+from reviewdesk.scoring.engine import Scores, one_thread, score_batch, score_decoded
 from reviewdesk.scoring.images import ImageSource, Preprocessing
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
-from reviewdesk.scoring.model import load_copies
-from reviewdesk.scoring.precision import MAX_RESCORED, doubtful, lowered
+from reviewdesk.scoring.model import load_copies, rounding_error
+from reviewdesk.scoring.precision import doubtful, lowered, speedup
 
 MIN_SCORED = 200  # images scored before the rescored share is trusted
 
@@ -36,6 +37,17 @@ class Scorer:
         lower = [copy for model in self.exact if (copy := lowered(model, manifest, release))]
         self._lower = lower if len(lower) == len(self.exact) else []
         self._scored = self._scored_again = 0
+        self.devices = " and ".join(device_kind(model.device) for model in self.exact)
+        precision, reason = (self._lower or self.exact)[0].precision, why_no_gpu()
+        log.info("Scoring on %s in %s%s.", self.devices, precision, f", since {reason}" if reason else "")
+
+    def score_few(self, images: list[Decoded]) -> Scores:
+        """With the least delay: unpadded, on all of torch's threads, and with the decisions of a full batch."""
+        logits, fallbacks = score_batch(self.exact[0], images, padded=False)
+        scored = logits[[reason is None for reason in fallbacks]]
+        if doubtful(scored, self.manifest.policy, 2 * rounding_error(scored)).any():
+            return score_decoded(self.exact, iter(images))
+        return logits, fallbacks
 
     def score(self, paths: Sequence[ImageSource], images: Iterator[Decoded], progress: Progress | None) -> Scores:
         """The logits and fallbacks of `images`, which are decoded from `paths`."""
@@ -54,7 +66,8 @@ class Scorer:
     def _track_rescoring(self, scored: int, again: int) -> None:
         """Fall back to float32 once so many images are rescored that lower precision saves no time."""
         self._scored, self._scored_again = self._scored + scored, self._scored_again + again
-        if self._scored >= MIN_SCORED and self._scored_again > MAX_RESCORED * self._scored:
+        trial = self.manifest.precision_trial
+        if trial and self._scored >= MIN_SCORED and speedup(trial, self._scored_again / self._scored) < 1:
             self._lower = []
             log.info(
                 "%d of %d images were too near the threshold or a tie for %s. Going on in float32, which is faster.",

@@ -56,7 +56,7 @@ class Cluster(ExitStack):
         work: Any = score_part
         if self._workers_reach_prefect():
             work = task(work, name="score images", cache_policy=NO_CACHE, persist_result=False)
-        options = {"resources": self._resources, "pure": False}
+        options = {"needs_gpu": bool(self._resources), "resources": self._resources, "pure": False}
         for paths, future in keep_ahead(
             ((paths, self._client.submit(work, self._plugin, paths, **options)) for paths in parts), PARTS_AHEAD
         ):

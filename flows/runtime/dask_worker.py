@@ -33,11 +33,15 @@ class ReleasePlugin(WorkerPlugin):
         shutil.rmtree(self.release.folder, ignore_errors=True)
 
 
-def score_part(plugin_name: str, paths: list[ImagePath]) -> pa.Table:
+def score_part(plugin_name: str, paths: list[ImagePath], needs_gpu: bool) -> pa.Table:
     """The scores and measures, and `unread` if the file could not be opened. The first call loads the model."""
     plugin = get_worker().plugins[plugin_name]
     assert isinstance(plugin, ReleasePlugin)
     with _loading:
+        if needs_gpu:
+            from reviewdesk.scoring.devices import require_gpu  # the client, which imports this file, needs no torch
+
+            require_gpu()
         _ = plugin.release.model
     scores = plugin.release.predict(paths).drop_columns(["predicted_class", "confidence"])
     fallbacks = zip(paths, scores["fallback"].to_pylist(), strict=True)

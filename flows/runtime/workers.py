@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -18,18 +19,25 @@ if TYPE_CHECKING:
 IMAGES_PER_CORE = 500  # in one part, which is the unit of checkpointing
 
 
+@dataclass(frozen=True)
 class ThisMachine:
+    needs_gpu: bool = False
+
     def part_size(self, images: int) -> int:
         return IMAGES_PER_CORE * usable_cores()
 
     def predict(self, release: Release, parts: Iterator[list["ImagePath"]], progress: Progress) -> Iterator[pa.Table]:
+        if self.needs_gpu:
+            from reviewdesk.scoring.devices import require_gpu  # which imports torch
+
+            require_gpu()
         for paths in parts:
             yield release.predict(paths, progress)
 
 
 def workers_for(project: Project) -> AbstractContextManager[Workers]:
     if not project.settings.scoring.scheduler:
-        return nullcontext(ThisMachine())
+        return nullcontext(ThisMachine(project.settings.scoring.gpu))
     try:
         from reviewdesk.flows.runtime.dask_cluster import Cluster
     except ModuleNotFoundError as error:

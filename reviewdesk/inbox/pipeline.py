@@ -189,7 +189,7 @@ class Pipeline:
         given_up = Relation(f"(select case_id from {earlier} where from_image and logits is null and not retracted)")
         inherited, new = inherit_decisions(db, cases, earlier, str(batch.timezone))
         if needs_release(db, new, release, batch.kind) and release and batch.kind == "receipts":
-            new = score_images(db, new, self.project, release, batch.name, self.workers)
+            new = score_images(db, new, self.project, release, batch.name, self.workers, self.run)
             waited = datetime.fromisoformat(self.run.started_at) - datetime.fromisoformat(str(batch.first_seen))
             if abs(waited) < timedelta(hours=settings.scoring.wait_hours):  # it is negative after a fast clock
                 new = without_late_images(db, new, given_up, self.project, self.as_of)

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from reviewdesk.database import Database, Relation, create, one, parquet, parts
 from reviewdesk.errors import InaccessibleError, Refused
 from reviewdesk.files import replacing
+from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.photo_measures import MEASURES
@@ -38,9 +39,9 @@ class Workers(Protocol):
 
 
 def score_images(
-    db: Database, cases: Relation, project: Project, release: Release, batch: str, workers: Workers
+    db: Database, cases: Relation, project: Project, release: Release, batch: str, workers: Workers, run: Run
 ) -> Relation:
-    """The cases with the columns of `SCORED` filled in."""
+    """The cases with the columns of `SCORED` filled in. The devices that scored them are noted in `run`."""
     folder = project.work / CHECKPOINTS / f"{batch}-{release.id}"
     create(db, "scored", pa.schema({"line": pa.int64(), "image": pa.string(), **SCORED}).empty_table())
     if checkpoints := list(folder.glob("*.parquet")):  # fallbacks are retried, since an image may have arrived since
@@ -63,6 +64,7 @@ def score_images(
                 with replacing(folder / f"{uuid.uuid4().hex}.parquet") as draft:
                     pq.write_table(part, draft)
                 db.from_arrow(part).insert_into("scored")
+                run.scored_on = sorted({*run.scored_on, scores.schema.metadata[b"scored_on"].decode()})
                 done += len(part)
                 if bar.disable and time.monotonic() > logged + SECONDS_BETWEEN_LOGS:
                     log.info("Scored %s of %s images.", f"{done:,}", f"{total:,}")

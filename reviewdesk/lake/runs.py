@@ -35,6 +35,7 @@ class RunFields(TypedDict):
     status: str
     release: str | None
     batches_stored: int
+    scored_on: list[str]
     days_rebuilt: int
     seconds: float | None
     message: str | None
@@ -54,6 +55,7 @@ class Run:
     status: str = "unchanged"
     release: str | None = None
     batches_stored: int = 0
+    scored_on: list[str] = field(default_factory=list)  # the kinds of CPU or GPU that scored its images
     days_rebuilt: int = 0
     seconds: float | None = None
     message: str | None = None

@@ -108,7 +108,10 @@ class Scoring(Section):
     scheduler: str | None = Field(
         None, description="A Dask scheduler, such as `tcp://10.0.0.5:8786`. Unset: images are scored on this machine."
     )
-    gpu: bool = Field(False, description="Score only on the Dask workers that have the resource `GPU`.")
+    gpu: bool = Field(
+        False,
+        description="Fail rather than score on a CPU. On Dask, use only the workers that have the resource `GPU`.",
+    )
     wait_hours: float = Field(
         12,
         ge=0,

@@ -86,3 +86,12 @@ def test_photos_are_measured_and_logs_may_bring_or_later_fill_the_same_columns(b
         ("filled", 0.5, None, 12),
         ("logged", 0.5, None, 12),
     ]
+
+
+def test_a_run_says_what_scored_and_fails_without_a_gpu_that_it_needs(box, model, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    box.configure("[scoring]\ngpu = true").adopt(0.9, "--model", model)
+    Image.new("L", (30, 50), 255).save(receipts(box, ["white"]) / "white.jpg")
+    assert "there is no GPU to score on" in box.run(exits=1)["message"]
+    [device] = box.configure("").run()["scored_on"]
+    assert " CPU (" in device

@@ -1,4 +1,4 @@
-"""Lower precision. Every processor can emulate bfloat16, so these tests tell the code that this one has it."""
+"""Lower precision. Any processor can emulate bfloat16, so these tests say that this one has it, at 0.6 of the time."""
 
 import logging
 import math
@@ -25,7 +25,8 @@ INPUT = {"height": 24, "width": 16, "channels": 3, "mean": [0.5], "std": [0.05],
 @pytest.fixture(scope="module", autouse=True)
 def _any_model_on_any_processor():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(precision, "is_native", lambda *_: True)
+        patch.setattr(precision, "lower_precision", lambda device: "float16" if device.type == "cuda" else "bfloat16")
+        patch.setattr(precision, "_time_ratio", lambda *_: 0.6)
         patch.setattr(precision, "MIN_OPERATIONS", 0)
         yield
 
@@ -127,6 +128,12 @@ def test_a_trial_that_scores_too_many_again_keeps_float32(model, manifest, image
     assert (tried.precision, tried.precision_trial["scored_again"]) == ("float32", 10)
 
 
+@pytest.mark.parametrize(("time_ratio", "kept"), [(0.86, True), (0.88, False)])  # 1 / 1.15 is 0.87
+def test_a_precision_is_kept_only_if_it_gains_15_percent(model, manifest, monkeypatch, time_ratio, kept):
+    monkeypatch.setattr(precision, "_time_ratio", lambda *_: time_ratio)
+    assert (try_lower_precision(model, manifest).precision != "float32") == kept
+
+
 def test_a_small_model_keeps_float32(model, manifest, monkeypatch):
     assert model.operations() == 2 * (11 * 7 * 4 * 27 + 5 * 3 * 8 * 36 + 32 * 3)
     monkeypatch.setattr(precision, "MIN_OPERATIONS", 1e5)
@@ -140,15 +147,15 @@ def test_lower_precision_without_evidence_must_be_asked_for(tmp_path, archive, m
 
 def test_a_worker_whose_fixed_batch_disagrees_scores_in_float32_and_says_so(release, images, exact, said, monkeypatch):
     true = Model.logits
-    monkeypatch.setattr(Model, "logits", lambda self, batch: true(self, batch) * (1 + (self.precision != "float32")))
+    monkeypatch.setattr(Model, "logits", lambda self, *given: true(self, *given) * (1 + (self.precision != "float32")))
     np.testing.assert_allclose(logits(load_release(release.folder), images), exact, atol=1e-5)
     assert "does not repeat the fixed batch" in said.text
 
 
-def test_a_processor_without_the_precision_scores_in_float32(release, images, exact, said, monkeypatch):
-    monkeypatch.setattr(precision, "is_native", lambda *_: False)
+def test_a_margin_is_not_used_on_another_kind_of_device(release, images, exact, said, monkeypatch):
+    monkeypatch.setattr(precision, "device_kind", lambda _: "Another GPU")
     np.testing.assert_allclose(logits(load_release(release.folder), images), exact, atol=1e-5)
-    assert "so it scores in float32" in said.text
+    assert "was not tried on Another GPU, so it scores in float32" in said.text
 
 
 def test_a_worker_that_has_to_score_most_images_twice_goes_on_in_float32(release, images, exact, said):

@@ -66,7 +66,7 @@ def test_a_moved_release_decides_as_calculated_by_hand(folder, original, plain):
     decisions = release.decide([plain(255), plain(153), str(plain(0)), None, __file__]).to_pydict()
     sure, unsure = 1 / (1 + math.exp(-5) + math.exp(-10)), 1 / (1 + math.exp(-1) + math.exp(-2))
     assert release.id == original.id
-    assert list(decisions) == ["logits", "predicted_class", "confidence", "decision", "reason", *MEASURES]
+    assert list(decisions) == ["logits", "predicted_class", "confidence", "decision", "reason", *MEASURES, "release"]
     assert decisions["brightness"] == [1, 0.6, 0, None, None]
     assert decisions["logits"][1] == pytest.approx([2, 0, -2], abs=1e-5)
     assert decisions["predicted_class"] == ["white", "white", "black", None, None]
@@ -150,7 +150,7 @@ def test_an_edited_or_newer_manifest_is_refused(folder, edit, message):
 
 def test_a_machine_that_does_not_repeat_the_fixed_batch_scores_nothing(folder, plain, monkeypatch):
     logits = model.Model.logits
-    monkeypatch.setattr(model.Model, "logits", lambda self, batch: logits(self, batch) * 1.1)
+    monkeypatch.setattr(model.Model, "logits", lambda self, batch, _: logits(self, batch) * 1.1)
     with pytest.raises(ReviewdeskError, match="does not repeat the release's results"):
         reviewdesk.load_release(folder).predict([plain(0)], progress=lambda count: pytest.fail("scored"))
 
@@ -198,3 +198,26 @@ def test_images_in_memory_are_decided_as_their_file_is(original, plain):
             original.decide(single)
     with pytest.raises(UsageError, match="not int"):
         original.decide([path, 7])
+
+
+@pytest.mark.parametrize("batch", [torch.export.Dim.AUTO, 3])
+def test_one_image_is_not_padded_and_gets_the_decision_of_a_batch(tmp_path, monkeypatch, batch):
+    """The threshold is the image's confidence in a batch, and a lone image is made to round below it."""
+    example, free = torch.zeros(3, 1, 8, 6), None if batch == 3 else ({0: batch},)
+    torch.export.save(torch.export.export(Brightness(), (example,), dynamic_shapes=free), tmp_path / "m.pt2")
+    near, far = (np.full((8, 8), level, np.uint8) for level in (200, 255))
+    confidence = write_release(tmp_path, MANIFEST, tmp_path / "m.pt2").predict([near] * 8)["confidence"][0].as_py()
+    release = write_release(tmp_path, replace(MANIFEST, threshold=confidence), tmp_path / "m.pt2")
+    release.decide([far])
+    forward, sizes = release.model._forward, []
+
+    def rounding_down_alone(part, size):
+        sizes.append(size)
+        return forward(part, size) * (1 - 1e-6 * (size == 1))
+
+    monkeypatch.setattr(release.model, "_forward", rounding_down_alone)
+    assert release.decide([far]).select(["decision", "release"]).to_pylist() == [
+        {"decision": "accept", "release": release.id}
+    ]
+    assert sizes == [1 if free else 3]
+    assert release.decide([near])["decision"].to_pylist() == ["accept"]
