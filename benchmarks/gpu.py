@@ -6,12 +6,17 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 
 import torch
 from processes import ENVIRONMENT, HERE, WORK
-from scans import DECIDE, RESNET, exported, scans, write_receipts
+from scans import DECIDE, FEW, RESNET, exported, scans, write_receipts
 
 from reviewdesk.scoring.cores import usable_cores
+from reviewdesk.scoring.engine import score
+from reviewdesk.scoring.images import Preprocessing
+from reviewdesk.scoring.model import load_model
+from reviewdesk.scoring.precision import try_lower_precision
 from reviewdesk.scoring.release import write_release
 
 
@@ -28,18 +33,26 @@ def main() -> None:
     if not torch.cuda.is_available():
         return print("The GPU benchmark is skipped: torch finds no CUDA GPU.")
     shutil.rmtree(WORK / "gpu", ignore_errors=True)
-    ways = {"DataLoader, float16": lambda cases: timed(HERE / "scoring_with_dataloader.py", cases, WORK / "logits.npy")}
-    for decoding, fast in (("full", False), ("scaled", False), ("scaled", True)):
-        release = write_release(WORK / "gpu", replace(RESNET, decoding=decoding), exported(RESNET), fast)
-        name = f"reviewdesk, {decoding} decoding, {release.manifest.precision}"
-        ways[name] = lambda cases, folder=release.folder: timed("-c", DECIDE, folder, cases)
+    peer = (HERE / "scoring_with_dataloader.py",)
+    ways = {
+        "DataLoader, float16": lambda cases: timed(*peer, cases, WORK / "logits.npy"),
+        "DataLoader, float16, Pillow's draft": lambda cases: timed(*peer, cases, WORK / "logits.npy", "draft"),
+    }
+    archive = exported(RESNET)
+    for decoding in ("full", "scaled"):
+        manifest = replace(RESNET, decoding=decoding)
+        folder = write_release(WORK / "gpu", manifest, archive).folder
+        ways[f"reviewdesk, float32, {decoding} decoding"] = partial(timed, "-c", DECIDE, folder)
     print(f"{count:,} scans, ResNet-18, {torch.cuda.get_device_name()}, {usable_cores()} cores")
+    model = load_model(archive, Preprocessing(**RESNET.preprocessing), 3)
+    tried = try_lower_precision(model, manifest, scans(), score(model, scans(), scaled=True)[0])
+    print(f"A build would choose {tried.precision}: {tried.precision_trial}")
     baseline = 0.0
     for name, way in ways.items():
-        way(write_receipts(8, scans()))
-        seconds = way(write_receipts(count, scans()))
-        baseline = baseline or seconds
-        print(f"{name:40} {seconds:6.1f} s {count / seconds:7.0f} a second {baseline / seconds:5.2f} times DataLoader")
+        start_up, seconds = (way(write_receipts(images, scans())) for images in (FEW, count))
+        baseline, rate = baseline or seconds, (count - FEW) / (seconds - start_up)
+        print(f"{name:38} {seconds:6.1f} s, {baseline / seconds:4.2f} times DataLoader", end="; ")
+        print(f"{rate:5.0f} a second after {start_up:.1f} s of start-up")
     return None
 
 

@@ -1,4 +1,4 @@
-"""Projects for the scoring benchmarks. A row is `exact`, `scaled`, `fast` or `reference`."""
+"""Projects for the scoring benchmarks. A row is `exact`, `scaled` or `reference`."""
 
 import shutil
 from dataclasses import replace
@@ -24,7 +24,7 @@ def template(row: str) -> Path:
     init(root)
     project = Project(root)
     with project.lock():
-        release = write_release(project.releases, manifest, exported(manifest), fast=row == "fast")
+        release = write_release(project.releases, manifest, exported(manifest))
         activate(project, release, "adopt")
     print(f"{row}: {release.manifest.decoding} decoding, {release.manifest.precision}")
     return root

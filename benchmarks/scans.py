@@ -26,6 +26,7 @@ REFERENCE = replace(
     preprocessing={"height": 256, "width": 160, "channels": 1, "mean": [0.5], "std": [0.5], "resize": "stretch"},
     decoding="scaled",
 )
+FEW = 8  # a run on so few images is all start-up
 DECIDE = """
 import csv, sys, reviewdesk
 reviewdesk.load_release(sys.argv[1]).decide([row["image"] for row in csv.DictReader(open(sys.argv[2]))])
@@ -47,10 +48,12 @@ def write_receipts(count: int, images: Sequence[Path]) -> Path:
     return path
 
 
-def exported(manifest: Manifest) -> Path:
-    preprocessing = Preprocessing(**manifest.preprocessing)
+def network_of(manifest: Manifest) -> torch.nn.Module:
     torch.manual_seed(0)
-    network = training.Network(preprocessing, 3).eval() if manifest is REFERENCE else resnet18()
+    return training.Network(Preprocessing(**manifest.preprocessing), 3).eval() if manifest is REFERENCE else resnet18()
+
+
+def exported(manifest: Manifest) -> Path:
     WORK.mkdir(exist_ok=True)
-    training.export(network, preprocessing, WORK / "model.pt2")
+    training.export(network_of(manifest), Preprocessing(**manifest.preprocessing), WORK / "model.pt2")
     return WORK / "model.pt2"

@@ -12,11 +12,9 @@ from PIL import ExifTags, Image
 from pillow_heif import register_heif_opener
 from processes import HERE, SHARED, WORK, peer, python
 from projects import new_project, stored_logits
-from scans import scans, write_receipts
+from scans import FEW, scans, write_receipts
 
 from reviewdesk.cli.common import table
-
-FEW = 8  # a run on so few images is all start-up
 
 
 class Trial(NamedTuple):
@@ -50,7 +48,6 @@ ROWS: dict[str, tuple[Callable[[Path], Trial], str]] = {
     "daft": (lambda receipts: with_peer("scoring_with_daft.py", receipts, interpreter=daft()), "dataloader"),
     "exact": (partial(with_reviewdesk, "exact"), "dataloader"),
     "scaled": (partial(with_reviewdesk, "scaled"), "dataloader"),
-    "fast": (partial(with_reviewdesk, "fast"), "dataloader"),
     "decode": (partial(timed, HERE / "scoring_decode_only.py"), "decode"),
     "reference": (partial(with_reviewdesk, "reference"), "decode"),
 }
@@ -90,7 +87,7 @@ def main() -> None:
             line[-3:-1] = f"{seconds[base] / seconds[row]:.2f} x {base}", f"{rates[row] / rates[base]:.2f}"
             if (expected := rounds[-1][base].logits) is not None:
                 line[-1] = f"{np.abs(last.logits - expected).max():.0e}"
-        if "daft" in seconds and row in ("exact", "scaled", "fast"):
+        if "daft" in seconds and row in ("exact", "scaled"):
             line[-3] += f" {seconds['daft'] / seconds[row]:.2f} x daft"
         lines.append(line)
     print(f"{count:,} images, median of {arguments.repeats}. 'Then' leaves out start-up, a run on {FEW} images.")

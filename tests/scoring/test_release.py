@@ -150,7 +150,7 @@ def test_an_edited_or_newer_manifest_is_refused(folder, edit, message):
 
 def test_a_machine_that_does_not_repeat_the_fixed_batch_scores_nothing(folder, plain, monkeypatch):
     logits = model.Model.logits
-    monkeypatch.setattr(model.Model, "logits", lambda self, batch, _: logits(self, batch) * 1.1)
+    monkeypatch.setattr(model.Model, "logits", lambda *given: logits(*given) * 1.1)
     with pytest.raises(ReviewdeskError, match="does not repeat the release's results"):
         reviewdesk.load_release(folder).predict([plain(0)], progress=lambda count: pytest.fail("scored"))
 
