@@ -22,5 +22,6 @@ CONTRACT = Contract(
         "stored_at": time("When the batch was committed. It rises even if the clock goes back.", nullable=True),
         "run": count("The run that stored the batch. Later runs can add its waiting rows.", nullable=True),
         "waiting": count("Rows that wait for their image or their time; for a retracted batch, that did so then."),
+        "erased": count("Of `duplicates`, the rows of cases that had been erased when they came. They are not stored."),
     },
 )

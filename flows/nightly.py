@@ -1,5 +1,6 @@
 """The nightly job: inbox, lake, warehouse, report, notifications."""
 
+import logging
 import os
 from datetime import date
 
@@ -19,6 +20,8 @@ from reviewdesk.runs.status import RunSummary, summarize
 from reviewdesk.warehouse.planning import plan_build
 from reviewdesk.warehouse.published_copy import share
 
+log = logging.getLogger(__name__)
+
 
 def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False) -> RunSummary:
     """Score and store the inbox's new files, then build, check and publish the warehouse."""
@@ -28,6 +31,7 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
             files, run.ignored = task("find new files", _find, retry=True)(opened)
             if files:
                 run = task("score, decide and store", _store, retry=True)(opened, files, run)
+            erased = opened.settings.retention_days and task("erase expired cases", _erase_expired)(opened, run)
             if plan := task("plan", plan_build)(opened, run, rebuild):
                 from reviewdesk.warehouse.building import Draft, drafting  # slow, and not needed if nothing is new
 
@@ -36,6 +40,8 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
                     checked = task("check tables", Draft.check)(built)
                     version = task("publish", Draft.publish)(checked)
             page = task("report", update_report, after=version)(opened, run)
+            if erased:
+                task("clean copies", _clean_copies, after=page)(opened)
             if opened.publish:
                 task("copy to S3", share, retry=True, after=page)(opened)
         task("notify", notify, after=page)(opened)  # once the run is recorded, which is what resolves `run_failed`
@@ -56,6 +62,19 @@ def _store(project: Project, files: list[InputFile | Batch], run: Run) -> Run:
 
     take_files(project, files, run, workers_for(project))
     return run
+
+
+def _erase_expired(project: Project, run: Run) -> bool:
+    from reviewdesk.erasure.erase import erase_expired  # slow, and not needed without `retention_days`
+
+    return erase_expired(project, run)
+
+
+def _clean_copies(project: Project) -> None:
+    from reviewdesk.erasure.local_copies import clean_copies
+
+    for problem in clean_copies(project):
+        log.warning("%s", problem)
 
 
 run_nightly = Flow("nightly", _nightly, dict)

@@ -34,7 +34,7 @@ def scratch(folder: Path) -> Iterator[Database]:
             set threads = least(current_setting('threads'), 8);  -- each thread needs a share of that memory
             set temp_directory = {literal(spill)};
         """)
-        db.execute("".join(sql.text(f"macros/{name}") for name in ("scores", "inputs", "row_comparison")))
+        db.execute("".join(sql.text(f"macros/{name}") for name in ("scores", "inputs", "row_comparison", "erasure")))
         yield db
 
 

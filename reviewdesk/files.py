@@ -34,7 +34,7 @@ def sync(path: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Write atomically: yield a temporary path, which is renamed to `path` if the block does not raise."""
-    _make_folder_durably(path.parent)
+    make_folder_durably(path.parent)
     draft = path.with_name(f".{path.name}.tmp")
     draft.unlink(missing_ok=True)
     try:
@@ -86,10 +86,10 @@ def write_cache(path: Path, values: dict[str, Any]) -> None:
         draft.write_text(json.dumps(values))
 
 
-def _make_folder_durably(folder: Path) -> None:
+def make_folder_durably(folder: Path) -> None:
     """Create a folder and fsync its parent, or a power cut could lose the folder with its committed files."""
     if not folder.is_dir():
-        _make_folder_durably(folder.parent)
+        make_folder_durably(folder.parent)
         folder.mkdir(exist_ok=True)
         sync(folder.parent)
 

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -12,8 +12,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from reviewdesk.errors import Refused, UsageError
-from reviewdesk.files import remove_drafts
+from reviewdesk.errors import Refused, ReviewdeskError, UsageError
+from reviewdesk.files import read_cache, remove_drafts, replacing, write_cache
 from reviewdesk.settings import Input, Settings, load_settings
 from reviewdesk.storage.faults import naming_disk_faults
 from reviewdesk.storage.mirror import Mirror
@@ -21,6 +21,7 @@ from reviewdesk.storage.s3 import SCHEME, S3Path
 
 SETTINGS_FILE = "reviewdesk.toml"
 RELEASE_FILE = "release.json"  # written last, so it marks a release's folder as complete
+APPLIED_ERASURES = "erasures.json"
 INPUTS = ("receipts", "scores", "reviews", "outcomes", "roster")
 
 log = logging.getLogger(__name__)
@@ -32,11 +33,13 @@ class Project:
         self.settings = settings = load_settings(self.root / SETTINGS_FILE)
         self.work = self.root / ".reviewdesk"  # derived files, which a backup does not need
         self.index = self.work / "index"
+        self.erasing = self.work / "erasing"  # exists from just before an erasure's commit until it is finished
         self.desk = self.root / "desk"  # the review page's links and answers
         self.lake = self._storage(settings.lake)
         on_s3 = isinstance(self.lake, Mirror)
         self._releases = self._storage(settings.releases or (f"{settings.lake}/releases" if on_s3 else "releases"))
         self.publish = self._s3_path(settings.publish) if settings.publish else None
+        self._erasures_when_opened = self.erasures_applied()
 
     @cached_property
     def releases(self) -> Path:
@@ -49,6 +52,30 @@ class Project:
     def store_releases(self) -> None:
         if isinstance(self._releases, Mirror):
             self._releases.push(RELEASE_FILE)
+
+    def replace_release_file(self, name: str, text: str) -> None:
+        """For an erasure alone. Hold the lock."""
+        place = self._releases
+        with replacing(place / name) if isinstance(place, Path) else place.writing(name, overwrite=True) as draft:
+            draft.write_text(text, "utf-8")
+
+    def erasures_applied(self) -> int:
+        """How many of the lake's erasures the files in this folder have followed."""
+        return read_cache(self.work / APPLIED_ERASURES).get("applied", 0)
+
+    def mark_erasures_applied(self, count: int) -> None:
+        write_cache(self.work / APPLIED_ERASURES, {"applied": count})
+
+    def refuse_if_erased_meanwhile(self) -> None:
+        """For a command that read cases before it took the lock, and would now store their ids again."""
+        if self.erasures_applied() != self._erasures_when_opened:
+            raise ReviewdeskError("Cases were erased while this command ran, so its result is not stored. Repeat it.")
+
+    def is_locked(self) -> bool:
+        """Whether a command in this folder holds the lock at this moment."""
+        with suppress(Timeout), FileLock(self.work / "lock", timeout=0):
+            return False
+        return True
 
     def input(self, kind: str) -> Input:
         return getattr(self.settings.inputs, kind)
@@ -77,7 +104,12 @@ class Project:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Hold the write lock of the project and of its lake, which other project folders may share."""
+        """Hold the write lock of the project and of its lake, which other project folders may share.
+
+        An unfinished erasure is finished first, so that no writer can meet half of one.
+        """
+        from reviewdesk.erasure.finishing import finish_erasure
+
         with naming_disk_faults(self.root), ExitStack() as held:
             held.enter_context(_file_lock(self.work / "lock", self.root))
             if isinstance(self.lake, Mirror):
@@ -88,6 +120,7 @@ class Project:
                 remove_drafts(folder)
             vars(self).pop("releases", None)  # drop the cached property: the last writer may have added one
             self.store_releases()  # any that a failed command did not upload
+            finish_erasure(self)
             yield
             self.store_releases()
 

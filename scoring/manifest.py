@@ -91,8 +91,18 @@ def write_manifest(folder: Path, manifest: Manifest) -> str:
     """Write `release.json`, and return the release's id."""
     fields = json.loads(json.dumps(asdict(manifest), allow_nan=False))
     release = _id(fields)
-    (folder / MANIFEST_FILE).write_text(json.dumps({"release": release, **fields}, indent=2) + "\n", "utf-8")
+    (folder / MANIFEST_FILE).write_text(_as_text({"release": release, **fields}), "utf-8")
     return release
+
+
+def with_evidence(path: Path, evidence: dict[str, Any]) -> str:
+    """The text of a `release.json` after an erasure has changed its evidence.
+
+    The release keeps its id, so `amended` takes over as the hash of its fields, unless they were already altered.
+    """
+    fields = json.loads(path.read_bytes())
+    amended = {name: value for name, value in fields.items() if name != "amended"} | {"evidence": evidence}
+    return _as_text(amended | {"amended": _id(amended) if _is_intact(fields) else None})
 
 
 def read_manifest(folder: Path) -> tuple[str, Manifest]:
@@ -107,13 +117,23 @@ def read_manifest(folder: Path) -> tuple[str, Manifest]:
                 f"{path} has format version {version}, and this reviewdesk reads up to {FORMAT_VERSION}. "
                 "Upgrade reviewdesk."
             )
-        if (release := fields.pop("release")) == _id(fields):
-            return release, Manifest(**fields)
+        if _is_intact(fields):
+            fields.pop("amended", None)
+            return fields.pop("release"), Manifest(**fields)
     except FileNotFoundError:
         raise ReviewdeskError(f"{path} is missing. {RESTORE}") from None
     except (KeyError, TypeError, ValueError):
         pass
     raise ReviewdeskError(f"{path} was changed after the release was made. {RESTORE}")
+
+
+def _is_intact(fields: dict[str, Any]) -> bool:
+    hashed = dict(fields)
+    return hashed.pop("amended" if "amended" in fields else "release") == _id(hashed)
+
+
+def _as_text(fields: dict[str, Any]) -> str:
+    return json.dumps(fields, indent=2) + "\n"
 
 
 def _id(fields: dict[str, Any]) -> str:

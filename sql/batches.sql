@@ -21,7 +21,7 @@ adjusted as (
 counted as (
     select
         ledger.* exclude (waiting),
-        rows + referenced + bad_rows + ledger.waiting as rows_read,
+        rows + referenced + erased + bad_rows + ledger.waiting as rows_read,
         rows + if(status = 'stored', coalesce(adjusted.stored, 0), -repeats)::bigint as stored,
         bad_rows + coalesce(adjusted.quarantined, 0)::bigint as quarantined,
         if(status = 'stored', coalesce(adjusted.waiting, 0), ledger.waiting)::bigint as waiting
@@ -46,5 +46,6 @@ select
         -- Format version 1 did not record the run.
         (select max(run) from ledger_runs where started_at::timestamptz <= counted.stored_at::timestamptz)
     ) as run,
-    waiting
+    waiting,
+    erased
 from counted

@@ -1,4 +1,5 @@
 -- One row per case that this run rebuilds. The decision is as stored; the day, arrival time and labels are derived.
+-- The lake may hold stand-ins for an erased case's texts, which serve only to compare its rows.
 with standing as (
     select * exclude (label), label as logged_label, received_at::date as day
     from standing_cases
@@ -35,7 +36,7 @@ select
     true_class,
     label_source,
     is_error,
-    image,
+    if(is_erased(case_id), null, image) as image,
     selection_score,
     reviewers,
     review_class,
@@ -50,7 +51,7 @@ select
     labelled_unprompted,
     logged_label,
     outcome_labels,
-    result,
+    if(is_erased(case_id) and result != 'cannot_judge', '(erased)', result) as result,
     audit_outcome_at,
     own_audit_probability,
     disputed,
@@ -58,6 +59,6 @@ select
     brightness,
     sharpness,
     megapixels,
-    slices
+    if(is_erased(case_id), null, slices) as slices
 from resolve_labels(with_labels, getvariable('confirm'))
 left join scheduled_runs using (day)

@@ -9,6 +9,7 @@ from reviewdesk.cli.alerts_commands import alerts
 from reviewdesk.cli.check_command import check
 from reviewdesk.cli.demo_command import demo
 from reviewdesk.cli.desk_commands import desk
+from reviewdesk.cli.erase_command import erase
 from reviewdesk.cli.explain_command import explain
 from reviewdesk.cli.query_command import query
 from reviewdesk.cli.release_commands import release
@@ -33,7 +34,7 @@ def main() -> None:
 
 
 for command in (
-    *(demo, init, check, run, status, query, retract, report, alerts, schedule),
+    *(demo, init, check, run, status, query, retract, erase, report, alerts, schedule),
     *(split, train, release, explain),
     *(desk, worklist, staff),
 ):

@@ -37,6 +37,8 @@ class Command(click.Command):
         logger.setLevel(logging.INFO)
         logger.handlers, logger.propagate = [_ToStandardError()], False
         try:
+            if (root := ctx.params.get("root")) and (root / ".reviewdesk/erasing").exists():
+                open_project(root)  # also for the commands that would not open it, such as `query`
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
@@ -62,8 +64,11 @@ class _ToStandardError(logging.Handler):
 
 
 def open_project(root: Path) -> "Project":
+    """The project, with any erasure finished that a killed command or another machine began."""
+    from reviewdesk.erasure.finishing import finish_unless_busy
     from reviewdesk.project import Project
 
+    finish_unless_busy(Project(root))
     return Project(root)
 
 

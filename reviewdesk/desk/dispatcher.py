@@ -68,6 +68,7 @@ class Dispatcher:
         self._version: object = None
         self._rate: float | None = None
         self._problem = ""
+        self._erasures = 0
         self._changed: set[str] = set()
         db.executescript(f"pragma synchronous = normal; {QUEUE}")  # see `flush`
 
@@ -168,10 +169,8 @@ class Dispatcher:
 
     def _newer_cases(self) -> tuple[object, OpenCases] | None:
         """The cases of a version not yet loaded. If there is none or it cannot be read, work goes on with the last."""
-        link = self.project.root / LINK
         try:
-            version = link.is_symlink() and (link.readlink(), link.lstat().st_mtime_ns)
-            if version == self._version:
+            if (version := self._published_version()) == self._version:
                 return None
             self._rate = measured_rate(self.project)
             return version, OpenCases(self.project)
@@ -180,6 +179,18 @@ class Dispatcher:
                 self._problem = str(error)
                 log.warning("No new cases can be offered until the next run. %s", error)
             return None
+
+    def _published_version(self) -> object:
+        link = self.project.root / LINK
+        return link.is_symlink() and (link.readlink(), link.lstat().st_mtime_ns)
+
+    def _drop_queue_if_erased(self) -> None:
+        """A queue from before an erasure must not lease its cases again. The next refresh fills it."""
+        (erasures,) = self._db.execute("select count(*) from erasures").fetchone()
+        if erasures != self._erasures and self._published_version() != self._version:
+            self._db.execute("delete from queue")
+        else:
+            self._erasures = erasures
 
     def _requeue(self, cases: OpenCases, case_ids: set[str] | None) -> None:
         with self._db_lock:
@@ -221,6 +232,7 @@ class Dispatcher:
     @contextmanager
     def _leases(self, person: Person, task: Task) -> Iterator[Leases]:
         with self._transaction():
+            self._drop_queue_if_erased()
             yield Leases(self._db, person.name, task, 60 * self.project.settings.desk.lease_minutes)
 
     @contextmanager

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
+from reviewdesk.lake.erasures import is_erased
 from reviewdesk.lake.recheck_requests import request_files, requested_cases, requests
 from reviewdesk.project import Project
 from reviewdesk.warehouse.access import connect
@@ -49,4 +50,5 @@ def open_rechecks(project: Project) -> list[dict[str, Any]]:
             "waiting_since": asked_at,
         }
         for place, case in enumerate(waiting.to_pylist())
+        if not is_erased(case["case_id"])
     ]

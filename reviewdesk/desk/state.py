@@ -42,6 +42,8 @@ create table if not exists assignments (
     file text,  -- the input file that holds the answer, once a run has asked for it
     reopened integer not null default 0  -- undone after that, so only a later answer can replace it
 );
+-- A row for each time that erased cases were deleted here. It tells a running server that its queue may have some.
+create table if not exists erasures (number integer primary key);
 create index if not exists by_case on assignments (case_id);
 create index if not exists by_reviewer on assignments (reviewer, task, finished_at);
 create index if not exists answers_by_file on assignments (file) where state = 'answered';

@@ -21,10 +21,13 @@ def unstored(project: Project, files: list[InputFile], batches: list[Batch]) -> 
     """The files to read, each with its `batch`. Copies of one file share it."""
     stored = {_identity(batch.kind, batch.digest or batch.batch, batch.file) for batch in batches}
     latest = {(batch.kind, batch.file): batch.digest or batch.batch for batch in batches if batch.kind in LATEST_WINS}
+    names = {batch.file for batch in batches}
     taken, new = {batch.batch for batch in batches}, []
     ids: dict[Identity, str] = {}
     for file in files:
         identity = _identity(file.kind, file.digest, name := project.relative(file.path))
+        if file.from_desk and name in names:  # an erasure may have taken answers out of it
+            continue
         changed_back = latest.get((file.kind, name), file.digest) != file.digest
         if identity not in stored or changed_back:
             if file.digest and identity not in ids:

@@ -1,5 +1,6 @@
 """Account for every file in the inbox: ignore it for a reason, or identify it by a hash of its content."""
 
+import hashlib
 import logging
 import os
 import re
@@ -128,17 +129,21 @@ def _table_problem(table_format: str) -> str:
 
 
 def _with_digests(project: Project, listed: list[InputFile]) -> list[InputFile]:
-    """Digests are cached by fingerprint."""
+    """Digests are cached by fingerprint. An image's path can name a person, so the cache holds no paths."""
     cached = read_cache(cache := project.work / "hashes.json")
-    changed = [file for file in listed if file.fingerprint != cached.get(str(file.path), [None])[0]]
+    changed = [file for file in listed if file.fingerprint != cached.get(_cache_key(file), [None])[0]]
     digests = {path: digest for path, (_, digest) in cached.items()}
-    digests |= at_once(lambda file: (str(file.path), _digest(project, file)), changed)
-    files = [replace(file, digest=digests[str(file.path)]) for file in listed]
+    digests |= at_once(lambda file: (_cache_key(file), _digest(project, file)), changed)
+    files = [replace(file, digest=digests[_cache_key(file)]) for file in listed]
     cutoff = time.time_ns() - TIMESTAMP_RESOLUTION_NS
     stable = [file for file in files if file.digest and max(file.fingerprint[:2], default=cutoff) < cutoff]
-    if (updated := {str(file.path): [file.fingerprint, file.digest] for file in stable}) != cached:
+    if (updated := {_cache_key(file): [file.fingerprint, file.digest] for file in stable}) != cached:
         write_cache(cache, updated)
     return files
+
+
+def _cache_key(file: InputFile) -> str:
+    return hashlib.sha256(os.fsencode(str(file.path))).hexdigest()[:24]
 
 
 def _digest(project: Project, file: InputFile) -> str:

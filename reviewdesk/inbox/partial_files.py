@@ -5,6 +5,7 @@ This shows only once the file has grown, so the new batch then replaces the trun
 """
 
 import hashlib
+from collections.abc import Collection
 from pathlib import Path
 
 from reviewdesk.inbox.file_names import partitions
@@ -15,15 +16,17 @@ from reviewdesk.lake.datasets import BY_KIND
 LINE_BREAKS = {b"\n", b"\r"}
 
 
-def cut_short(path: Path, kind: str, name: str, batches: list[Batch]) -> list[str]:
+def cut_short(path: Path, kind: str, name: str, batches: list[Batch], kept: Collection[str] = ()) -> list[str]:
     """The ids of the batches in this input and partition whose content is a prefix of this file, ending inside a line.
 
     A batch is kept if another file has stored rows for its cases, because retracting it would let those rows stand.
+    So are those in `kept`.
     """
     if signature(path):  # a compressed or binary file is refused if it is cut, and can grow by whole parts
         return []
     candidates, digest = [], hashlib.sha256()
     earlier = [batch for batch in batches if batch.kind == kind and batch.size and not batch.part]
+    earlier = [batch for batch in earlier if batch.batch not in kept]
     with path.open("rb") as file:
         for batch in sorted(earlier, key=lambda batch: batch.size):
             file.seek(max(batch.size - 2, 0))

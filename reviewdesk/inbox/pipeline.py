@@ -17,6 +17,7 @@ from reviewdesk.inbox import refusals
 from reviewdesk.inbox.commit import Prepared, RowTexts, write_rows
 from reviewdesk.inbox.decide import decide, inherit_decisions, needs_release
 from reviewdesk.inbox.discovery import InputFile, local_copy
+from reviewdesk.inbox.erased_rows import without_erased
 from reviewdesk.inbox.parse.layouts import LAYOUTS
 from reviewdesk.inbox.parse.parse_file import parse_file
 from reviewdesk.inbox.parse.parser import Context, Parsed
@@ -28,6 +29,7 @@ from reviewdesk.inbox.undated_reviews import date_reviews
 from reviewdesk.inbox.waiting import due_rows, without_late_images
 from reviewdesk.lake.batches import Batch, Draw, Refusal, next_timestamp
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, REVIEWS, WAITING
+from reviewdesk.lake.erasures import ErasedValues, with_erased_rows
 from reviewdesk.lake.releases import active_release
 from reviewdesk.lake.runs import Run, latest_time
 from reviewdesk.lake.store import FORMAT_VERSION
@@ -99,7 +101,8 @@ class Pipeline:
 
     def prepare(self, file: InputFile, path: Path, name: str, parsed: Parsed) -> Prepared:
         """Take a parsed file through every stage but the commit. Nothing is written to the lake."""
-        db = self.db
+        db, batches = self.db, self.stored.batches
+        parsed, erased = without_erased(db, parsed, ErasedValues(db, self.stored.lake, self.project.index))
         refusals.check_failure_rate(db, parsed.bad, parsed.rows_read)
         rows, bad = parsed.good, parsed.bad
         if BY_KIND[file.kind] is REVIEWS:
@@ -120,7 +123,8 @@ class Pipeline:
             related=[],
             draws=[],
             size=path.stat().st_size,
-            completes=cut_short(path, file.kind, name, self.stored.batches),
+            completes=cut_short(path, file.kind, name, batches, with_erased_rows(self.stored.lake, batches)),
+            erased=erased,
             digest=file.digest,
             timezone=parsed.reading.timezone,
             first_seen=self.run.started_at,
@@ -134,8 +138,11 @@ class Pipeline:
         if not last.waiting:  # an earlier try of this step committed them
             return None
         waiting = create(self.db, "waited", f"(from {parquet(self.stored.lake.files(WAITING.name, [last.name]))})")
-        rows = Relation(f"(select * exclude (batch, sequence, raw) from {waiting})")
-        part = replace(last, part=last.part + 1, unanswered=0, completes=[])
+        # A case that was erased while it waited has no image to wait for.
+        is_dropped = "is_erased(case_id)" if last.kind == "receipts" else "false"
+        rows = Relation(f"(select * exclude (batch, sequence, raw) from {waiting} where not {is_dropped})")
+        erased = last.waiting - count(self.db, rows)
+        part = replace(last, part=last.part + 1, unanswered=0, erased=erased, completes=[])
         prepared = self._sort_rows(part, rows, NO_BAD_ROWS, RowTexts(waiting, "raw"), first.rows + first.waiting)
         if prepared.batch.waiting == last.waiting:
             return None

@@ -1,4 +1,4 @@
-"""The lake: all input and all decisions, in write-once files. Everything else is derived from it."""
+"""The lake: all input and all decisions, in files that only an erasure changes. Everything else is derived from it."""
 
 from reviewdesk.lake.store import Lake
 

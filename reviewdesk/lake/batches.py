@@ -45,6 +45,7 @@ class Batch:
     timezone: str | None = None  # in which times without an offset were read; format version 1 did not record it
     referenced: int = 0  # rows that equal a stored one, and are kept as references to it
     origins: list[int] = field(default_factory=list)  # the batches that store those
+    erased: int = 0  # rows of cases that had been erased, which are not stored
     waiting: int = 0  # rows that still wait after this part
     first_seen: str | None = None  # by the clock, which unlike `stored_at` can go back
     part: int = 0

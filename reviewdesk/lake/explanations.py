@@ -41,7 +41,7 @@ def store_explanation(lake: Lake, record: Record, rows: list[Record]) -> None:
 
 
 def files(lake: Lake, records: list[Record]) -> list[Path]:
-    return lake.files(DATASET, map(_file_name, records))
+    return lake.files(DATASET, map(file_name, records))
 
 
 def latest_verdict(lake: Lake, release: str) -> Record | None:
@@ -51,5 +51,5 @@ def latest_verdict(lake: Lake, release: str) -> Record | None:
     return {key: records[-1][key] for key in keys} if records else None
 
 
-def _file_name(record: Record) -> str:
+def file_name(record: Record) -> str:
     return record.get("file", f"{record['explanation']:08d}")  # format 1 has no "file"

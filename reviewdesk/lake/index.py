@@ -67,6 +67,19 @@ class CaseIndex:
                 positions, ids = positions[same] + 1, ids[same]
         return sorted(found)
 
+    def rename(self, renamed: str, sequences: list[int]) -> None:
+        """Follow an erasure, which changed `case_id` to `new_id` in these batches. Idempotent."""
+        ids = self.db.execute(f"select hash(case_id) as old, hash(new_id) as new from {renamed} order by old")
+        old, new = ids.fetchnumpy().values()
+        for segment in self.segments:
+            if len(old) and any(segment.first <= sequence <= segment.last for sequence in sequences):
+                entries = np.load(segment.path)
+                places = np.searchsorted(old, entries[0]).clip(max=len(old) - 1)
+                found = np.flatnonzero(old[places] == entries[0])
+                entries[0, found] = new[places[found]]
+                with replacing(segment.path) as draft, draft.open("wb") as file:
+                    np.save(file, entries.take(np.argsort(entries[0], kind="stable"), axis=1))
+
     @property
     def _last_indexed(self) -> int:
         return self.segments[-1].last if self.segments else 0

@@ -1,7 +1,7 @@
 """The lake's two kinds of file: Parquet for rows, and numbered JSON records in append-only ledgers.
 
 A Parquet file is committed by the ledger record that names it, which is written last. An uncommitted one is never
-read, and a retry may overwrite it. Writers hold the project's lock.
+read, and a retry may overwrite it. Writers hold the project's lock. Only an erasure overwrites a committed file.
 
 Every hundred records of a ledger are also compacted into a pack, which is read in their place. The records are not
 removed, so neither a reader nor a crash can see a partly compacted ledger.
@@ -63,9 +63,20 @@ class Lake:
         count, packs = self._list_ledger(ledger)
         for last in range(PACK, count + 1, PACK):
             if _json_name(last) not in packs:
-                records = self._unpacked(ledger, last - PACK + 1, last)
-                self._write(f"packs/{ledger}/{_json_name(last)}", {"records": records}, indent=None)
+                self._pack(ledger, last)
         self._write(f"ledgers/{ledger}/{_json_name(count + 1)}", record)
+
+    def replace(self, ledger: str, number: int, record: Record) -> None:
+        """Overwrite a record, and then its pack, so that after a crash `records` still gives the old one."""
+        self._write(f"ledgers/{ledger}/{_json_name(number)}", record, overwrite=True)
+        last = number + -number % PACK
+        if _json_name(last) in self._list_ledger(ledger)[1]:
+            self._pack(ledger, last, overwrite=True)
+
+    def names(self, dataset: str) -> set[str]:
+        """The names of a dataset's files, committed or not."""
+        files = self.folder.names(dataset)
+        return {name.removesuffix(".parquet") for name in files if name.endswith(".parquet") and name[0] != "."}
 
     def require(self, dataset: str, names: Iterable[str]) -> list[str]:
         """The file names of committed files. Raise if one is missing, but read none."""
@@ -131,6 +142,10 @@ class Lake:
             raise ReviewdeskError(f"{place}/{first} is missing from the lake. {RESTORE}")
         return len(names), packs
 
+    def _pack(self, ledger: str, last: int, overwrite: bool = False) -> None:
+        records = self._unpacked(ledger, last - PACK + 1, last)
+        self._write(f"packs/{ledger}/{_json_name(last)}", {"records": records}, indent=None, overwrite=overwrite)
+
     def _unpacked(self, ledger: str, first: int, last: int) -> list[Record]:
         return self._read(f"ledgers/{ledger}", [_json_name(number) for number in range(first, last + 1)])
 
@@ -140,8 +155,8 @@ class Lake:
             del record["checksum"]
         return records
 
-    def _write(self, name: str, record: Record, indent: int | None = 1) -> None:
-        with self.folder.writing(name) as draft:
+    def _write(self, name: str, record: Record, indent: int | None = 1, overwrite: bool = False) -> None:
+        with self.folder.writing(name, overwrite) as draft:
             draft.write_text(json.dumps(record | {"checksum": PLACEHOLDER}, indent=indent, default=str), "utf-8")
             add_checksum(draft, Path(name).name)
 

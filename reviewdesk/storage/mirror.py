@@ -71,10 +71,16 @@ class Mirror(Folder):
     def invalidate(self, path: Path) -> None:
         os.utime(path, (0, 0))  # the next command downloads it again, in case only the cached copy is damaged
 
+    def remove_stale(self) -> None:
+        """Delete the cached files that another machine has since replaced on S3."""
+        for name, stamp in self.remote.listing(recursive=True).items():
+            if _is_safe(name) and _local_stamp(self.root / name) not in (None, stamp):
+                (self.root / name).unlink()
+
     def pull(self, marker: str) -> None:
         """Download each complete subfolder. Its `marker` file shows that it is complete, and so comes last."""
         listing = self.remote.listing(recursive=True)
-        safe = {name: stamp for name, stamp in listing.items() if not {"", ".."} & set(name.split("/"))}
+        safe = {name: stamp for name, stamp in listing.items() if _is_safe(name)}
         markers = {name: stamp for name, stamp in safe.items() if name.partition("/")[2] == marker}
         complete = {name.partition("/")[0] for name in markers}
         self._download({name: safe[name] for name in safe.keys() - markers if name.partition("/")[0] in complete})
@@ -115,6 +121,11 @@ class Mirror(Folder):
                 draft.replace(self.root / name)
 
             at_once(download, range(len(stale)))
+
+
+def _is_safe(name: str) -> bool:
+    """Whether an object's name stays inside the cache's folder."""
+    return not {"", ".."} & set(name.split("/"))
 
 
 def _local_stamp(path: Path) -> Stamp | None:

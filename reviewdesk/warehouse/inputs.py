@@ -24,7 +24,7 @@ TEXT, COUNT = pa.string(), pa.int64()
 
 def add_ledgers(db: Database, plan: Plan) -> None:
     """Create `ledger_batches` (changed batches and refused files), `ledger_runs` and `ledger_figures`."""
-    counts = dict.fromkeys(["rows", "repeats", "referenced", "bad_rows", "unanswered", "waiting"], COUNT)
+    counts = dict.fromkeys(["rows", "repeats", "referenced", "erased", "bad_rows", "unanswered", "waiting"], COUNT)
     whole: dict[str, dict] = {}
     for part in plan.changed:
         if part.part:

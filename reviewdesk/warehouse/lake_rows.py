@@ -64,6 +64,9 @@ def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
             "semi join touched_lines using (origin, origin_line)"
             for dataset in BY_CASE
         ]
+        if plan.erased:
+            ids.append(f"select value from {parquet([plan.erased])} where kind in ('case', 'sibling')")
+            ids.append(f"select new_id from {parquet([plan.erased])} where kind = 'case'")
         db.execute(f"create table touched_case_id as {' union '.join(ids)}")
     touched = "semi join touched_case_id using (case_id)" if plan.base else ""
 

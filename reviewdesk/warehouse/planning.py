@@ -9,6 +9,7 @@ from reviewdesk import contracts, scoring, sql
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import Batch, read_batches, read_retracted, still_waiting
 from reviewdesk.lake.datasets import BY_KIND
+from reviewdesk.lake.erasures import ERASURES, committed_erasures, local_plan
 from reviewdesk.lake.runs import Run, read_runs
 from reviewdesk.project import Project
 from reviewdesk.warehouse.versions import BuildRecord, Version
@@ -27,22 +28,33 @@ class Plan:
     base: Version | None  # whose untouched rows are kept; None for a full rebuild
     manifest: BuildRecord  # of the new version, but still with the base's case files
     only: list[str] | None = None  # the tables to build, if the others are copied from the base
+    erased: Path | None = None  # the plan of an erasure since the base, whose cases are touched too
 
 
 def plan_build(project: Project, run: Run, rebuild: bool) -> Plan | None:
     """None if the published warehouse is up to date."""
     lake = Lake(project.lake)
     runs, batches = read_runs(lake, run), read_batches(lake)
-    retracted = read_retracted(lake, batches)
-    states = {b.name: ["retracted" if b.batch in retracted else "stored", b.stored_at] for b in batches}
-    manifest = BuildRecord(_history_hash(project), _inputs_hash(project, run), states, {}, run.run)
+    manifest = _manifest(project, batches, _inputs_hash(project, run), run.run)
     base = None if rebuild else Version.published(project.root)
     before = base.manifest() if base else None
     # A run that failed or died after publishing leaves its figures for this one to record.
     recorded = before and before.run < run.run and runs[-2].status != "failed"
     if before and recorded and replace(before, case_files={}, run=run.run) == manifest:
         return None
-    return _plan(runs, batches, manifest, base, before)
+    return _plan(project, runs, batches, manifest, base, before)
+
+
+def plan_after_erasure(project: Project) -> Plan | None:
+    """Build from all that the lake has, with no new run. None if no run has been, or the erased cases are gone."""
+    base, lake = Version.published(project.root), Lake(project.lake)
+    before = base.manifest() if base else None
+    if before and before.erasures == committed_erasures(lake):
+        return None
+    if not (runs := read_runs(lake)) or not (base or (project.publish and project.erasing.exists())):
+        return None
+    batches = read_batches(lake)
+    return _plan(project, runs, batches, _manifest(project, batches, "", runs[-1].run), base, before)
 
 
 def plan_refresh(project: Project, tables: list[str]) -> Plan | None:
@@ -53,25 +65,42 @@ def plan_refresh(project: Project, tables: list[str]) -> Plan | None:
     runs, batches = read_runs(lake)[: before.run], [b for b in read_batches(lake) if b.name in before.batches]
     if (len(runs), len(batches)) != (before.run, len(before.batches)):
         return None
-    plan = _plan(runs, batches, replace(before, logic=_history_hash(project), inputs="", case_files={}), base, before)
+    manifest = replace(before, logic=_history_hash(project), inputs="", case_files={})
+    plan = _plan(project, runs, batches, manifest, base, before)
     return replace(plan, only=tables) if plan.base else plan
 
 
+def _manifest(project: Project, batches: list[Batch], inputs: str, run: int) -> BuildRecord:
+    retracted = read_retracted(lake := Lake(project.lake), batches)
+    states = {b.name: ["retracted" if b.batch in retracted else "stored", b.stored_at] for b in batches}
+    return BuildRecord(_history_hash(project), inputs, states, {}, run, committed_erasures(lake))
+
+
 def _plan(
-    runs: list[Run], batches: list[Batch], manifest: BuildRecord, base: Version | None, before: BuildRecord | None
+    project: Project,
+    runs: list[Run],
+    batches: list[Batch],
+    manifest: BuildRecord,
+    base: Version | None,
+    before: BuildRecord | None,
 ) -> Plan:
     states, earlier = manifest.batches, {}
-    if before and before.logic == manifest.logic and _only_grew(before.batches, states):
+    # Only the folder that applied an erasure knows which ids it replaced.
+    erased = local_plan(project, manifest.erasures) if before and before.erasures != manifest.erasures else None
+    follows = not erased or (erased.exists() and before and before.erasures + 1 == manifest.erasures)
+    if before and follows and before.logic == manifest.logic and _only_grew(before.batches, states):
         earlier, manifest = before.batches, replace(manifest, case_files=before.case_files)
     else:
-        base = None
+        base = erased = None
     retracted = {batch.batch for batch in batches if states[batch.name][0] == "retracted"}
     news = [batch for batch in batches if earlier.get(batch.name) != states[batch.name]]
     changed = _with_dependents(news, batches, retracted) if base else batches
     touched = _with_retracted_origins(changed, batches, retracted)
     linked = touched.union(*(batches[sequence - 1].related for sequence in touched))
+    if erased:
+        linked.update(Lake(project.lake).records(ERASURES)[-1]["batches"])
     needed = [batch for batch in batches if batch.sequence in linked or not touched.isdisjoint(batch.related)]
-    return Plan(runs, batches, retracted, changed, needed, base, manifest)
+    return Plan(runs, batches, retracted, changed, needed, base, manifest, erased=erased)
 
 
 def _with_dependents(news: list[Batch], batches: list[Batch], retracted: set[str]) -> list[Batch]:

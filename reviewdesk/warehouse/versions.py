@@ -30,6 +30,7 @@ class BuildRecord:
     batches: dict[str, list[str]]  # each batch's status and when it was stored
     case_files: dict[str, list[str]]  # by day, relative to the project's folder
     run: int  # the run that built it
+    erasures: int = 0  # how many the lake had finished
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,21 @@ class Version:
     @classmethod
     def kept(cls, root: Path) -> "list[Version]":
         return [version for version in _all(root) if version.manifest()][-VERSIONS_KEPT:]
+
+    @classmethod
+    def remove_before_erasure(cls, root: Path, erasures: int) -> None:
+        """Delete every version, the published one too, unless it was built after this many erasures."""
+        published = cls.published(root)
+        if published and (manifest := published.manifest()) and manifest.erasures == erasures:
+            for version in _all(root):
+                if version != published and (version.number > published.number or version._erasures() != erasures):
+                    shutil.rmtree(version.folder)
+            published._remove_old()
+            return
+        (root / LINK).unlink(missing_ok=True)
+        for folder in (root / WORK / "versions", root / WORK / "cases"):
+            if folder.exists():
+                shutil.rmtree(folder)
 
     @property
     def folder(self) -> Path:
@@ -99,6 +115,9 @@ class Version:
     def discard(self) -> None:
         shutil.rmtree(self.cases, ignore_errors=True)
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _erasures(self) -> int | None:
+        return manifest.erasures if (manifest := self.manifest()) else None
 
     def _remove_old(self) -> None:
         manifests = {version: manifest for version in _all(self.root) if (manifest := version.manifest())}

@@ -1,0 +1,99 @@
+"""The two ways to erase: on request, and by age in each run."""
+
+import logging
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from reviewdesk.database import Database, count, one, scratch
+from reviewdesk.erasure import retention, users_files
+from reviewdesk.erasure.applying import apply_plan, commit_plan
+from reviewdesk.erasure.local_copies import clean_copies
+from reviewdesk.erasure.planning import plan_expiry, plan_request, planned
+from reviewdesk.erasure.selection import ids_where, listed_ids
+from reviewdesk.erasure.stored_rows import StoredRows
+from reviewdesk.errors import ReviewdeskError, UsageError
+from reviewdesk.files import make_folder_durably
+from reviewdesk.lake import populations
+from reviewdesk.lake.erasures import ErasedValues
+from reviewdesk.lake.runs import Run
+from reviewdesk.project import Project
+from reviewdesk.wording import counted
+
+log = logging.getLogger(__name__)
+
+
+class ErasureResult(TypedDict):
+    status: Literal["planned", "erased", "unchanged"]
+    cases: int
+    labelled_cases: int  # of those, in the populations
+    rows: int  # of those cases, in the lake
+    other_captures: int  # of the same receipts, which lose only `receipt_id`
+    texts: int  # bad rows, messages and notes
+    already_erased: int
+    unmatched: list[str]
+    files: list[str]  # the user's, which still hold the cases
+    images: list[str]
+    problems: list[str]
+
+
+def erase(project: Project, cases: Path | None, where: str | None, *, confirmed: bool) -> ErasureResult:
+    """Erase the cases of a file of ids, or those that meet a condition. Unless `confirmed`, only say what would go."""
+    with project.lock():
+        with scratch(project.work) as db:
+            stored = StoredRows(db, project)
+            if not stored.lake.exists():
+                raise UsageError(f"{project.lake} holds no lake, so there is nothing to erase. Is it mounted?")
+            wanted = listed_ids(db, project, cases) if cases else ids_where(db, project, where or "")
+            record = plan_request(stored, wanted)
+            result = _describe(stored, wanted)
+            if record and confirmed:
+                commit_plan(db, project)
+                _apply(db, project)
+        if record:
+            result["status"] = "erased" if confirmed else "planned"
+        if confirmed and (record or result["already_erased"]):  # asking again tries any place that failed before
+            make_folder_durably(project.erasing)
+            result["problems"] = clean_copies(project)
+    return result
+
+
+def erase_expired(project: Project, run: Run) -> bool:
+    """Erase the cases past `retention_days` from the lake. If there were any, build, and then call `clean_copies`."""
+    with scratch(project.work) as db:
+        stored = StoredRows(db, project)
+        day = retention.first_kept_day(stored.lake, run, project.settings.retention_days or 0)
+        before = retention.start_of(day, run.timezone)
+        if record := stored.batches and plan_expiry(stored, retention.expired_rows(stored, before), before):
+            commit_plan(db, project)
+            _apply(db, project)
+            log.info("Erased %s from before %s (retention_days).", counted(record["cases"], "case"), day)
+    return bool(record)
+
+
+def _apply(db: Database, project: Project) -> None:
+    try:
+        apply_plan(db, project)
+    except (OSError, ReviewdeskError) as error:
+        raise ReviewdeskError(f"The erasure has begun, and the next command will finish it. {error}") from error
+
+
+def _describe(stored: StoredRows, wanted: str) -> ErasureResult:
+    db = stored.db
+    others = f"select case_id as value from {wanted} where case_id not in {planned('case')}"
+    erased = ErasedValues(db, stored.lake, stored.project.index).among("case", others)
+    unmatched = db.execute(
+        f"from ({others}) anti join {erased} using (value) where not is_erased(value) order by 1"
+    ).fetchall()
+    return {
+        "status": "unchanged",
+        "cases": count(db, planned("case")),
+        "labelled_cases": one(db, f"select count(*) from case_rows where dataset = '{populations.DATASET}'"),
+        "rows": one(db, "select count(*) from case_rows"),
+        "other_captures": one(db, f"select count(*) from {planned('sibling')} where not is_erased(value)"),
+        "texts": one(db, f"select count(distinct text) from mentions where text in {planned('text')}"),
+        "already_erased": one(db, f"select count(*) from ({others})") - len(unmatched),
+        "unmatched": [value for (value,) in unmatched],
+        "files": users_files.input_files(stored),
+        "images": users_files.images(stored),
+        "problems": [],
+    }

@@ -1,0 +1,62 @@
+"""Rewrite the lake's Parquet files by an erasure's `plan`. Each row keeps its place, so references stay right."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from reviewdesk.database import Database, create, identifier
+from reviewdesk.erasure.fields import COMPARED, ERASED_COLUMNS, KEPT_COLUMNS, SIBLING_COLUMNS, uncommitted_files
+from reviewdesk.erasure.planning import planned
+from reviewdesk.lake import Lake
+from reviewdesk.lake.erasures import keyed_pseudonym
+
+
+def rewrite_files(db: Database, lake: Lake) -> None:
+    db.execute(f"create or replace macro pseudonym(value) as {keyed_pseudonym(lake, 'value')}")
+    create(db, "erased_cases", "(select value as case_id, new_id, salt from plan where kind = 'case')")
+    for (file,) in db.execute(f"{planned('file')} order by value").fetchall():
+        dataset, name = file.split("/")
+        with pq.ParquetFile(*lake.files(dataset, [name])) as source:
+            lake.write(dataset, name, source.schema_arrow.remove_metadata(), _row_groups(db, dataset, source))
+    for dataset, name in uncommitted_files(lake):  # emptied, since the lake needs no permission to delete
+        lake.write(dataset, name, pa.schema({"case_id": pa.string()}), [])
+
+
+def holds_text(kind: pa.DataType) -> bool:
+    nested = (kind.field(index).type for index in range(kind.num_fields))
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or any(map(holds_text, nested))
+
+
+def _row_groups(db: Database, dataset: str, source: pq.ParquetFile) -> Iterator[pa.Table]:
+    names = [field.name for field in source.schema_arrow if holds_text(field.type) and field.name not in KEPT_COLUMNS]
+    for group in range(source.num_row_groups):
+        rows = source.read_row_group(group)
+        db.register("row_group", rows.select(names).append_column("place", [np.arange(len(rows))]))
+        changed = db.sql(_changed_rows(dataset, names)).to_arrow_table()
+        db.unregister("row_group")
+        order = np.arange(len(rows))
+        order[changed["place"].to_numpy()] = len(rows) + np.arange(len(changed))
+        for name in names if len(changed) else ():
+            chunks = [*rows[name].chunks, *changed[name].cast(rows[name].type).chunks]
+            rows = rows.set_column(rows.column_names.index(name), name, pa.chunked_array(chunks).take(order))
+        yield rows
+
+
+def _changed_rows(dataset: str, names: list[str]) -> str:
+    """SQL for the `place` of each row that changes, and its new values in these columns."""
+
+    def select(values: dict[str, str], source: str) -> str:
+        columns = ", ".join(f"{values[name]} as {identifier(name)}" for name in names)
+        return f"select place, {columns} from {source}"
+
+    erased = {name: ERASED_COLUMNS.get(name, "null") for name in names}
+    if "case_id" not in names:
+        return select(erased, f"row_group where raw in {planned('text')}")
+    cases = "erased_cases" if dataset in COMPARED else "(select * replace (null::varchar as salt) from erased_cases)"
+    query = select(erased, f"row_group join {cases} using (case_id)")
+    if "receipt_id" in names:
+        siblings = f"row_group anti join erased_cases using (case_id) where receipt_id in {planned('receipt')}"
+        query += " union all " + select({name: SIBLING_COLUMNS.get(name, identifier(name)) for name in names}, siblings)
+    return query

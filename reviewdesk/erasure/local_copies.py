@@ -1,0 +1,107 @@
+"""Bring a project folder, and the copy under `publish`, up to date with the lake's erasures.
+
+This needs only the hashes, so it also serves a folder on another machine, which never saw the plan.
+"""
+
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+import pyarrow as pa
+
+from reviewdesk.database import create, scratch
+from reviewdesk.desk.erasing import remove_answers
+from reviewdesk.erasure.free_text import morning_pages
+from reviewdesk.errors import ReviewdeskError, StorageError
+from reviewdesk.lake import Lake
+from reviewdesk.lake.batches import read_batches
+from reviewdesk.lake.erasures import ERASURES, ErasedValues, local_plan
+from reviewdesk.lake.runs import last_run
+from reviewdesk.lake.store import Record
+from reviewdesk.project import APPLIED_ERASURES, Project
+from reviewdesk.report.erasing import cases_shown, remove_cases
+from reviewdesk.report.morning.pages import latest_page, report_failure, update_report
+from reviewdesk.storage.mirror import Mirror
+from reviewdesk.warehouse.planning import plan_after_erasure
+from reviewdesk.warehouse.published_copy import share
+from reviewdesk.warehouse.versions import Version
+
+# What `.reviewdesk` keeps through an erasure: it holds no case, or is cleaned here. All else is a cache, and goes.
+KEPT = ("lock", "*.lock", ".turn", "tmp-*", "lease_id.json", "sent.json", "hashes.json", "prefect")
+CLEANED = ("versions", "cases", "index", "s3", "erasing", APPLIED_ERASURES)
+
+
+def clean_copies(project: Project) -> list[str]:
+    """Returns a message for each place that could not be reached. Such a place stops no command."""
+    lake, problems = Lake(project.lake), []
+    records = lake.records(ERASURES)
+    missed = len(records) - project.erasures_applied()
+    erased_here = project.erasing.exists()
+    if missed > local_plan(project, len(records)).exists():
+        _forget_lake(project, records[-1])
+    for path in project.work.iterdir():
+        if not any(map(path.match, (*KEPT, *CLEANED))):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    problems += _rebuild_warehouse(project, len(records))
+
+    with scratch(project.work) as db:
+        values = ErasedValues(db, lake, project.index)
+
+        def erased(ids: Iterable[str]) -> set[str]:
+            met = create(db, "met", pa.table({"value": pa.array(list(ids), pa.string())}))
+            return {value for (value,) in db.table(values.among("case", f"from {met}")).fetchall()}
+
+        remove_cases(project, erased(cases_shown(project)))
+        try:
+            remove_answers(project, erased, _untouched_files(lake, records[-1]) if missed == 1 else set())
+        except StorageError as error:
+            problems.append(f"The review page may still hold erased cases: {error} Then repeat `reviewdesk erase`.")
+
+    if Version.published(project.root) and not latest_page(project) and (run := last_run(lake)):
+        report_failure(project, ReviewdeskError(run.message)) if run.status == "failed" else update_report(project, run)
+    if erased_here:
+        try:
+            share(project)
+        except (OSError, ReviewdeskError) as error:
+            problems.append(f"{project.publish} still holds erased cases, until a run reaches it: {error}")
+    project.mark_erasures_applied(len(records))
+    with suppress(FileNotFoundError):
+        shutil.rmtree(project.erasing)
+    return problems
+
+
+def _forget_lake(project: Project, last: Record) -> None:
+    """Delete what only an erasure's plan could have mended."""
+    shutil.rmtree(project.index, ignore_errors=True)
+    if isinstance(project.lake, Mirror):
+        project.lake.remove_stale()
+    project.releases  # noqa: B018 - downloads the ones that changed
+    for page in list(morning_pages(project)):
+        if page.stat().st_mtime < datetime.fromisoformat(last["at"]).timestamp():
+            page.unlink()
+
+
+def _rebuild_warehouse(project: Project, erasures: int) -> list[str]:
+    """Publish a version without the erased cases, and delete all that have them, even if no new one can be built."""
+    problems = []
+    try:
+        if plan := plan_after_erasure(project):
+            from reviewdesk.warehouse.building import drafting  # slow, and a run has already built its version
+
+            with drafting(project, plan, replace(plan.runs[-1], failed_checks=[])) as draft:
+                draft.build().check().publish()
+    except ReviewdeskError as error:
+        problems.append(f"The warehouse was removed, and the next run builds it again: {error}")
+    Version.remove_before_erasure(project.root, erasures)
+    return problems
+
+
+def _untouched_files(lake: Lake, record: Record) -> set[str]:
+    """The input files that the lake shows to have no case of this erasure."""
+    touched = set(record["batches"])
+    batches = read_batches(lake)
+    return {batch.file for batch in batches} - {
+        batch.file for batch in batches if batch.sequence in touched or batch.bad_rows or batch.waiting or batch.erased
+    }
