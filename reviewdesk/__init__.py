@@ -7,6 +7,7 @@ from typing import Any
 _HOMES = {
     "certify": "reviewdesk.stats.certification",
     "connect": "reviewdesk.warehouse.access",
+    "export": "reviewdesk.scoring.exporter",
     "fit_temperature": "reviewdesk.stats.calibration",
     "load_release": "reviewdesk.scoring.release",
     "measure": "reviewdesk.stats.selective",

@@ -9,8 +9,9 @@ import json
 import logging
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
@@ -20,17 +21,23 @@ from torch.export.pt2_archive import PT2ArchiveReader
 from reviewdesk.errors import UsageError
 from reviewdesk.scoring.graph_text import unsafe_text
 
-HOW_TO_EXPORT = 'Write it with torch.export.save(torch.export.export(model.eval().cpu(), (batch,)), "model.pt2").'
+HOW_TO_EXPORT = 'Write it with reviewdesk.export(model, "model.pt2").'
 
 _ALLOWED_RECORDS = re.compile(
     r"archive_format|archive_version|byteorder|\.data/\w+|extra/.+|models/model\.json|data/sample_inputs/model\.pt"
     r"|data/weights/(weight_\d+|model_weights_config\.json)|data/constants/(tensor_\d+|model_constants_config\.json)"
 )
+_DEVICE = re.compile(rb'"(?:as_)?device": ?\{"type": ?"(\w+)"')
 
 
 def load_program(path: Path, name: str) -> ExportedProgram:
     """The exported program in `path`. `name` is used in error messages."""
     content = path.read_bytes()
+    if _is_old(content):
+        raise UsageError(
+            f"{name} was exported by torch 2.8 or earlier, whose archives hold pickles and are not loaded. "
+            f"Export it again with torch 2.9 or later. {HOW_TO_EXPORT}"
+        )
     with quiet():
         try:
             archive = PT2ArchiveReader(io.BytesIO(content))
@@ -47,6 +54,27 @@ def load_program(path: Path, name: str) -> ExportedProgram:
                 f"by a newer torch or with custom operators or output classes. {HOW_TO_EXPORT}"
             ) from error
     raise UsageError(f"{name} was not loaded: {record} in it is not plain tensors, and could run code. {HOW_TO_EXPORT}")
+
+
+def check_portable(path: Path, name: str) -> None:
+    """Refuse an archive that names a device, even if this machine has it: a release must load on every machine."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:  # `load_program` says what else is wrong
+        texts = (archive.read(record) for record in archive.namelist() if record.endswith(".json"))
+        for device in (found[1].decode() for text in texts for found in _DEVICE.finditer(text)):
+            if device != "cpu":
+                raise UsageError(
+                    f"{name} was exported on the device {device}, so a machine without one could not load it. "
+                    f"{HOW_TO_EXPORT} That archive runs on a CPU and on a GPU."
+                )
+
+
+def _is_old(content: bytes) -> bool:
+    """Up to 2.7 the graph is at the top of the archive. 2.8 has today's folders, and one pickle for all weights."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        records = {record.rpartition("/")[2] for record in archive.namelist()}
+        is_2_8 = {"model.json", "model.pt"} <= records and "model_weights_config.json" not in records
+        return is_2_8 or "serialized_exported_program.json" in records
+    return False
 
 
 def _unsafe_records(archive: PT2ArchiveReader) -> Iterator[str]:

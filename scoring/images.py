@@ -7,9 +7,7 @@ import stat
 import struct
 import threading
 import warnings
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -20,6 +18,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from reviewdesk.errors import UsageError
 from reviewdesk.scoring.photo_measures import Measures, measure
+from reviewdesk.scoring.preprocessing import Box, Preprocessing, clipped
 from reviewdesk.storage.s3 import SCHEME, S3Path
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")  # JPEG includes MPO; HEIC is added when one is met
@@ -32,7 +31,6 @@ EXIF_ERRORS = (SyntaxError, TypeError, ValueError, AttributeError, ZeroDivisionE
 ImagePath = str | os.PathLike[str] | S3Path | None
 ImageSource = ImagePath | bytes | bytearray | memoryview | Image.Image | NDArray[np.uint8]
 Content = bytes | Image.Image  # a file's bytes, or an image that the caller has opened
-Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels of the model's input
 
 # Pillow has only a process-wide limit, and its default refuses a 200-megapixel phone photo.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -42,37 +40,6 @@ Image.core.set_blocks_max(max(Image.core.get_blocks_max(), 16))
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 _copying = threading.Lock()  # Pillow reads an opened file lazily, and a caller may pass one image many times
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    height: int
-    width: int
-    channels: int
-    mean: Sequence[float]  # of pixels scaled to 0..1: one value, or one a channel
-    std: Sequence[float]
-    resize: Literal["stretch", "pad"]
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.height, self.width, self.channels
-
-    @property
-    def mode(self) -> str:
-        return "L" if self.channels == 1 else "RGB"
-
-    def fitted(self, width: int, height: int) -> tuple[int, int]:
-        """The width and height that an upright image has inside the model's input."""
-        if self.resize == "stretch":
-            return self.width, self.height
-        scale = min(self.width / width, self.height / height)
-        return max(1, round(width * scale)), max(1, round(height * scale))
-
-    def frame(self, width: int, height: int) -> Box:
-        """The box that an upright image of this size occupies in the model's input. The rest is padding."""
-        width, height = self.fitted(width, height)
-        left, top = (self.width - width) // 2, (self.height - height) // 2
-        return left, top, left + width, top + height
 
 
 class BadImage(Exception):
@@ -85,7 +52,7 @@ class BadImage(Exception):
 
 class DecodedImage(NamedTuple):
     pixels: NDArray[np.uint8]  # the model's input before normalisation, as (height, width, channels)
-    frame: Box  # where the image lies in them
+    frame: Box  # where the whole image lies in them, or would without its crop
     measures: Measures
 
 
@@ -102,7 +69,7 @@ def decode_image(source: ImageSource, preprocessing: Preprocessing, scaled: bool
     """
     image, megapixels = upright_image(content_of(source), preprocessing, scaled)
     frame = preprocessing.frame(*image.size)
-    resized = np.atleast_3d(np.asarray(image.resize(preprocessing.fitted(*image.size), Image.Resampling.BILINEAR)))
+    resized = _resize(image, preprocessing)
     return DecodedImage(_place(resized, frame, preprocessing), frame, measure(resized, megapixels))
 
 
@@ -198,7 +165,8 @@ def _decode(
     if image is content:
         with _copying:
             image = image.copy()
-    elif scaled and image.format in ("JPEG", "MPO"):
+    # Scaled decoding averages pixels, which is what `nearest` does not do.
+    elif scaled and image.format in ("JPEG", "MPO") and preprocessing.interpolation != "nearest":
         image.draft(preprocessing.mode, _draft_size(image, preprocessing))
     image.load()
     # Pillow rotates the pixels before it rewrites the EXIF, so a malformed tag fails only the rewrite.
@@ -233,12 +201,30 @@ def _flatten(image: Image.Image, mode: str) -> Image.Image:
     return image if image.mode in (mode, "L") else image.convert(mode)
 
 
+def _resize(image: Image.Image, preprocessing: Preprocessing) -> NDArray[np.uint8]:
+    """As (height, width, 1 or 3)."""
+    width, height = preprocessing.fitted(*image.size)
+    if width * height > MAX_PIXELS:  # a sliver, whose shorter side would be enlarged for a crop
+        raise BadImage("unreadable_image")
+    if preprocessing.resizer == "pillow":
+        resampling = Image.Resampling[preprocessing.interpolation.upper()]
+        return np.atleast_3d(np.asarray(image.resize((width, height), resampling)))
+    import torch
+
+    nearest = preprocessing.interpolation == "nearest"
+    batch = torch.from_numpy(np.atleast_3d(np.array(image))[None]).permute(0, 3, 1, 2)
+    mode = "nearest-exact" if nearest else preprocessing.interpolation
+    batch = torch.nn.functional.interpolate(batch, (height, width), mode=mode, antialias=not nearest)
+    return batch[0].permute(1, 2, 0).contiguous().numpy()
+
+
 def _place(resized: NDArray[np.uint8], frame: Box, preprocessing: Preprocessing) -> NDArray[np.uint8]:
     """The resized image in its frame, on a white page of the model's shape. Grey is repeated in each channel."""
-    if resized.shape == preprocessing.shape:
-        return resized
-    left, top, right, bottom = frame
+    left, top, right, bottom = clipped(frame, preprocessing.width, preprocessing.height)
+    visible = resized[top - frame[1] : bottom - frame[1], left - frame[0] : right - frame[0]]
+    if visible.shape == preprocessing.shape:
+        return np.ascontiguousarray(visible)
     page = np.full(preprocessing.shape, 255, np.uint8)
     for channel in range(preprocessing.channels):  # broadcasting along the last axis is several times slower
-        page[top:bottom, left:right, channel] = resized[..., channel % resized.shape[2]]
+        page[top:bottom, left:right, channel] = visible[..., channel % visible.shape[2]]
     return page

@@ -152,6 +152,7 @@ def write_release(releases: Path, manifest: Manifest, model: Path | None = None,
 
 def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool) -> Manifest:
     from reviewdesk.scoring import fixed_batch
+    from reviewdesk.scoring.archive import check_portable
     from reviewdesk.scoring.model import load_model
     from reviewdesk.scoring.precision import try_lower_precision
 
@@ -160,6 +161,7 @@ def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool) -> Ma
             f"{source} is not a file. Give --model a torch.export archive, such as `reviewdesk train` writes."
         )
     shutil.copyfile(source, folder / MODEL_FILE)
+    check_portable(folder / MODEL_FILE, str(source))
     model = load_model(folder / MODEL_FILE, _preprocessing(manifest), len(manifest.classes), str(source))
     decisions = fixed_batch.record(folder, model, manifest)
     if decisions["logits"].null_count == len(decisions):

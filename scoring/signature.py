@@ -12,10 +12,15 @@ from reviewdesk.scoring.images import Preprocessing
 _HINT = "Wrap the model so that it does, and export it again."
 
 
+def input_shape(program: ExportedProgram) -> torch.Size:
+    """Of a program that takes one tensor. A size that is free is not an `int`."""
+    [example] = _example_values(program, program.graph_signature.user_inputs)
+    return example.shape
+
+
 def batch_size(program: ExportedProgram, wanted: int) -> int:
     """The smallest batch of at least `wanted` that the program takes, else its largest."""
-    [example] = _example_values(program, program.graph_signature.user_inputs)
-    sizes = _allowed_sizes(program, example.shape[0])
+    sizes = _allowed_sizes(program, input_shape(program)[0])
     return next((size for size in sizes if size >= max(wanted, 1)), sizes[-1])
 
 
@@ -40,17 +45,16 @@ def check_input(program: ExportedProgram, preprocessing: Preprocessing, name: st
     wanted = ", ".join(f"{key} = {_describe_range(sizes)}" for key, sizes in wrong.items())
     raise UsageError(
         f"{name} takes {_describe(inputs)}, but the settings have {given}. "
-        f"Set {wanted} under [model] in reviewdesk.toml."
+        f"Set {wanted} under [model] in reviewdesk.toml if it was trained so, or else export it with its own `shape`."
     )
 
 
 def check_output(program: ExportedProgram, classes: int, name: str) -> None:
     outputs = _example_values(program, program.graph_signature.user_outputs)
-    [batch] = _example_values(program, program.graph_signature.user_inputs)
     if not (
         [getattr(value, "ndim", None) for value in outputs] == [2]
         and outputs[0].is_floating_point()
-        and str(outputs[0].shape[0]) == str(batch.shape[0])
+        and str(outputs[0].shape[0]) == str(input_shape(program)[0])
     ):
         raise UsageError(
             f"{name} returns {_describe(outputs)}, and must return one float tensor of logits (N, classes). " + _HINT

@@ -16,12 +16,14 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import read_ids
 from reviewdesk.project import Project
 from reviewdesk.scoring.cores import Progress
+from reviewdesk.scoring.decoders import idle_decoders, read_and_decode
 from reviewdesk.scoring.engine import on_every_core, score_batch
 from reviewdesk.scoring.images import BadImage, Box, DecodedImage, decode_image, read_image
 from reviewdesk.scoring.occlusion import Pixels, make_baseline, paper_colour
 from reviewdesk.scoring.policy import top_class
+from reviewdesk.scoring.preprocessing import clipped
 from reviewdesk.scoring.release import Release
-from reviewdesk.stats.regions import Regions, choose_regions, place
+from reviewdesk.stats.regions import Regions, choose_regions, place, visible_part
 
 Loaded = tuple[Candidate, DecodedImage]
 
@@ -29,14 +31,22 @@ Loaded = tuple[Candidate, DecodedImage]
 @dataclass(frozen=True)
 class Case:
     candidate: Candidate
-    pixels: Pixels
-    frame: Box  # the part of `pixels` that is not padding
+    image: DecodedImage
     logits: NDArray[np.float32]
     predicted_class: str
     confidence: float
     baselines: dict[str, Pixels] = field(default_factory=dict)
     regions: Regions | None = None
     untested: str | None = None  # a key of FAULTS
+
+    @property
+    def pixels(self) -> Pixels:
+        return self.image.pixels
+
+    @property
+    def frame(self) -> Box:
+        """The part of `pixels` that is not padding."""
+        return clipped(self.image.frame, self.pixels.shape[1], self.pixels.shape[0])
 
     @property
     def right(self) -> bool:
@@ -85,9 +95,7 @@ def _score(project: Project, release: Release, batch: Sequence[Candidate], held_
     policy, loaded = release.policy, [_load(project, release, candidate, held_out) for candidate in batch]
     logits, _ = score_batch(release.model, [item if isinstance(item, str) else item[1] for item in loaded])
     return (
-        item
-        if isinstance(item, str)
-        else Case(item[0], item[1].pixels, item[1].frame, values, policy.classes[top], float(confidence))
+        item if isinstance(item, str) else Case(*item, values, policy.classes[top], float(confidence))
         for item, values, top, confidence in zip(loaded, logits, *top_class(logits, policy.temperature), strict=True)
     )
 
@@ -100,20 +108,24 @@ def _load(project: Project, release: Release, candidate: Candidate, held_out: se
             return "changed_image"  # the label and the box describe the original
         if digest in held_out:
             return "test_image"  # a production case can be a test image under another id
-        image = decode_image(content, release.model.preprocessing, release.manifest.decoding == "scaled")
     except BadImage as error:
         return error.reason
-    return replace(candidate, image_sha256=digest), image
+    scaled = release.manifest.decoding == "scaled"
+    image = read_and_decode(idle_decoders(decode_image), release.model.preprocessing, scaled, content)
+    return image if isinstance(image, str) else (replace(candidate, image_sha256=digest), image)
 
 
 def _with_regions(case: Case, protocol: Protocol) -> Case:
     """Add the baselines and the regions. They depend only on the pixels and the box, never on the model."""
     fault, regions = case.candidate.fault, None
     if fault in (None, "too_large"):
-        defect = place(cast(Sequence[float], case.candidate.sides), case.frame)
-        paper = paper_colour(case.pixels, case.frame).mean()
-        regions = choose_regions(case.pixels.mean(axis=2), paper, case.frame, defect, protocol.backgrounds)
-        fault = None if regions.backgrounds else fault or "no_like_ink"
+        placed = place(cast(Sequence[float], case.candidate.sides), case.image.frame)
+        if defect := visible_part(placed, case.frame):
+            paper = paper_colour(case.pixels, case.frame).mean()
+            regions = choose_regions(case.pixels.mean(axis=2), paper, case.frame, defect, protocol.backgrounds)
+            fault = None if regions.backgrounds else fault or "no_like_ink"
+        else:
+            fault = "cropped"
     radius = cast(float, protocol.blur_radius)
     baselines = {name: make_baseline(name, case.pixels, case.frame, radius) for name in protocol.baselines}
     return replace(case, baselines=baselines, regions=regions, untested=fault)

@@ -12,14 +12,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from reviewdesk.errors import UsageError
-from reviewdesk.files import replacing
 from reviewdesk.lake import Lake
-from reviewdesk.lake.populations import SPLITS, check_labels, frozen_image, read_population
+from reviewdesk.lake.populations import SPLITS, check_labels, read_population
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
+from reviewdesk.release.population_scores import image_paths
 from reviewdesk.scoring import training
-from reviewdesk.scoring.engine import on_every_core
-from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
+from reviewdesk.scoring.decoders import decoding
+from reviewdesk.scoring.exporter import write_archive
+from reviewdesk.scoring.images import Preprocessing
 from reviewdesk.scoring.manifest import MODEL_FILE
 
 MAX_CASES, MAX_PIXEL_BYTES = 10_000, 2**30  # the images are held in memory, so a larger population is sampled
@@ -56,8 +57,8 @@ def train(project: Project, steps: int | None = None, seed: int = 0) -> TrainRes
     steps = steps or training.default_steps(len(labels))
     with progress_bar("Training", steps, "step") as bar:
         network, accuracy = training.fit(pixels, labels, len(classes), preprocessing, steps, seed, bar.update)
-    with project.lock(), replacing(project.root / MODEL_FILE) as draft:
-        training.export(network, preprocessing, draft)
+    with project.lock():
+        write_archive(network, project.root / MODEL_FILE, preprocessing.model_shape)
     return {
         "model": project.root / MODEL_FILE,
         "cases": len(labels),
@@ -83,21 +84,15 @@ def _cases(lake: Lake, classes: Sequence[str]) -> pa.Table:
 
 def _load(project: Project, cases: pa.Table, preprocessing: Preprocessing) -> tuple[NDArray[np.uint8], list[str]]:
     """The pixels and labels of the cases whose images can be decoded."""
-
-    def load(case: dict[str, str]) -> NDArray[np.uint8] | None:
-        path = frozen_image(project, case)
-        try:
-            return load_image(path, preprocessing)
-        except BadImage:
-            log.warning("%s cannot be read as an image, and is left out.", path)
-            return None
-
-    rows = cases.select(["case_id", "image", "image_sha256", "label"]).to_pylist()
-    pixels = np.empty((len(rows), *preprocessing.shape), np.uint8)
+    paths = image_paths(project, cases)
+    pixels = np.empty((len(paths), *preprocessing.shape), np.uint8)
     labels: list[str] = []
-    images = progress_bar("Reading images", len(rows), over=on_every_core(load, rows))
-    for image, row in zip(images, rows, strict=True):
-        if image is not None:
-            pixels[len(labels)] = image
-            labels.append(row["label"])
+    with decoding(paths, preprocessing, scaled=False) as decoded:
+        images = progress_bar("Reading images", len(paths), over=decoded)
+        for image, path, label in zip(images, paths, cases["label"].to_pylist(), strict=True):
+            if isinstance(image, str):
+                log.warning("%s cannot be read as an image (%s), and is left out.", path, image)
+            else:
+                pixels[len(labels)] = image.pixels
+                labels.append(label)
     return pixels[: len(labels)], labels

@@ -93,8 +93,25 @@ class ModelSettings(Section):
     )
     mean: list[float] = Field([0.5], description="Subtracted from pixels scaled to 0..1: one value, or one a channel.")
     std: list[Annotated[float, Field(gt=0)]] = Field([0.5], description="Divides them: one value, or one a channel.")
-    resize: Literal["stretch", "pad"] = Field(
-        "stretch", description="`stretch` (antialiased bilinear), or `pad` to keep proportions, centred on white."
+    resize: Literal["stretch", "pad", "crop", "squash"] = Field(
+        "stretch",
+        description="`stretch` to fill the input; `pad` to keep proportions, centred on white; `crop` to resize the "
+        "shorter side, then cut out the centre; `squash` to stretch, then cut out the centre.",
+    )
+    crop_fraction: float = Field(
+        0.875,
+        ge=0.1,
+        le=1,
+        description="For `crop` and `squash`: the share of the resized side that is kept.",
+    )
+    crop_rounding: Literal["even", "down"] = Field(
+        "even", description="Of a crop's offset: `even` as in timm and torchvision, or `down` as in transformers."
+    )
+    interpolation: Literal["bilinear", "bicubic", "lanczos", "nearest"] = Field(
+        "bilinear", description="The filter that resizes. All but `nearest` are antialiased."
+    )
+    resizer: Literal["pillow", "torch"] = Field(
+        "pillow", description="`torch` if your pipeline resizes uint8 tensors, as transformers 5 does by default."
     )
 
     @model_validator(mode="after")

@@ -21,6 +21,7 @@ FAULTS = {
     "bad_box": "a box with a side missing, or with no area",
     "outside": "a box outside the image (sides are fractions from 0 to 1)",
     "too_large": "a box so large that no background region fits",
+    "cropped": "a box that the model's crop leaves out",
     "no_like_ink": "no background region with a like amount of ink",
     "nonfinite": "logits that are not finite when a region is hidden",
 }
@@ -56,6 +57,12 @@ def place(sides: Sequence[float], frame: Box) -> Box:
 
     (left, right), (top, bottom) = span(0), span(1)
     return left, top, right, bottom
+
+
+def visible_part(box: Box, frame: Box) -> Box | None:
+    """What a crop to `frame` keeps of a box, if anything. The model can only have used that part of a defect."""
+    left, top, right, bottom = *map(max, box[:2], frame[:2]), *map(min, box[2:], frame[2:])
+    return (left, top, right, bottom) if left < right and top < bottom else None
 
 
 def choose_regions(grey: Floats, paper: float, frame: Box, defect: Box, most: int) -> Regions:

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from reviewdesk.scoring import training
+from reviewdesk.scoring.exporter import write_archive
 from reviewdesk.scoring.images import Preprocessing
 
 GREY = Preprocessing(24, 20, 1, [0.5], [0.5], "stretch")
@@ -23,7 +24,7 @@ def fit(preprocessing=GREY, steps=3, seed=0):
 
 def test_the_exported_model_takes_normalised_batches_of_any_size(tmp_path):
     preprocessing = Preprocessing(21, 30, 3, [0.1, 0.5, 0.9], [0.05, 1, 4], "pad")
-    training.export(fit(preprocessing, steps=60), preprocessing, tmp_path / "model.pt2")
+    write_archive(fit(preprocessing, steps=60), tmp_path / "model.pt2", preprocessing.model_shape)
     model = torch.export.load(tmp_path / "model.pt2").module()
     pixels, labels = stripes(70, preprocessing, 1)
     batch = torch.tensor((pixels / 255 - preprocessing.mean) / preprocessing.std).float().permute(0, 3, 1, 2)
