@@ -1,7 +1,7 @@
 """The decision rule. It applies to images and to scored logs alike, and does not import torch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -134,6 +134,26 @@ class Policy:
     def device_cutoffs(self) -> dict[str, float]:
         """The same, for each device that has."""
         return {**self.device_thresholds, **self.device_min_log_odds}
+
+    def with_aliases(self, names: Mapping[str, str]) -> "Policy":
+        """The policy for devices that have several names. `names` gives the device that each alias stands for.
+
+        Every name of a device is always reviewed if one is, and has the strictest threshold that any of them has.
+        """
+        reviewed, cutoffs = set(self.always_review), self.device_cutoffs
+        thresholds, refinements = dict(self.device_thresholds), dict(self.device_min_log_odds)
+        for device in set(names.values()):
+            same = {device, *(alias for alias in names if names[alias] == device)}
+            if same & reviewed:
+                reviewed |= same
+            if known := same & cutoffs.keys():
+                strictest = max(known, key=cutoffs.__getitem__)
+                for values in (thresholds, refinements):
+                    if strictest in values:
+                        values |= dict.fromkeys(same, values[strictest])
+        return replace(
+            self, always_review=tuple(sorted(reviewed)), device_thresholds=thresholds, device_min_log_odds=refinements
+        )
 
     def is_confident(self, logits: NDArray[np.floating], device: str | None = None) -> NDArray[np.bool_]:
         """Whether each row of logits reaches the threshold of `device`."""

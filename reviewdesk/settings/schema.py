@@ -73,6 +73,15 @@ def _weekday(value: Any) -> Any:
     return value.strip().lower()[:3] if isinstance(value, str) else value
 
 
+def _names_by_alias(setting: str, aliases: dict[str, list[str]]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for name, others in aliases.items():
+        for alias in map(plain_name, others):
+            if names.setdefault(alias, plain_name(name)) != plain_name(name):
+                raise ValueError(f'{setting}: "{alias}" would mean both {names[alias]} and {name}')
+    return names
+
+
 Zone = Annotated[str, AfterValidator(_zone)]
 Folder = Annotated[str, AfterValidator(_folder)]
 Clock = Annotated[time, BeforeValidator(_clock)]
@@ -271,6 +280,9 @@ class Settings(Section):
     reviewer_aliases: dict[Name, list[Name]] = Field(
         {}, description='What review files call a reviewer, such as `kim = ["2"]` for Label Studio\'s annotator 2.'
     )
+    device_aliases: dict[Name, list[Name]] = Field(
+        {}, description='Other names of a device, such as `phone-b = ["pb-2025"]`. Tables join them under the first.'
+    )
     model: ModelSettings = ModelSettings()
     scoring: Scoring = Scoring()
     policy: PolicySettings = PolicySettings()
@@ -287,11 +299,13 @@ class Settings(Section):
             raise ValueError(f'classes: "{TOTAL}" names the totals in reports. Rename that class')
         if TOTAL in map(plain_name, self.reviewer_aliases):
             raise ValueError(f'reviewer_aliases: "{TOTAL}" names the totals in reports. Rename that reviewer')
+        if reserved := {TOTAL, "(other)"} & set(map(plain_name, self.device_aliases)):
+            raise ValueError(f'device_aliases: "{min(reserved)}" names several devices in reports. Rename that device')
         if len({fold(name) for name in self.slices}) < len(self.slices):
             raise ValueError("slices: one is listed twice. Remove it")
         if len({fold(name) for name in self.classes}) < len(self.classes):
             raise ValueError("classes: two differ only in letter case, spaces or hyphens. Rename one")
-        _ = self.spellings, self.reviewer_names
+        _ = self.spellings, self.reviewer_names, self.device_names
         return self
 
     @cached_property
@@ -310,12 +324,23 @@ class Settings(Section):
     @cached_property
     def reviewer_names(self) -> dict[str, str]:
         """The reviewer that each alias stands for. Both are normalised."""
-        names: dict[str, str] = {}
-        for name, aliases in self.reviewer_aliases.items():
-            for alias in map(plain_name, aliases):
-                if names.setdefault(alias, plain_name(name)) != plain_name(name):
-                    raise ValueError(f'reviewer_aliases: "{alias}" would mean both {names[alias]} and {name}')
+        return _names_by_alias("reviewer_aliases", self.reviewer_aliases)
+
+    @cached_property
+    def device_names(self) -> dict[str, str]:
+        """The device that each alias stands for. Both are normalised."""
+        names = _names_by_alias("device_aliases", self.device_aliases)
+        for name in names.values():
+            if names.get(name, name) != name:
+                raise ValueError(
+                    f'device_aliases: "{name}" is a device and also an alias of {names[name]}. '
+                    f"List all of its names under {names[name]}"
+                )
         return names
+
+    def device_of(self, name: str) -> str:
+        """A device's name or alias, as the tables spell it."""
+        return self.device_names.get(plain_name(name), plain_name(name))
 
     def reviewer_of(self, name: str) -> str:
         """A reviewer's name or alias, as the tables spell it."""
