@@ -126,6 +126,7 @@ def judged(cases, days):
 def write(cases, days, folder):
     """The Parquet files of `cases` after `days` days."""
     known, names = cases["known_on"] < days, pa.array([str(number) for number in range(150)])
+    labels = pa.StructArray.from_arrays([np.datetime64(MONDAY) + cases["known_on"][known]], ["observed_at"])
     table = pa.table(
         {
             "case_id": np.arange(len(known)),
@@ -136,6 +137,7 @@ def write(cases, days, folder):
             "predicted_class": pa.repeat("readable", len(known)),
             "is_error": pa.array(cases["wrong"], mask=~known),
             "labelled_unprompted": cases["audited"] & known,
+            "outcome_labels": pa.ListArray.from_arrays(np.r_[0, known.cumsum()].astype("int32"), labels),
         }
         | {name: cases[name] for name in PROPERTIES}
         | {name: names.take(cases[name]) for name in SLICES}

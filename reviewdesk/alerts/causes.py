@@ -25,7 +25,7 @@ ONSET_Z = 3.5  # a change point counts only beyond this, since it is the best of
 PROPERTIES = ("brightness", "megapixels", "sharpness")  # a change in one can move those after it
 NEARLY = 0.8  # so the first is named if it moved this part as much as any other
 MIN_MOVED = 0.03  # of the photos
-MIN_PHOTOS = 100  # for a slice value to be compared with its own earlier photos
+MIN_PHOTOS, USUAL_SHARE = 100, 0.5  # a slice value is new unless it had so many photos, and this part of its share
 
 SCORED = "predicted_class is not null and reason is distinct from 'hold'"
 ACCEPTED, REFERRED = "decision = 'accept'", "decision = 'review'"
@@ -68,7 +68,8 @@ class CauseFinder:
         values = ", ".join("judged_device" if name == "device" else identifier(name) for name in question.slices)
         return f"""(
             select
-                case_id, day, decision, reason, predicted_class, is_error, labelled_unprompted, {", ".join(PROPERTIES)},
+                case_id, day, decision, reason, predicted_class, is_error, labelled_unprompted, outcome_labels,
+                {", ".join(PROPERTIES)},
                 if(device in {_list(question.judged_devices)}, device, '{POOL}') as judged_device,
                 [{values}]::varchar[] as slice_values
             from {parquet(self.root / file for file in self._files(days))}
@@ -87,7 +88,7 @@ class CauseFinder:
         parts = {"cases": cases, "began": began, "counted": question.counted, "event": question.event}
         query = query_file("alerts/slice_changes", **parts, trial=trial, names=_list(question.slices))
         rows = self.db.sql(f"from {query}").fetchnumpy()
-        chosen = "true"
+        chosen, is_usual = "true", True
         if (at := _responsible_value(rows, target_share)) is not None:
             name, value = rows["slice"][at], rows["value"][at]
             of_cases, of_events = (
@@ -95,23 +96,28 @@ class CauseFinder:
             )
             cause = cause._replace(slice=name, value=value, share_of_cases=of_cases, share_of_events=of_events)
             chosen = f"coalesce(slice_values[{question.slices.index(name) + 1}], '(none)') = {literal(value)}"
+            is_usual = rows["trials_before"][at] > USUAL_SHARE * cause.share_of_cases * rows["all_trials_before"][at]
         photos = self.db.sql(f"from {query_file('alerts/photo_sample', cases=cases, began=began, chosen=chosen)}")
-        return cause._replace(**_moved_property(photos.fetchnumpy()))
+        return cause._replace(**_moved_property(photos.fetchnumpy(), is_usual))
 
     def _onset(self, question: Question) -> tuple[date, bool, str]:
         """The first day of the wrong cases, whether earlier days were better, and SQL for a case's weight as a trial.
 
-        A checked case is one trial. An unchecked one counts by the chance that a mistake in it draws a complaint, so
-        that a slice is not blamed for being checked more often.
+        A checked case is one trial. An unchecked one counts by the chance that a mistake in it has drawn a complaint by
+        now, so that neither a slice nor a day is blamed for being checked more often.
         """
         query = query_file("alerts/daily_mistakes", cases=self._cases(question, question.days))
         rows = self.db.sql(f"from {query}").fetchnumpy()
         days = rows.pop("day").astype("datetime64[D]").tolist()
-        checks, errors, unchecked, complaints = (int(column.sum()) for column in rows.values())
-        chance = min(complaints * checks / (unchecked * errors), 1) if unchecked * errors else 1
-        trial = f"if(labelled_unprompted, 1, {chance:.6f})"
+        exposed = rows["unchecked"] * rows["reported"]
+        expected = exposed.sum() * rows["errors"].sum()  # complaints times checks, if every mistake drew one
+        chance = min(rows["complaints"].sum() * rows["checks"].sum() / expected, 1) if expected else 1
+        by_day = "".join(
+            f" when day = '{day}' then {chance * part:.6f}" for day, part in zip(days, rows["reported"], strict=True)
+        )
+        trial = f"case when labelled_unprompted then 1{by_day} end"
         if latest := sum(day <= question.opened_on for day in days):
-            at, z = onset(rows["errors"] + rows["complaints"], rows["checks"] + chance * rows["unchecked"], latest - 1)
+            at, z = onset(rows["errors"] + rows["complaints"], rows["checks"] + chance * exposed, latest - 1)
             if z > (ONSET_Z if question.risk_since else 0):
                 return days[at], True, trial
         return question.risk_since or question.opened_on, False, trial
@@ -169,10 +175,13 @@ def _responsible_value(rows: dict[str, Any], target_share: float | None) -> int 
     return responsible_group(table("before"), table("after"), usual_rate)
 
 
-def _moved_property(photos: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a `Cause` for the property that moved, from the rows of `photo_sample`."""
+def _moved_property(photos: dict[str, Any], is_usual: bool) -> dict[str, Any]:
+    """The fields of a `Cause` for the property that moved, from the rows of `photo_sample`.
+
+    A slice value that `is_usual` is compared with its own earlier photos, and a new one with all earlier photos.
+    """
     is_after, is_chosen = photos["is_after"], photos["is_chosen"]
-    rows = is_chosen if (is_chosen & ~is_after).sum() >= MIN_PHOTOS else slice(None)
+    rows = is_chosen if is_usual and (is_chosen & ~is_after).sum() >= MIN_PHOTOS else slice(None)
     devices = np.unique(photos["judged_device"][rows], return_inverse=True)[1]
     shifts = {}
     for name in PROPERTIES:

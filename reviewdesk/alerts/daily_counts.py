@@ -4,7 +4,7 @@ The first axis is the day and the last the device. Any axes between them are ind
 Where a result covers all devices together as well, that overall series is column 0.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import date
 from functools import cached_property
 from itertools import zip_longest
@@ -65,6 +65,16 @@ class DailyCounts:
         """True for the pool on a day when so much of it leaves that its baselines no longer describe it."""
         leaves = (self.cases > 0) & (self.cases.cumsum(0) == self.cases) & (np.asarray(self.days_pooled) > 0)
         return self.is_pool & (total(self.cases * leaves) > POOL_CHANGE * total(self.cases * self.is_pool))
+
+    def before(self, days: int) -> list[object]:
+        """All that the control charts read about the first so many days."""
+        first_later = self.days[days]
+        given = (getattr(self, each.name) for each in fields(self))
+        counts = [value[:days] for value in given if isinstance(value, np.ndarray) and value.ndim > 1]
+        dates = [sorted(day for day in each if day < first_later) for each in (self.holidays, self.crowded_days)]
+        accepted = sorted(change for change in self.accepted_changes.items() if change[0] < days)
+        ordinals = np.array([day.toordinal() for day in self.days[:days]])
+        return [ordinals, self.devices, self.days_pooled, self.releases[:days], accepted, *counts, *dates]
 
     def is_accepted(self, index: int, *kinds: str) -> bool:
         """Whether a change of one of these kinds is the new normal from this day on."""

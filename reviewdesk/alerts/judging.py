@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from reviewdesk.alerts.checkpoint import Checkpoint
 from reviewdesk.alerts.daily_counts import DailyCounts, latched, total
 from reviewdesk.alerts.mix_and_volume import DeviceShares, Volume, judge_mix, judge_volume
 from reviewdesk.alerts.rates import COMPLAINTS, ERRORS, FALLBACKS, Rates, judge_rates, split_coverage
@@ -66,6 +67,8 @@ class Judgement:
         return excess * self.history.accepted[: index + 1][-WINDOW_DAYS:].sum(0)
 
 
-def judge(history: DailyCounts, samples: Samples, max_risk: float) -> Judgement:
-    mix, rates = judge_mix(history), judge_rates(history, max_risk)
-    return Judgement(history, max_risk, mix, judge_volume(history, mix), rates, judge_risk(samples, max_risk))
+def judge(history: DailyCounts, samples: Samples, max_risk: float, checkpoint: Checkpoint | None = None) -> Judgement:
+    checkpoint = checkpoint or Checkpoint(history)
+    mix, rates = judge_mix(history, checkpoint), judge_rates(history, max_risk, checkpoint)
+    volume = judge_volume(history, mix, checkpoint)
+    return Judgement(history, max_risk, mix, volume, rates, judge_risk(samples, max_risk))

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reviewdesk.alerts.checkpoint import Checkpoint, DayLoop
 from reviewdesk.alerts.daily_counts import DailyCounts, latched, total
 from reviewdesk.stats.arrays import Floats, Mask
-from reviewdesk.stats.cusum import TINY, WARM_UP_DAYS, Comparison, ControlChart, Rule, stacked
+from reviewdesk.stats.cusum import TINY, WARM_UP_DAYS, Comparison, ControlChart, Rule
 
 SHARE = Rule(noise=0.06, min_difference=0.02, min_odds_ratio=1.3, memory_weeks=6)
 VOLUME = Rule(noise=0.1, min_difference=0, min_odds_ratio=1.35, memory_weeks=4, groups_weekdays=False)
@@ -52,18 +53,19 @@ def new_devices(history: DailyCounts) -> tuple[Mask, Mask]:
     return young, latched(young & ((age == 1) & ~has_rare | (sent >= RARE_CASES)), ~young)
 
 
-def judge_mix(history: DailyCounts) -> DeviceShares:
+def judge_mix(history: DailyCounts, checkpoint: Checkpoint) -> DeviceShares:
     """Chart each device's share. One device's change moves every share, so only one incident opens at a time."""
     shape, totals = history.cases.shape[1:], total(history.cases)
-    chart, surprise, silent = ControlChart(shape, SHARE), np.zeros(shape), np.zeros(shape, bool)
+    chart, state = ControlChart(shape, SHARE), {"surprise": np.zeros(shape), "silent": np.zeros(shape, bool)}
     (young, new), seen = new_devices(history), history.cases.cumsum(0) > 0
     established, young_share = seen & ~young & ~history.is_pool, total(history.cases * young) / (totals + TINY)
     regular = established & ((history.cases > 0).cumsum(0) >= REGULAR_DAYS)
     large = young_share >= LARGE_NEWCOMERS
     becomes_large = large & ~np.roll(large, 1, 0)
-    comparisons: list[Comparison] = []
-    results = []
-    for index, (day, cases) in enumerate(zip(history.days, history.cases, strict=True)):
+    loop = DayLoop(checkpoint, "mix", chart, state)
+    surprise, silent = state["surprise"], state["silent"]  # changed in place
+    for index in loop:
+        day, cases = history.days[index], history.cases[index]
         if history.is_accepted(index, "device_mix_drift"):
             chart.restart(~silent)
         for kind, device in history.accepted_changes.get(index, ()):
@@ -73,9 +75,8 @@ def judge_mix(history: DailyCounts) -> DeviceShares:
         if history.pool_changed[index].any():
             chart.restart(history.pool_changed[index])
         trials = totals[index] * (day not in history.holidays) * seen[index]
-        if comparisons and not trials.any():
-            comparisons.append(comparisons[-1].without_data())
-            results.append((trials, cases / (totals[index] + TINY), chart.side != 0, silent.copy()))
+        if index and not trials.any():
+            loop.record_no_data(trials, cases / (totals[index] + TINY), chart.side != 0, silent.copy())
             continue
         chart.drop_early_outlier(day.weekday(), cases, trials)
         baseline = chart.baseline(day.weekday())
@@ -88,7 +89,7 @@ def judge_mix(history: DailyCounts) -> DeviceShares:
             share = np.minimum(rate, MAX_SHARE)
             missed = absent & regular[index] & (rate * trials >= NEVER_POOLED * (day in history.crowded_days))
             surprise -= missed * np.log1p(-share) * chart.effective_size(trials, share, baseline)
-        silent = (surprise > SILENT_SURPRISE + 2 * history.log_devices[index]) & (chart.days_learned >= WARM_UP_DAYS)
+        silent[:] = (surprise > SILENT_SURPRISE + 2 * history.log_devices[index]) & (chart.days_learned >= WARM_UP_DAYS)
         if silent.any():
             trials = trials / np.maximum(1 - total(rate * silent), 1 - MAX_SHARE) * ~silent
 
@@ -104,10 +105,9 @@ def judge_mix(history: DailyCounts) -> DeviceShares:
         frozen = np.broadcast_to(was_open | (total(opens) > 0), shape)
         shifted = chart.update(day.weekday(), cases, trials, today, opens, frozen)
         usual = rate if baseline.days.any() else cases / (totals[index] + TINY)
-        results.append((trials, usual, shifted, silent.copy()))
-        comparisons.append(today)
-    trials, usual, shifted, silent = map(np.array, zip(*results, strict=True))
-    return DeviceShares(stacked(comparisons), trials, usual, shifted, new, silent)
+        loop.record(today, trials, usual, shifted, silent.copy())
+    comparisons, (trials, usual, shifted, silent) = loop.results()
+    return DeviceShares(comparisons, trials, usual, shifted, new, silent)
 
 
 def _moved_most(today: Comparison, among: Mask) -> Mask:
@@ -118,7 +118,7 @@ def _moved_most(today: Comparison, among: Mask) -> Mask:
     return among & (moved == moved.max(-1, keepdims=True))
 
 
-def judge_volume(history: DailyCounts, mix: DeviceShares) -> Volume:
+def judge_volume(history: DailyCounts, mix: DeviceShares, checkpoint: Checkpoint) -> Volume:
     """Chart the day's cases against its weekday's. A change that a new, silent or shifted device explains is none."""
     totals = total(history.cases)
     shape, chart = totals.shape[1:], ControlChart(totals.shape[1:], VOLUME)
@@ -126,17 +126,17 @@ def judge_volume(history: DailyCounts, mix: DeviceShares) -> Volume:
     unflagged_share = np.maximum(1 - total(mix.shares.expected * flagged), 1 - MAX_SHARE)
     implied = total(history.cases * ~(flagged | mix.new)) / unflagged_share  # by the devices with no incident
     has_new, has_flagged = total(mix.new) > 0, total(flagged) > 0
-    surprise, empty_days = np.zeros((2, *shape))
-    comparisons: list[Comparison] = []
-    stale, results = ~ones, []
-    for index, (day, count) in enumerate(zip(history.days, totals, strict=True)):
+    state = {"surprise": np.zeros(shape), "empty_days": np.zeros(shape), "stale": np.zeros(shape, bool)}
+    loop = DayLoop(checkpoint, "volume", chart, state)
+    surprise, empty_days, stale = state["surprise"], state["empty_days"], state["stale"]  # changed in place
+    for index in loop:
+        day, count = history.days[index], totals[index]
         if history.is_accepted(index, "volume", "stale_input", "silent_device", "device_mix_drift"):
             chart.restart(ones if history.is_accepted(index, "volume", "stale_input") else has_flagged[index - 1])
         empty = count == 0
-        if comparisons and (day in history.holidays or (stale & empty).all()):
-            stale = stale & empty
-            comparisons.append(comparisons[-1].without_data())
-            results.append((chart.side != 0, stale))
+        if index and (day in history.holidays or (stale & empty).all()):
+            stale &= empty
+            loop.record_no_data(chart.side != 0, stale.copy())
             continue
         # A log often starts in the middle of a day, so a first day under half of the second is not learned.
         trials = POISSON_TRIALS * (ones if index else count >= totals[:2].max(0) / 2)
@@ -144,10 +144,10 @@ def judge_volume(history: DailyCounts, mix: DeviceShares) -> Volume:
         baseline = chart.baseline(day.weekday())
         rate = baseline.rate
         today = chart.compare(count, trials, rate, baseline, 0.0, history.is_warm[index])
-        surprise = (surprise + rate * today.size * today.ready) * empty
-        empty_days = (empty_days + 1) * empty
+        surprise[:] = (surprise + rate * today.size * today.ready) * empty
+        empty_days[:] = (empty_days + 1) * empty
         weekly = totals[index - 7] == 0 if index >= 7 else ~ones  # a gap that comes every week must be learned
-        stale = empty & (stale | (surprise > STALE_SURPRISE) | ~today.ready & ~weekly & (empty_days >= STALE_DAYS))
+        stale[:] = empty & (stale | (surprise > STALE_SURPRISE) | ~today.ready & ~weekly & (empty_days >= STALE_DAYS))
 
         opens, frozen = today.signal & ~empty, stale
         chart.close(stale)  # cases that dwindled and then stopped are one incident
@@ -155,7 +155,6 @@ def judge_volume(history: DailyCounts, mix: DeviceShares) -> Volume:
             explained = np.abs(implied[index] / POISSON_TRIALS - rate) < np.abs(today.gap) / 2
             chart.restart(opens & explained & has_new[index] & ~has_flagged[index])
             opens, frozen = opens & ~explained, frozen | explained & has_flagged[index]
-        results.append((chart.update(day.weekday(), count, trials, today, opens, frozen), stale))
-        comparisons.append(today)
-    changed, stale = map(np.array, zip(*results, strict=True))
-    return Volume(stacked(comparisons), changed, stale)
+        loop.record(today, chart.update(day.weekday(), count, trials, today, opens, frozen), stale.copy())
+    comparisons, (changed, stale) = loop.results()
+    return Volume(comparisons, changed, stale)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reviewdesk.alerts.checkpoint import Checkpoint, DayLoop
 from reviewdesk.alerts.daily_counts import DailyCounts, never_overall, rolling_sum, total, with_total
 from reviewdesk.stats.arrays import Floats, Mask
-from reviewdesk.stats.cusum import TINY, Comparison, ControlChart, Rule, stacked
+from reviewdesk.stats.cusum import TINY, Comparison, ControlChart, Rule
 
 # The rates, in the order of the second axis from the end, and the kind of alert that each raises.
 RATES = {
@@ -67,35 +68,31 @@ def _hits_and_trials(history: DailyCounts) -> tuple[Floats, Floats]:
     return hits, trials
 
 
-def judge_rates(history: DailyCounts, max_risk: float) -> Rates:
+def judge_rates(history: DailyCounts, max_risk: float, checkpoint: Checkpoint) -> Rates:
     all_hits, all_trials = _hits_and_trials(history)
     shape, rule = all_hits.shape[1:], _rule(len(history.devices))
     chart, overall, row = ControlChart(shape, rule), np.arange(shape[-1]) == 0, np.arange(len(RATES))[:, None]
     log_tests = history.log_devices[..., None] * ~overall + EXTRA_LOG_TESTS
     mistakes = (row == ERRORS) | (row == COMPLAINTS)
-    saved_baselines: dict[str, Floats] = {}  # of the releases that are not active, for a rollback
-    lag_ends = 0
-    comparisons: list[Comparison] = []
-    usual, drifted = [], []
-    for index, day in enumerate(history.days):
+    state = {"lag_ends": np.array(0)}  # and the baselines of the releases that are not active, for a rollback
+    for index in (loop := DayLoop(checkpoint, "rates", chart, state)):
+        day = history.days[index]
         hits, trials, warm = all_hits[index].copy(), all_trials[index].copy(), history.is_warm[index][..., None]
         if index and (release := history.releases[index]) != history.releases[index - 1]:
-            saved_baselines[history.releases[index - 1]] = chart.sums.copy()
+            state[f"release {history.releases[index - 1]}"] = chart.sums.copy()
             # An open incident of mistakes keeps its baselines: a promotion ends it only by fixing its cause.
             replaced = (row == COVERAGE) | mistakes & (total(chart.side != 0) == 0)
-            np.copyto(chart.sums, saved_baselines.get(release, 0), where=replaced)
+            np.copyto(chart.sums, state.get(f"release {release}", 0), where=replaced)
             chart.close(replaced)
-            lag_ends = index + LABEL_LAG_DAYS
+            state["lag_ends"] = np.array(index + LABEL_LAG_DAYS)
         for kind, device in history.accepted_changes.get(index, ()):
             columns = np.array([device == name for name in (None, *history.devices)])
             rows = np.array([[kind == raised] for raised in RATES.values()])
             chart.restart(rows & (columns | (device is None) & (chart.side == 0)))
         if history.pool_changed[index].any():
             chart.restart(never_overall(history.pool_changed[index])[..., None, :])
-        if comparisons and not trials.any():
-            comparisons.append(comparisons[-1].without_data())
-            usual.append(np.full(shape, np.nan))
-            drifted.append(chart.side != 0)
+        if index and not trials.any():
+            loop.record_no_data(np.full(shape, np.nan), chart.side != 0)
             continue
 
         if not warm.all():  # the days before the first complaint may just be from before complaints were collected
@@ -104,7 +101,7 @@ def judge_rates(history: DailyCounts, max_risk: float) -> Rates:
         chart.drop_early_outlier(day.weekday(), hits, trials)
         baseline = chart.baseline(day.weekday())
         rate, was_open = baseline.rate, chart.side != 0
-        if index < lag_ends:  # the new baseline still shows the last release, so allow mistakes up to the target
+        if index < state["lag_ends"]:  # the new baseline still shows the last release, so allow up to the target
             rate = np.maximum(rate, max_risk * mistakes)
 
         # The overall series is made of the devices that have a baseline and no incident.
@@ -123,10 +120,10 @@ def judge_rates(history: DailyCounts, max_risk: float) -> Rates:
             # A device's new incident by labels defers the overall one by complaints, and the other way round.
             on_a_device = (opens & ~was_open & ~overall)[..., ERRORS:, :].any((-2, -1), keepdims=True)
             opens = opens & ~(on_a_device & mistakes & overall & ~was_open)
-        drifted.append(chart.update(day.weekday(), hits, trials, today, opens, frozen))
-        usual.append(np.where(baseline.days > 0, rate, np.nan))
-        comparisons.append(today)
-    return Rates(rule, all_hits, all_trials, stacked(comparisons), np.array(usual), np.array(drifted))
+        is_open = chart.update(day.weekday(), hits, trials, today, opens, frozen)
+        loop.record(today, np.where(baseline.days > 0, rate, np.nan), is_open)
+    comparisons, (usual, drifted) = loop.results()
+    return Rates(rule, all_hits, all_trials, comparisons, usual, drifted)
 
 
 def _attribute(day: Comparison, included_trials: Floats, was_open: Mask, overall: Mask) -> tuple[Mask, Mask]:

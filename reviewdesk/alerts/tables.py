@@ -1,5 +1,6 @@
-"""From the warehouse's daily sums to the rows of `alerts` and `monitors`. Each run judges every day again."""
+"""From the warehouse's daily sums to the rows of `alerts` and `monitors`."""
 
+import hashlib
 import json
 from bisect import bisect_right
 from collections import defaultdict
@@ -13,9 +14,10 @@ import pyarrow as pa
 from reviewdesk import sql
 from reviewdesk.alerts import monitors
 from reviewdesk.alerts.causes import CauseFinder
+from reviewdesk.alerts.checkpoint import Checkpoint
 from reviewdesk.alerts.daily_counts import DailyCounts
 from reviewdesk.alerts.incidents import find_incidents
-from reviewdesk.alerts.judging import Judgement, judge
+from reviewdesk.alerts.judging import judge
 from reviewdesk.alerts.observations import Observations
 from reviewdesk.alerts.operations import DeskLoad, IntakeRow
 from reviewdesk.alerts.risk import RATES, SUMS, WINDOWS, Samples
@@ -34,7 +36,6 @@ ALERTS = pa.schema(
     | {"accepted": pa.bool_(), "photo_before": pa.float64(), "photo_after": pa.float64()}
 )
 REFUSALS = pa.schema({"run": pa.int64(), "file": pa.string(), "message": pa.string()})
-CAUSES = "causes.json"
 
 
 class Files(NamedTuple):
@@ -57,18 +58,34 @@ def add_inputs(db: Database, settings: Settings, runs: list[Run]) -> None:
 def add_judged(db: Database, settings: Settings, runs: list[Run], acceptances: list[Acceptance], files: Files) -> None:
     """Create the tables `judged_alerts` and `judged_monitors`, once the SQL steps have run."""
     intake = [IntakeRow(**row) for row in records(db, "from intake_days order by day, file, batch")]
-    judgement, desk = _judge(db, settings, runs, acceptances), _read_desk(db, settings, runs[-1].day - DAY)
-    causes = CauseFinder(
-        db, files.cases, files.root, settings.slices, read_cache(files.base / CAUSES) if files.base else {}
-    )
+    judgement, desk = None, _read_desk(db, settings, runs[-1].day - DAY)
+    checkpoint_name, causes_name = _cache_names()
+    if counts := _read_counts(db, settings, runs, acceptances):
+        max_risk = settings.policy.max_risk
+        checkpoint = Checkpoint(counts[0], files.base and files.base / checkpoint_name, salt=str(max_risk))
+        judgement = judge(*counts, max_risk, checkpoint)
+        checkpoint.save(files.draft / checkpoint_name)
+    cached = read_cache(files.base / causes_name) if files.base else {}
+    causes = CauseFinder(db, files.cases, files.root, settings.slices, cached)
     incidents = find_incidents(Observations(runs, intake, acceptances, judgement, desk, causes))
-    (files.draft / CAUSES).write_text(json.dumps(causes.found))
+    (files.draft / causes_name).write_text(json.dumps(causes.found))
     create(db, "judged_alerts", pa.Table.from_pylist(incidents, ALERTS))
     tables = [*monitors.desk_monitors(desk), *(monitors.monitors(judgement) if judgement else ())]
     create(db, "judged_monitors", pa.concat_tables(tables))
 
 
-def _judge(db: Database, settings: Settings, runs: list[Run], acceptances: list[Acceptance]) -> Judgement | None:
+def _cache_names() -> tuple[str, str]:
+    """Of the checkpoint and of the causes. They name the code that writes them, so an upgrade finds neither."""
+    package = Path(__file__).parents[1]
+    code = [*package.glob("alerts/*.py"), *package.glob("stats/*.py"), *sql.FOLDER.glob("queries/alerts/*.sql")]
+    version = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(code))).hexdigest()[:12]
+    return f"charts-{version}.npz", f"causes-{version}.json"
+
+
+def _read_counts(
+    db: Database, settings: Settings, runs: list[Run], acceptances: list[Acceptance]
+) -> tuple[DailyCounts, Samples] | None:
+    """None until a day with cases has ended."""
     if not (day_rows := records(db, sql.text("queries/alerts/days"))):
         return None
     days = [row["day"] for row in day_rows]
@@ -104,7 +121,7 @@ def _judge(db: Database, settings: Settings, runs: list[Run], acceptances: list[
         sampled_since={row["day"]: row["sampled_since"] for row in day_rows},
         first_run=min(run.day for run in runs),
     )
-    return judge(history, samples, settings.policy.max_risk)
+    return history, samples
 
 
 def _read_desk(db: Database, settings: Settings, last_ended: date) -> DeskLoad:

@@ -233,8 +233,3 @@ def control_limits(rule: Rule, day: Comparison, trials: Floats) -> tuple[Floats,
         gap = np.maximum(gap + CONTINUITY * one_hit, STEP_FACTOR * smallest_change(rule, day.expected, sign > 0))
         ends.append(day.expected + sign * np.minimum(gap, room))
     return ends[0] * rule.two_sided, ends[1]
-
-
-def stacked(days: list[Comparison]) -> Comparison:
-    """One comparison whose arrays have the day as their first axis."""
-    return Comparison(*map(np.array, zip(*days, strict=True)))
