@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from reviewdesk.database import Database, create, one, parquet, parts
 from reviewdesk.desk.erasing import rename_answers
+from reviewdesk.erasure import prefect_logs
 from reviewdesk.erasure.fields import FREE_TEXT
 from reviewdesk.erasure.free_text import ledger_texts, replace_texts
 from reviewdesk.erasure.lake_files import rewrite_files
@@ -52,6 +53,7 @@ def apply_plan(db: Database, project: Project) -> None:
         index.rename("erased_cases", record["batches"])
         _rewrite_ledgers(db, lake)
         _rewrite_releases(db, project)
+        prefect_logs.remove_texts(project, _planned_texts(db, prefect_logs.read_texts(project)))
         with suppress(StorageError):  # `local_copies` tries the desk again, and reports a failure
             rename_answers(project, partial(_new_ids, db))
         for (page,) in db.execute(planned("page")).fetchall():
@@ -72,9 +74,14 @@ def _new_ids(db: Database, ids: Iterable[str]) -> dict[str, str]:
     return dict(db.execute("select case_id, new_id from erased_cases semi join met using (case_id)").fetchall())
 
 
+def _planned_texts(db: Database, texts: Iterable[str]) -> set[str]:
+    """Those of these texts that must go."""
+    create(db, "met", pa.table({"text": pa.array(list(texts), pa.string())}))
+    return {text for (text,) in db.execute(f"from met where text in {planned('text')}").fetchall()}
+
+
 def _rewrite_ledgers(db: Database, lake: Lake) -> None:
-    create(db, "messages", ledger_texts(lake))
-    texts = {text for (text,) in db.execute(f"from messages where text in {planned('text')}").fetchall()}
+    texts = _planned_texts(db, ledger_texts(lake))
     for ledger, fields in FREE_TEXT.items():
         for number, record in enumerate(lake.records(ledger) if texts and fields else [], 1):
             if (erased := replace_texts(record, fields, lambda text: ERASED if text in texts else text)) != record:

@@ -27,7 +27,7 @@ def bad_rows(stored: StoredRows) -> Relation:
     return create(stored.db, "bad_rows", f"(select name, sequence, raw from {rows} where {kept})")
 
 
-def ledger_texts(lake: Lake) -> pa.Table:
+def ledger_texts(lake: Lake) -> set[str]:
     found: set[str] = set()
 
     def note(text: str) -> str:
@@ -36,7 +36,7 @@ def ledger_texts(lake: Lake) -> pa.Table:
 
     for ledger, fields in FREE_TEXT.items():
         replace_texts(lake.records(ledger) if fields else [], fields, note)
-    return pa.table({"text": pa.array(found - {ERASED}, TEXT)})
+    return found - {ERASED}
 
 
 def replace_texts(value: Any, fields: tuple[str, ...], replace: Callable[[str], str], *, inside: bool = False) -> Any:

@@ -18,7 +18,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from reviewdesk.database import Relation, count, create, literal, one, query_file
-from reviewdesk.erasure import free_text
+from reviewdesk.erasure import free_text, prefect_logs
 from reviewdesk.erasure.stored_rows import StoredRows, batch_files
 from reviewdesk.lake import populations
 from reviewdesk.lake.datasets import DECISIONS, REVIEWS, TEXT, WAITING
@@ -90,7 +90,8 @@ def _add(stored: StoredRows, kind: str, values: str) -> None:
 def _add_texts(stored: StoredRows, rows: Relation, ids: Relation, changed: str, bad_rows: Relation) -> None:
     """Add the texts and pages that mention an erased case."""
     db = stored.db
-    create(db, "messages", free_text.ledger_texts(stored.lake))
+    messages = free_text.ledger_texts(stored.lake) | prefect_logs.read_texts(stored.project)
+    create(db, "messages", pa.table({"text": pa.array(messages, TEXT)}))
     create(db, "pages", free_text.page_texts(stored.project))
     values = f"select distinct 'value' as kind, unnest({VALUES}) as value from {rows}"
     phrases = f"""(

@@ -20,6 +20,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import POPULATIONS, SCHEMA, SPLITS, freeze, read_frozen
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
+from reviewdesk.release.erased_cases import with_erasures
 from reviewdesk.release.split_counts import PopulationCounts, ThinSlice, count_populations, thin_slices
 from reviewdesk.stats.allocation import FREE, Codes, allocate, linked_groups
 
@@ -62,7 +63,7 @@ def split(project: Project, path: Path, shares: Sequence[float] | None = None) -
             )
         has_images = incoming["image"].null_count < len(incoming)
         parts = np.array([asked[0] * has_images, *asked[1:]], float)
-        rows = pa.concat_tables([frozen, incoming])
+        rows = with_erasures(db, project, frozen, incoming)
         cases = _assign_populations(rows, _first_occurrences(db, rows), len(frozen), parts, has_images)
         added = cases.slice(len(frozen))
         populations = count_populations(cases, project.settings.classes)

@@ -23,6 +23,7 @@ from reviewdesk.warehouse.versions import LINK, Version
 
 SENT = "sent.json"
 CASE_FILE = re.compile(r"cases/[\d-]+-[0-9a-f]{16}\.parquet")
+PAGE = re.compile(r"reports/((index|(morning|release|conflict|explain)-[\w-]+)\.html|photos/\w+\.jpg)")
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ def share(project: Project) -> None:
         uploader = _Uploader(project, project.publish)
         uploader.send_warehouse(version)
         uploader.send_reports("reports/**/[!.]*")
+        if project.erasing.exists() or project.erasures_applied():
+            uploader.remove_old_pages()
 
 
 def share_refreshed(project: Project, version: Version) -> None:
@@ -95,6 +98,11 @@ class _Uploader:
     def send_reports(self, pattern: str) -> None:
         reports = {self.project.relative(path): path for path in self.project.root.glob(pattern) if path.is_file()}
         self._send({name: path for name, path in reports.items() if not self._is_up_to_date(name, path)})
+
+    def remove_old_pages(self) -> None:
+        """Delete the pages and photos that the project folder lacks, since no erasure can reach them."""
+        old = [name for name in filter(PAGE.fullmatch, self.listing) if not (self.project.root / name).exists()]
+        at_once(lambda name: (self.place / name).delete(), old)
 
     def _is_up_to_date(self, name: str, source: Path) -> bool:
         return self.is_own_upload(name) and self.sent[name][0] == _fingerprint(source)

@@ -1,7 +1,7 @@
 -- One row per text and phrase that it mentions. Both are compared as sequences of words, so quoting, escaping and
 -- separators do not matter, and the id 7 is not found in 17 or 0.7. A phrase is looked up by its rarest word.
 with texts as (
-    select text, words(text) as words from (select distinct text from {texts})
+    select text, words(unescaped(text)) as words from (select distinct text from {texts})
 ),
 
 text_words as (
