@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import pyarrow as pa
@@ -18,7 +19,7 @@ class Contract:
     # For a table macro: its parameters, each with SQL for the value at which the macro is checked.
     parameters: dict[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def schema(self) -> DataFrameSchema:
         return DataFrameSchema(self.columns, unique=self.key, strict=True, ordered=True, description=self.description)
 

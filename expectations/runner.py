@@ -7,9 +7,10 @@ parallel with DuckDB and pandera.
 import gc
 import os
 import sys
+from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from importlib import import_module, util
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reviewdesk.children import Child, serve
 from reviewdesk.expectations.rules import Result, Suite
@@ -34,15 +35,17 @@ def validate(frame: "pd.DataFrame", suite: Suite) -> list[Result]:
     return start().call(frame, suite)
 
 
-def submit_suite(executor: Executor, db: "Database", table: str) -> Future[list[Result]]:
-    """Query the rows of `new_<table>` and the suite's expected values now, and validate them on `executor`."""
+def submit_suite(executor: Executor, db: "Database", table: str, answer: Callable[[str], Any]) -> Future[list[Result]]:
+    """Query the rows of `new_<table>` and have the suite's queries answered now, and validate on `executor`."""
     module = import_module(f"reviewdesk.expectations.{table}")
     frame = db.execute(f"with changed as (from new_{table}) from ({module.ROWS})").df()
-    return executor.submit(validate, frame, module.suite(lambda query: int(db.execute(query).fetchall()[0][0] or 0)))
+    return executor.submit(validate, frame, module.suite(lambda query: int(answer(query) or 0)))
 
 
 if __name__ == "__main__":
     gc.disable()
+    # Great Expectations imports these optional packages if they are installed. Frames in memory need none of them.
+    sys.modules.update(dict.fromkeys(["boto3", "botocore", "sqlalchemy"]))  # type: ignore[arg-type]
     # scipy.stats is a third of the import time, and no suite needs it. It still loads if an expectation uses it.
     spec = util.find_spec("scipy.stats")
     if spec and spec.loader:

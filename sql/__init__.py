@@ -1,7 +1,8 @@
 """The SQL, one SELECT a file.
 
 `<table>.sql` is a published table. `steps/` are worked out anew by each run. `sums/` add up by day, and are kept from
-run to run so that a table over all days need not read their cases. `queries/` are for commands, and `macros/` for all.
+run to run so that a table over all days need not read their cases. A run replaces a sum's rows by its first column.
+`queries/` are for commands, and `macros/` for all.
 """
 
 from pathlib import Path

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 
 import click
 
@@ -31,6 +32,7 @@ def main() -> None:
     # The libraries make millions of objects that live to the end. Looking through them for garbage costs a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.setswitchinterval(0.0005)  # or each SQL statement would wait 5 ms for a thread that runs Python
 
 
 for command in (

@@ -1,6 +1,7 @@
 """Build a new version of the warehouse, check it, and publish it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from datetime import date
@@ -43,8 +44,8 @@ def drafting(project: Project, plan: Plan, run: Run) -> Iterator["Draft"]:
     """A version that analysts cannot see yet. It is discarded unless it is published within the block."""
     version = Version.draft(project.root)
     try:
-        with scratch(project.work) as db:
-            yield Draft(db, project, plan, run, version)
+        with scratch(project.work) as db, ThreadPoolExecutor(1, "contracts") as background:
+            yield (Refresh if plan.only else Draft)(db, background, project, plan, run, version)
     finally:
         if Version.published(project.root) != version:
             version.discard()
@@ -56,63 +57,40 @@ class Draft:
     There is no `cases` in `db`. The SQL reads `rebuilt_cases`, the touched days only, and so cannot scan the history.
     """
 
-    def __init__(self, db: Database, project: Project, plan: Plan, run: Run, version: Version) -> None:
+    def __init__(
+        self, db: Database, background: Executor, project: Project, plan: Plan, run: Run, version: Version
+    ) -> None:
         """The build's status, figures and failed checks are recorded in `run`."""
         self.db, self.project, self.plan, self.run, self.version = db, project, plan, run, version
         self.contracts = {table: contract_of(table, project.settings.slices) for table in sql.names()}
+        self.days: list[date] = []  # the touched days
         self.case_files, advice = dict(plan.manifest.case_files), ADVICE
         if new := [f"{batch.batch} ({batch.file})" for batch in plan.changed if batch.batch not in plan.retracted]:
             advice += f"\nIf a batch is at fault, `reviewdesk retract` it. The latest: {', '.join(new[-3:])}."
-        self.checker = Checker(db, self.contracts, run, len(project.settings.classes), advice)
+        self.checker = Checker(db, background, self.contracts, run, len(project.settings.classes), advice)
 
     def build(self) -> Self:
-        """Create the staging tables, and run the SQL files in dependency order."""
+        """Create the staging tables, run the SQL files in dependency order, and judge the alerts."""
         db, settings, plan, lake = self.db, self.project.settings, self.plan, Lake(self.project.lake)
-        with _errors_in("the lake"):
-            if plan.base:
-                db.execute(f"attach {literal(plan.base.twin)} as base (read_only)")
-            db.execute("".join(sql.text(f"macros/{name}") for name in ("labels", "risk", "sums")))
-            inputs.add_settings(db, settings)
-            add_lake(db, lake, plan)
-            days = [day for (day,) in db.execute("from touched_day order by day").fetchall()]
-            self.run.status, self.run.days_rebuilt = "published", len(days)
-            inputs.add_schedule(db, settings, days)
-            inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
-            inputs.add_ledgers(db, plan)
-            alerts.add_inputs(db, settings, plan.runs)
-            inputs.add_explanations(db, lake)
-            inputs.add_releases(db, lake)
-            inputs.add_rechecks(db, lake)
-
+        self._stage(lake)
         with self.checker.contracts_first():
-            for file in build_order(plan.only and [*plan.only, "cases"]):
-                with _errors_in(f"sql/{file}.sql"):
-                    self._build_file(file, days)
-            if plan.only:
-                for name in [*stored_tables(self.contracts), *sql.names("sums")]:
-                    db.execute(f"create view if not exists {name} as from base.{name}")
-                return self
+            self._build_files(file for file in build_order() if file not in ("checks", *alerts.TABLES))
             with _errors_in("the alerts"):
                 base = plan.base.folder if plan.base else None
                 files = alerts.Files(self.project.root, self.case_files, base, self.version.folder)
                 alerts.add_judged(db, settings, plan.runs, read_acceptances(lake), files)
-                for name in alerts.TABLES:
-                    self._build_table(name)
+            self._build_files(alerts.TABLES)
             self.run.figures = records(db, "select * replace (day::varchar as day) from new_figures order by day")
         return self
 
     def check(self) -> Self:
         """Validate every table, and then build and validate `checks`, which lists the results."""
-        with _errors_in("its suites"):
-            self.checker.check(self.plan.only or [table for table in self.contracts if table != "checks"])
-        if self.plan.only:
-            return self
+        self._check([table for table in self.contracts if table != "checks"])
         results = [check for run in self.plan.runs for check in run.failed_checks]
         results += map(asdict, self.checker.checks)
         create(self.db, "check_results", pa.Table.from_pylist(results, CHECK_RESULTS))
-        with _errors_in("sql/checks.sql"):
-            self._build_table("checks")
-            self.checker.check(["checks"])
+        self._build_files(["checks"])
+        self._check(["checks"])
         return self
 
     def publish(self) -> Version:
@@ -122,17 +100,41 @@ class Draft:
         self.version.publish(replace(self.plan.manifest, case_files=self.case_files))
         return self.version
 
-    def _build_file(self, file: str, days: list[date]) -> None:
-        folder, _, name = file.rpartition("/")
-        if name == "cases":
-            self._build_cases(days)
-        elif folder == "sums":
-            self.db.execute(f"create table new_{name} as {sql.text(file)}")
-            self._join_kept(name, "case_id" if name == "conflicts" else "day")
-        elif folder == "steps":
-            self.db.execute(f"create {'view' if name in VIEWS else 'table'} {name} as {sql.text(file)}")
-        elif name not in ("checks", *alerts.TABLES):
-            self._build_table(name)
+    def _stage(self, lake: Lake) -> None:
+        db, settings, plan = self.db, self.project.settings, self.plan
+        with _errors_in("the lake"):
+            if plan.base:
+                db.execute(f"attach {literal(plan.base.twin)} as base (read_only)")
+            db.execute("".join(sql.text(f"macros/{name}") for name in ("labels", "risk", "sums")))
+            inputs.add_settings(db, settings)
+            add_lake(db, lake, plan)
+            self.days = [day for (day,) in db.execute("from touched_day order by day").fetchall()]
+            self.run.status, self.run.days_rebuilt = "published", len(self.days)
+            inputs.add_schedule(db, settings, self.days)
+            inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
+            inputs.add_ledgers(db, plan)
+            alerts.add_inputs(db, settings, plan.runs)
+            inputs.add_explanations(db, lake)
+            inputs.add_releases(db, lake)
+            inputs.add_rechecks(db, lake)
+
+    def _check(self, tables: list[str]) -> None:
+        with _errors_in("its suites"):
+            self.checker.check(tables)
+
+    def _build_files(self, files: Iterable[str]) -> None:
+        for file in files:
+            folder, _, name = file.rpartition("/")
+            with _errors_in(f"sql/{file}.sql"):
+                if folder == "steps":
+                    self.db.execute(f"create {'view' if name in VIEWS else 'table'} {name} as {sql.text(file)}")
+                elif folder == "sums":  # its first column names its partitions
+                    self.db.execute(f"create table new_{name} as {sql.text(file)}")
+                    self._join_kept(name, self.db.table(f"new_{name}").columns[0])
+                elif name == "cases":
+                    self._build_cases()
+                else:
+                    self._build_table(name)
 
     def _build_table(self, name: str) -> None:
         contract, query = self.contracts[name], sql.text(name)
@@ -140,7 +142,7 @@ class Draft:
             self.db.execute(f"create macro {name}({', '.join(contract.parameters)}) as table {query}")
             query = f"from {name}({', '.join(contract.parameters.values())})"
         self.db.execute(f"create table new_{name} as {query}")
-        self.checker.unchecked.append(name)
+        self.checker.start_contract(name)
         if not contract.parameters:
             self._join_kept(name, contract.replaced_by, contract.key)
 
@@ -154,12 +156,12 @@ class Draft:
                 query += f" anti join new_{name} as built on {same}"
         self.db.execute(f"create view {name} as {query}")
 
-    def _build_cases(self, days: list[date]) -> None:
+    def _build_cases(self) -> None:
         """Rewrite the touched days' files: touched cases come from the lake, and the rest from the old files."""
         root, db, names = self.project.root, self.db, self.project.settings.slices
         slices = "".join(f", slices[{literal(name)}] as {identifier(name)}" for name in names)
         query = f"select * exclude (slices) {slices} from ({sql.text('cases')})"
-        if old := [root / file for day in days for file in self.case_files.pop(str(day), [])]:
+        if old := [root / file for day in self.days for file in self.case_files.pop(str(day), [])]:
             query += f" union all from {parquet(old)} anti join touched_case_id using (case_id)"
         written = write_by_day(self.version.cases, self.checker.stream("cases", query))
         self.case_files |= {str(day): list(map(self.project.relative, paths)) for day, paths in written.items()}
@@ -171,6 +173,22 @@ class Draft:
         columns = ", ".join(contract_of("cases").columns)
         packed = ", ".join(f"{literal(name)}: coalesce({identifier(name)}, '(none)')" for name in ["device", *names])
         db.execute(f"create view packed_cases as select {columns}, {{{packed}}} as slices from new_cases")
+
+
+class Refresh(Draft):
+    """Builds only the tables that its plan names, and takes the others, `checks` included, from the base."""
+
+    def build(self) -> Self:
+        self._stage(Lake(self.project.lake))
+        with self.checker.contracts_first():
+            self._build_files(build_order([*self.plan.only, "cases"]))
+        for name in [*stored_tables(self.contracts), *sql.names("sums")]:
+            self.db.execute(f"create view if not exists {name} as from base.{name}")
+        return self
+
+    def check(self) -> Self:
+        self._check(self.plan.only)
+        return self
 
 
 @contextmanager

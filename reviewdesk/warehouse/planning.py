@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reviewdesk import contracts, scoring, sql
@@ -27,7 +27,7 @@ class Plan:
     needed: list[Batch]  # the batches that store any row of a touched case, retracted or not
     base: Version | None  # whose untouched rows are kept; None for a full rebuild
     manifest: BuildRecord  # of the new version, but still with the base's case files
-    only: list[str] | None = None  # the tables to build, if the others are copied from the base
+    only: list[str] = field(default_factory=list)  # the tables to build, if the others are copied from the base
     erased: Path | None = None  # the plan of an erasure since the base, whose cases are touched too
 
 

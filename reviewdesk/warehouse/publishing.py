@@ -18,7 +18,8 @@ def stored_tables(contracts: dict[str, Contract]) -> dict[str, Contract]:
 
 def write_file(db: Database, version: Version, contracts: dict[str, Contract], case_files: list[str]) -> None:
     """Copy the checked tables into the version's file, in a storage format that older DuckDB clients can read."""
-    statements = [f"attach {literal(version.file)} as published (storage_version 'v1.0.0')", "begin"]
+    options = "storage_version 'v1.0.0', block_size 16384"  # small blocks, since each table takes at least one
+    statements = [f"attach {literal(version.file)} as published ({options})", "begin"]
     stored = stored_tables(contracts)
     for name, contract in stored.items():
         statements.append(f"create table published.{name} as from {name} order by {', '.join(contract.key)}")

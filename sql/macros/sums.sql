@@ -1,5 +1,8 @@
 -- Macros that only the build uses.
 
+-- The counts that `risk_of` takes beside the sums of `evidence`, for use in `columns()`.
+create macro risk_counts() as ['cases', 'accepted', 'labelled', 'errors', 'certain_errors', 'on_whole_days'];
+
 -- Sufficient statistics for `error_share`, which add up over any union of groups. A case of weight 0 is not in the sample.
 -- `status` is from `label_status`, `receipt` from `receipt_weights`, and a row may stand for several `cases`.
 create macro evidence(weight, wrong, status, receipt, cases := 1) as {

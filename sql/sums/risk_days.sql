@@ -3,21 +3,16 @@ select
     day,
     device,
     predicted_class,
-    count(*) as cases,
-    count(*) filter (is_accepted) as accepted,
-    count(is_error) filter (is_accepted) as labelled,
-    count(*) filter (is_accepted and is_error) as errors,
-    count(*) filter (is_certain_error) as certain_errors,
-    count(*) filter (disputed) as disputed,
-    count(*) filter (status = 'unadjudicated') as unadjudicated,
-    count(*) filter (weight > 0 and true_class is null) as cannot_judge,
-    count(*) filter (audit_open) as audits_open,
-    count(*) filter (on_sampled_day) as on_sampled_days,
-    count(*) filter (on_whole_day) as on_whole_days,
-    evidence(weight, is_error, status, receipt) as sums,
+    sum(columns(risk_counts()))::bigint,
+    sum(if(disputed, cases, 0))::bigint as disputed,
+    sum(if(status = 'unadjudicated', cases, 0))::bigint as unadjudicated,
+    sum(if(weight > 0 and true_class is null, cases, 0))::bigint as cannot_judge,
+    sum(if(audit_open, cases, 0))::bigint as audits_open,
+    sum(if(on_sampled_day, cases, 0))::bigint as on_sampled_days,
+    evidence(weight, is_error, status, receipt, cases := cases) as sums,
     case
-        when bool_and(confidence is not null and not selection_score) filter (is_accepted)
-        then round(avg(greatest(1 - confidence, 0)) filter (is_accepted), 12)
+        when bool_and(scored = cases and not selection_score) filter (is_accepted)
+        then round(sum(expected_errors) filter (is_accepted) / sum(accepted), 12)
     end as expected_risk
-from weighted_cases
+from case_groups
 group by day, device, predicted_class
