@@ -1,5 +1,8 @@
 """Read the file that `erase --cases` takes: a table with a `case_id` column, or a bare list of ids."""
 
+import json
+import re
+from contextlib import suppress
 from pathlib import Path
 
 from reviewdesk.database import Database, one
@@ -14,6 +17,8 @@ from reviewdesk.project import INPUTS, Project
 from reviewdesk.settings import Input
 from reviewdesk.sheets import unescape_sql
 
+ONE_COLUMN = "it needs one column named case_id, or one id a line and nothing else."
+
 
 def read_ids(db: Database, project: Project, path: Path) -> list[str]:
     """The distinct ids, in the file's order. The column may have the name that any input's `columns` gives it."""
@@ -23,15 +28,34 @@ def read_ids(db: Database, project: Project, path: Path) -> list[str]:
     names = [theirs for columns in mapped for ours, theirs in columns if fold(ours) == fold("case_id")]
     hints = Hints("", path.name, None, Input(header=["case_id"], columns={"case_id": names[0]} if names else {}))
     try:
-        source = read_file(db, path, hints)
-        columns = [column for column in source.columns if hints.has_key([column.name])] or source.columns
-        if len(columns) != 1:
-            raise Refused("it needs one column named case_id, or one id a line and nothing else.")
-        if line := one(db, f"select min(line) from {source.rows} where malformed"):
-            raise Refused(f"line {line} has more or fewer cells than the others. Mend it, and try again.")
-        query = f"select {unescape_sql(text_of(columns[0]))} from {source.rows} order by line"
-        ids = list(dict.fromkeys(value for (value,) in db.execute(query).fetchall() if value))
+        ids = _json_list(path) or _column(db, path, hints)
+        if not (ids := list(dict.fromkeys(ids[1:] if hints.has_key(ids[:1]) else ids))):
+            raise Refused("it has no id. Write one a line.")
     except (Refused, *DAMAGE) as error:
         cause = error if isinstance(error, Refused) else unreadable(str(error).partition("\n")[0])
         raise Refused(f"{path} was refused: {cause}") from None
-    return ids[1:] if ids and hints.has_key(ids[:1]) else ids
+    return ids
+
+
+def _json_list(path: Path) -> list[str]:
+    """The inbox's readers take only lists of rows."""
+    with suppress(ValueError):
+        values = json.loads(path.read_bytes())
+        if isinstance(values, list) and all(isinstance(value, str | int) for value in values):
+            return list(map(str, values))
+    return []
+
+
+def _column(db: Database, path: Path, hints: Hints) -> list[str]:
+    source = read_file(db, path, hints)
+    if not (columns := [column for column in source.columns if hints.has_key([column.name])] or source.columns):
+        return []
+    if len(columns) > 1:
+        raise Refused(ONE_COLUMN)
+    if line := one(db, f"select min(line) from {source.rows} where malformed"):
+        raise Refused(f"line {line} has more or fewer cells than the others. Mend it, and try again.")
+    query = f"select {unescape_sql(text_of(columns[0]))} from {source.rows} order by line"
+    ids = [value for (value,) in db.execute(query).fetchall() if value]
+    if "no header" in source.format and ids and all(re.search("[,;\t]", value) for value in ids):
+        raise Refused(ONE_COLUMN)  # a table, read as one column
+    return ids

@@ -35,8 +35,9 @@ def remove_texts(project: Project, texts: set[str]) -> None:
                 db.execute(f"delete from {table} where {column} in texts")
             for table, column in STATES:
                 db.execute(f"update {table} set {column} = ? where {column} in texts", [ERASED])
-        if db:  # deleted rows stay in free pages, and in the write-ahead log
-            db.executescript("vacuum; pragma wal_checkpoint(truncate)")
+            db.execute("vacuum")  # rows that Prefect deleted stay in free pages
+        if db:
+            db.execute("pragma wal_checkpoint(truncate)")
 
 
 @contextmanager
@@ -46,7 +47,7 @@ def _opened(project: Project) -> Iterator[sqlite3.Connection | None]:
         return
     try:
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as db:
-            db.execute("pragma temp_store = memory")
+            db.executescript("pragma temp_store = memory; pragma secure_delete = on")
             yield db
     except sqlite3.Error as error:
         raise StorageError(

@@ -18,6 +18,7 @@ from reviewdesk.database import Database, create, identifier, literal, open_file
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.acceptances import read_acceptances
+from reviewdesk.lake.erasures import ERASED
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.warehouse import inputs
@@ -150,7 +151,11 @@ class Draft:
         """The new rows, and those of the previous version that this run neither touched nor built again."""
         query = f"from new_{name}"
         if self.plan.base and replaced_by:
-            query += f" union all from base.{name} as kept anti join touched_{replaced_by} using ({replaced_by})"
+            kept = f"base.{name}"
+            if name == "quarantine" and self.plan.erased:  # its batches are not built again for one row's text
+                is_erased = f"raw in (select value from {parquet([self.plan.erased])} where kind = 'text')"
+                kept = f"(select * replace (if({is_erased}, '{ERASED}', raw) as raw) from {kept})"
+            query += f" union all from {kept} as kept anti join touched_{replaced_by} using ({replaced_by})"
             if key:
                 same = " and ".join(f"kept.{column} is not distinct from built.{column}" for column in key)
                 query += f" anti join new_{name} as built on {same}"
