@@ -4,6 +4,11 @@ import re
 from collections.abc import Iterable
 
 UNDEFINED = "\N{EN DASH}"
+PHOTO_CHANGES = {  # what a fall and a rise in each property of the photos are called
+    "brightness": ("darker", "brighter"),
+    "sharpness": ("more blurred", "sharper"),
+    "megapixels": ("smaller", "larger"),
+}
 
 
 def percent(share: float | None, digits: int = 1) -> str:
@@ -22,6 +27,11 @@ def counted(count: float, noun: str) -> str:
 def slice_value(name: str, value: str) -> str:
     """`app_version 5.2`, or `no app_version`."""
     return f"no {name}" if value == "(none)" else f"{name} {value}"
+
+
+def photo_change(name: str | None, before: float | None, after: float | None) -> str:
+    """`darker`, for a fall in brightness. It is empty if no property moved."""
+    return "" if name is None or before is None or after is None else PHOTO_CHANGES[name][after > before]
 
 
 def points(change: float) -> str:

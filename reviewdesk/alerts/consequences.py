@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,24 +12,30 @@ from reviewdesk.alerts.mix_and_volume import MAX_SHARE, POISSON_TRIALS
 from reviewdesk.alerts.operations import Backlog
 from reviewdesk.alerts.rates import COVERAGE, FALLBACKS
 from reviewdesk.stats.cusum import TINY
+from reviewdesk.wording import photo_change, slice_value
 
 if TYPE_CHECKING:
     from reviewdesk.alerts.incidents import Incident
 
     Found = list[tuple[Incident, object]]  # every incident, with the facts of its episode
-    Origin = tuple[Incident, str]  # and a sentence that says so
 
 MIN_EXTRA_WORK = 0.1  # of the week's arrivals at the desk, for a backlog to follow from an incident
 MISTAKES = ("confident_errors", "risk_above_target")
 
 
-def origin_of(incident: "Incident", facts: object, others: "Found") -> "Origin | None":
+class Origin(NamedTuple):
+    incident: "Incident"
+    sentence: str  # for the incident that follows from it
+    says_why: bool = False  # whether that takes the place of the follower's own explanation
+
+
+def origin_of(incident: "Incident", facts: object, others: "Found") -> Origin | None:
     if isinstance(facts, Backlog):
         return _origin_of_backlog(facts, others)
     return _origin_of_mistakes(incident, others) if incident["kind"] in MISTAKES else None
 
 
-def _origin_of_backlog(desk: Backlog, others: "Found") -> "Origin | None":
+def _origin_of_backlog(desk: Backlog, others: "Found") -> Origin | None:
     """The incident that added most to the desk's work in the week before it fell behind."""
     extra = [
         (_extra_referrals(incident["kind"], first, desk.opened_on), incident)
@@ -48,10 +54,10 @@ def _origin_of_backlog(desk: Backlog, others: "Found") -> "Origin | None":
         "volume": "the rise in the number of cases",
     }[origin["kind"]]
     work = f"about {most:,.0f} more cases in the week to {desk.opened_on}"
-    return origin, f"This follows from {source}, which sent the desk {work}."
+    return Origin(origin, f"This follows from {source}, which sent the desk {work}.")
 
 
-def _origin_of_mistakes(incident: "Incident", others: "Found") -> "Origin | None":
+def _origin_of_mistakes(incident: "Incident", others: "Found") -> Origin | None:
     """The early warning that a risk incident replaces, or else a change in coverage that has the same cause."""
 
     def cause(of: "Incident") -> tuple[str | None, ...]:
@@ -60,12 +66,20 @@ def _origin_of_mistakes(incident: "Incident", others: "Found") -> "Origin | None
     same = [other for other, _ in others if other["device"] == incident["device"] and other is not incident]
     for other in same:
         if (other["kind"], incident["kind"], other["resolved_on"]) == (*MISTAKES, incident["opened_on"]):
-            return other, "This takes over from the confident_errors alert."
+            return Origin(other, "This takes over from the confident_errors alert.")
     for other in same:
         overlaps = other["opened_on"] <= incident["opened_on"] < (other["resolved_on"] or date.max)
         if other["kind"] == "coverage_drift" and overlaps and any(cause(other)) and cause(other) == cause(incident):
-            return other, f"The same change has moved the share that the model accepts, since {other['opened_on']}."
+            same_as = f"This has the same cause as the change in accepted photos since {other['opened_on']}"
+            return Origin(other, f"{same_as}: {short_cause(other)}.", says_why=True)
     return None
+
+
+def short_cause(incident: "Incident") -> str:
+    """`darker photos with app_version 5.2`, or as much of that as is known."""
+    name, value = incident["slice"], incident["slice_value"]
+    change = photo_change(incident["photo_property"], incident["photo_before"], incident["photo_after"])
+    return f"{change} photos".lstrip() + (f" with {slice_value(name, value)}" if name and value is not None else "")
 
 
 def _extra_referrals(kind: str, first: IncidentDay, last_day: date) -> float:

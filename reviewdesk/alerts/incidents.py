@@ -1,6 +1,7 @@
 """Incidents: the rows of the `alerts` table."""
 
 import hashlib
+import math
 from datetime import date
 from typing import Any, TypedDict
 
@@ -9,13 +10,7 @@ from reviewdesk.alerts.episodes import Episode
 from reviewdesk.alerts.incident_day import IncidentDay
 from reviewdesk.alerts.kinds import KINDS
 from reviewdesk.alerts.observations import Cause, Measure, Observations
-from reviewdesk.wording import slice_value
-
-CHANGES = {  # what a fall and a rise in each property of the photos are called
-    "brightness": ("darker", "brighter"),
-    "sharpness": ("more blurred", "sharper"),
-    "megapixels": ("smaller", "larger"),
-}
+from reviewdesk.wording import photo_change, slice_value
 
 
 class Incident(TypedDict):
@@ -51,7 +46,8 @@ def find_incidents(observations: Observations) -> list[Incident]:
     ]
     for incident, facts in found:
         if origin := origin_of(incident, facts, found):
-            incident["follows"], incident["why"] = origin[0]["alert_id"], _joined(incident["why"], origin[1])
+            incident["follows"] = origin.incident["alert_id"]
+            incident["why"] = _joined(None if origin.says_why else incident["why"], origin.sentence)
         incident["cause"] = _joined(incident["headline"], incident["why"], incident["cause"])
         incident["message"] = f"{incident['cause']} To see more: {incident['query']}"
     return [incident for incident, _ in found]
@@ -104,12 +100,19 @@ def _why(measure: Measure, first: IncidentDay, cause: Cause) -> str:
             f"of {first.whose} {cases} from {cause.began_on} on, and {cause.share_of_events:.0%} of {events}."
         )
     if cause.property and cause.before is not None and cause.after is not None:
-        change, rose = CHANGES[cause.property], cause.after > cause.before
+        change, rose = photo_change(cause.property, cause.before, cause.after), cause.after > cause.before
+        after, before = _distinct(cause.after, cause.before)
         sentences.append(
-            f"{photos} {first.tense(f'have been {change[rose]} since', f'were {change[rose]} from')} {cause.began_on}: "
-            f"average {cause.property} {cause.after:#.3g}, {'up' if rose else 'down'} from {cause.before:#.3g}."
+            f"{photos} {first.tense(f'have been {change} since', f'were {change} from')} {cause.began_on}: "
+            f"average {cause.property} {after}, {'up' if rose else 'down'} from {before}."
         )
     return _joined(*sentences)
+
+
+def _distinct(one: float, other: float) -> tuple[str, str]:
+    """With the decimals that give their difference two digits. A log's measurements can be on any scale."""
+    decimals = max(math.ceil(-math.log10(abs(one - other) or 1) + 1), 0)
+    return f"{one:,.{decimals}f}", f"{other:,.{decimals}f}"
 
 
 def _joined(*sentences: str | None) -> str:

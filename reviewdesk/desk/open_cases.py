@@ -30,7 +30,7 @@ FIRSTS_PER_FURTHER = 3
 class OpenCases:
     """An in-memory copy of one version's candidates, so it keeps no file of the warehouse open. For one thread."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, contested_only: bool = False) -> None:
         settings, self._db = project.settings, duckdb.connect(config={"threads": 1})
         with connect(project.root) as warehouse:
             self.as_of: datetime = one(warehouse, "select arg_max(as_of, run) from runs")
@@ -41,7 +41,8 @@ class OpenCases:
             self.expired_referrals: int = warehouse.execute(sql.text("queries/desk/expired"), since).fetchall()[0][0]
             taken = warehouse.execute("select file from batches where status != 'refused'").fetchall()
             self.published_files: set[str] = {file for (file,) in taken}
-            candidates = warehouse.sql(sql.text("queries/desk/candidates"), params=since).to_arrow_table()
+            asked = since | {"contested_only": contested_only}
+            candidates = warehouse.sql(sql.text("queries/desk/candidates"), params=asked).to_arrow_table()
         self._rechecks = open_rechecks(project)
         create(self._db, "candidates", candidates)
         self._db.execute(sql.text("macros/labels"))
@@ -81,6 +82,13 @@ class OpenCases:
 
     def _load(self, answers: list[Answer]) -> None:
         create(self._db, "unpublished_answers", pa.Table.from_pylist(answers, ANSWERS))
+
+
+def count_adjudications(project: Project) -> int:
+    """The length of the lead's queue, as the last run left it."""
+    cases = OpenCases(project, contested_only=True)
+    cases.resolve([])
+    return len(cases.queue("adjudicate"))
 
 
 def further_review_chance(first: int, further: int) -> float:

@@ -1,5 +1,6 @@
 -- One row per published case that could need a person: the desk's cases received since `$oldest`, and contested cases
 -- of any age. `expired` marks the older ones. On a day whose accepted cases are all labelled, an audit needs no review.
+-- With `$contested_only`, `cases` is not read.
 -- An erased case has no photo to show.
 with whole_days as (
     select day
@@ -28,11 +29,11 @@ select
     day in (from whole_days) as on_whole_day,
     false as expired
 from cases
-where day >= $oldest::date and received_at >= $oldest and (arrived_at is not null or reviewers > 0)
+where not $contested_only and day >= $oldest::date and received_at >= $oldest and (arrived_at is not null or reviewers > 0)
     and case_id not similar to 'erased-[0-9a-f]{32}'
 
 union all by name
 
-select * exclude (day), true as expired
+select * exclude (day), received_at < $oldest as expired
 from contested_cases
-where received_at < $oldest and case_id not similar to 'erased-[0-9a-f]{32}'
+where received_at < $oldest or $contested_only and case_id not similar to 'erased-[0-9a-f]{32}'
