@@ -12,6 +12,7 @@ test: $(READY)
 	$(BIN)/pytest -n auto --dist worksteal -m "not slow"
 
 test-all: $(READY)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[pretrained]'
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: $(READY)
@@ -38,7 +39,7 @@ bench: $(READY)
 install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "reviewdesk needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 11) and "reviewdesk is tested on Python 3.11: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@

@@ -12,6 +12,7 @@ from processes import SHARED, WORK
 from resnet import MEAN, SIZE, STD, resnet18
 
 from reviewdesk.scoring import training
+from reviewdesk.scoring.exporter import write_archive
 from reviewdesk.scoring.images import Preprocessing
 from reviewdesk.scoring.manifest import Manifest
 
@@ -55,5 +56,5 @@ def network_of(manifest: Manifest) -> torch.nn.Module:
 
 def exported(manifest: Manifest) -> Path:
     WORK.mkdir(exist_ok=True)
-    training.export(network_of(manifest), Preprocessing(**manifest.preprocessing), WORK / "model.pt2")
+    write_archive(network_of(manifest), WORK / "model.pt2", Preprocessing(**manifest.preprocessing).model_shape)
     return WORK / "model.pt2"

@@ -78,7 +78,7 @@ def _from_processor(processor: Any) -> tuple[Preprocessing, str]:
         declared = processor.resize_size, processor.interpolation, processor.mean, processor.std
     elif hasattr(processor, "transforms"):
         steps = {type(step).__name__: step for step in processor.transforms}
-        if (resize := steps.get("Resize")) is None:
+        if (resize := steps.get("Resize", steps.get("ResizeKeepRatio"))) is None:
             raise Unsupported("transforms without a Resize")
         normalise = steps.get("Normalize")
         declared = resize.size, resize.interpolation, getattr(normalise, "mean", 0), getattr(normalise, "std", 1)
@@ -113,18 +113,21 @@ def _closest(declared: tuple[Any, Any, Any, Any], run: Callable[[Image.Image], A
         raise Unsupported("a size that depends on the image")
     channels, height, width = outputs[0].shape
     found = Preprocessing(height, width, channels, mean, std, "stretch", interpolation=interpolation)
+    candidates = [found]
     if size != [height, width]:
-        if height > size[0]:
+        if height > size[0] or width > size[-1]:
             raise Unsupported("a crop that is larger than the resized image")
-        found = replace(
-            found, resize="crop" if len(size) == 1 else "squash", crop_fraction=fraction_for(height, size[0])
-        )
+        fraction = min(fraction_for(height, size[0]), fraction_for(width, size[-1]))
+        candidates = [
+            replace(found, resize=resize, crop_fraction=fraction, crop_rounding=rounding)
+            for resize in ("crop", "squash")
+            for rounding in ("even", "down")
+        ]
     levels = 255 * (np.stack(outputs).transpose(0, 2, 3, 1) * std + mean)
 
     def gap(candidate: Preprocessing) -> float:
         return round(float(np.abs(np.stack([load_image(image, candidate) for image in images]) - levels).max()), 1)
 
-    candidates = [found, replace(found, crop_rounding="down")]
     best = min(candidates + [replace(candidate, resizer="torch") for candidate in candidates], key=gap)
     if worst := gap(best):
         return (

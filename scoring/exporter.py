@@ -61,6 +61,8 @@ def write_archive(model: nn.Module, path: Path, shape: Shape | None) -> int:
         network = _LogitsOnly(_plain_copy(model)).eval()
         example = _example(network, [shape] if shape else USUAL_SHAPES)
         program = _trace(network, example, free_size=shape is None)
+        for node in program.graph.nodes:
+            node.meta.pop("stack_trace", None)  # the user's source code and its paths
         with replacing(path) as draft:
             with draft.open("wb") as file:
                 torch.export.save(program, file)

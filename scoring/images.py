@@ -1,40 +1,35 @@
 """Read an image, and decode, rotate and resize it to the pixels that a model takes."""
 
 import errno
-import io
 import os
 import stat
 import struct
 import threading
 import warnings
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from reviewdesk.errors import UsageError
+from reviewdesk.scoring.image_files import MAX_PIXELS, check_size, file_pages, page_frames
 from reviewdesk.scoring.photo_measures import Measures, measure
 from reviewdesk.scoring.preprocessing import Box, Preprocessing, clipped
 from reviewdesk.storage.s3 import SCHEME, S3Path
 
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF")  # JPEG includes MPO; HEIC is added when one is met
-MAX_PIXELS = 260_000_000
-MAX_SIDE = 100_000  # resizing needs memory by the length of a side
 MAX_BYTES = 2**30
 BYTES = (bytes, bytearray, memoryview)
 EXIF_ERRORS = (SyntaxError, TypeError, ValueError, AttributeError, ZeroDivisionError, struct.error)
 
+T = TypeVar("T")
 ImagePath = str | os.PathLike[str] | S3Path | None
 ImageSource = ImagePath | bytes | bytearray | memoryview | Image.Image | NDArray[np.uint8]
 Content = bytes | Image.Image  # a file's bytes, or an image that the caller has opened
 
-# Pillow has only a process-wide limit, and its default refuses a 200-megapixel phone photo.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 # Reusing up to 16 freed blocks of 16 MB avoids page faults, which take a fifth of the time of a full decode.
 Image.core.set_blocks_max(max(Image.core.get_blocks_max(), 16))
 warnings.filterwarnings("ignore", module=r"PIL\.")
@@ -45,7 +40,7 @@ _copying = threading.Lock()  # Pillow reads an opened file lazily, and a caller 
 class BadImage(Exception):
     """A permanent fault of the image itself. `reason` becomes the fallback reason of its case."""
 
-    def __init__(self, reason: Literal["missing_image", "unreadable_image"]) -> None:
+    def __init__(self, reason: Literal["missing_image", "unreadable_image", "several_pages"]) -> None:
         super().__init__(reason)
         self.reason = reason
 
@@ -73,17 +68,34 @@ def decode_image(source: ImageSource, preprocessing: Preprocessing, scaled: bool
     return DecodedImage(_place(resized, frame, preprocessing), frame, measure(resized, megapixels))
 
 
-def upright_image(content: Content, preprocessing: Preprocessing, scaled: bool) -> tuple[Image.Image, float]:
-    """The image before it is resized (rotated by its EXIF, opaque, 8 bits a channel), and its original megapixels."""
-    formats = _register_heic() if isinstance(content, bytes) and content[4:8] == b"ftyp" else FORMATS
-    try:
-        return _decode(content, formats, preprocessing, scaled)
-    except MemoryError:
-        raise
-    except Exception as error:  # Pillow's parsers raise a dozen types
-        if "out of memory" in str(error):
-            raise MemoryError("No memory was left to decode an image.") from error
-        raise BadImage("unreadable_image") from error
+def upright_image(
+    content: Content, preprocessing: Preprocessing, scaled: bool, page: int | None = None
+) -> tuple[Image.Image, float]:
+    """The image before it is resized (rotated by its EXIF, opaque, 8 bits a channel), and its original megapixels.
+
+    A file of several pages is a `BadImage` unless `page` says which is wanted, since any of them may be the faulty one.
+    """
+    with _blaming_the_image():
+        if isinstance(content, bytes):
+            pages = file_pages(content)
+            image = (_only(pages) if page is None else pages[page])()
+        else:
+            image = _copy(content)
+        check_size(*image.size)
+        megapixels = image.width * image.height / 1e6
+        # Scaled decoding averages pixels, which is what `nearest` does not do.
+        if scaled and image.format in ("JPEG", "MPO") and preprocessing.interpolation != "nearest":
+            image.draft(preprocessing.mode, _draft_size(image, preprocessing))
+        image.load()
+        # Pillow rotates the pixels before it rewrites the EXIF, so a malformed tag fails only the rewrite.
+        with suppress(*EXIF_ERRORS):
+            ImageOps.exif_transpose(image, in_place=True)
+        return _flatten(image, preprocessing.mode), megapixels
+
+
+def count_pages(content: bytes) -> int:
+    with _blaming_the_image():
+        return len(file_pages(content))
 
 
 def content_of(source: ImageSource) -> Content:
@@ -148,31 +160,31 @@ def read_image(path: ImagePath) -> bytes:
         raise
 
 
-@cache
-def _register_heic() -> tuple[str, ...]:
-    from pillow_heif import register_heif_opener
+@contextmanager
+def _blaming_the_image() -> Iterator[None]:
+    try:
+        yield
+    except (BadImage, MemoryError, ImportError):
+        raise
+    except Exception as error:  # Pillow's parsers raise a dozen types
+        if "out of memory" in str(error):
+            raise MemoryError("No memory was left to decode an image.") from error
+        raise BadImage("unreadable_image") from error
 
-    register_heif_opener()
-    return ("HEIF",)
+
+def _only(pages: list[T]) -> T:
+    if len(pages) != 1:
+        raise BadImage("several_pages" if pages else "unreadable_image")
+    return pages[0]
 
 
-def _decode(
-    content: Content, formats: tuple[str, ...], preprocessing: Preprocessing, scaled: bool
-) -> tuple[Image.Image, float]:
-    image = Image.open(io.BytesIO(content), formats=formats) if isinstance(content, bytes) else content
-    if not 0 < (pixels := image.width * image.height) <= MAX_PIXELS or max(image.size) > MAX_SIDE:
-        raise ValueError("no pixels, or too many")
-    if image is content:
-        with _copying:
-            image = image.copy()
-    # Scaled decoding averages pixels, which is what `nearest` does not do.
-    elif scaled and image.format in ("JPEG", "MPO") and preprocessing.interpolation != "nearest":
-        image.draft(preprocessing.mode, _draft_size(image, preprocessing))
-    image.load()
-    # Pillow rotates the pixels before it rewrites the EXIF, so a malformed tag fails only the rewrite.
-    with suppress(*EXIF_ERRORS):
-        ImageOps.exif_transpose(image, in_place=True)
-    return _flatten(image, preprocessing.mode), pixels / 1e6
+def _copy(image: Image.Image) -> Image.Image:
+    """Of a caller's image, which is held to the same rules as its file."""
+    with _copying:
+        if _only(page_frames(image)) != image.tell():
+            raise ValueError("the image is at its thumbnail")
+        check_size(*image.size)
+        return image.copy()
 
 
 def _draft_size(image: Image.Image, preprocessing: Preprocessing) -> tuple[int, int]:

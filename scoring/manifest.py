@@ -54,6 +54,7 @@ class Manifest:
     certified: bool = False
     limits: dict[str, float] = field(default_factory=dict)
     evidence: dict[str, Any] | None = None
+    versions: dict[str, str] = field(default_factory=dict)  # of the software that made the release. New in format 2
     files: dict[str, str] = field(default_factory=dict)  # SHA-256, by path inside the folder
 
     @property

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-FALLBACKS = ("missing_image", "unreadable_image", "nonfinite_logits", "missing_scores")
+FALLBACKS = ("missing_image", "unreadable_image", "several_pages", "nonfinite_logits", "missing_scores")
 SATURATED = 1 - 1e-12  # from here up, a float64 confidence has too few digits left to rank cases
 STORED_SCORES = pa.schema(
     {

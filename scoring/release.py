@@ -1,8 +1,10 @@
 """Write a release's folder, load it, and decide with it. torch and Pillow are imported on the first image."""
 
 import os
+import platform
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
     from reviewdesk.scoring.scorer import Scorer
 
 FEW_IMAGES = 7  # less than a batch on any device
+
+RECORDED_PACKAGES = ("reviewdesk", "torch", "numpy", "scipy", "pyarrow", "pillow", "pillow-heif", "pypdfium2")
 
 
 class Release:
@@ -140,7 +144,7 @@ def write_release(releases: Path, manifest: Manifest, model: Path | None = None,
             fixed_scores.record(draft, manifest.policy)
         paths = sorted(draft.rglob("*"))
         files = {path.relative_to(draft).as_posix(): sha256(path) for path in paths if path.is_file()}
-        folder = releases / write_manifest(draft, replace(manifest, files=files))
+        folder = releases / write_manifest(draft, replace(manifest, versions=_versions(), files=files))
         for path in (*draft.rglob("*"), draft):
             sync(path)
         draft.rename(folder)
@@ -148,6 +152,17 @@ def write_release(releases: Path, manifest: Manifest, model: Path | None = None,
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     return Release(folder)
+
+
+def _versions() -> dict[str, str]:
+    """A GPU worker may lack some of the packages, and may run reviewdesk without installing it."""
+    from importlib import metadata
+
+    versions = {"python": platform.python_version()}
+    for name in RECORDED_PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
 
 
 def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool) -> Manifest:

@@ -29,10 +29,11 @@ class Scorer:
             self.exact = load_copies(release / MODEL_FILE, preprocessing, len(manifest.classes))
         for model in self.exact:
             if images := fixed_batch.differences(release, model, manifest):
+                made = ", ".join(f"{name} {manifest.versions.get(name, '')}".strip() for name in ("torch", "pillow"))
                 raise ReviewdeskError(
                     f"{release / fixed_batch.FOLDER}: this machine does not repeat the release's results on "
-                    f"{', '.join(images)}, so nothing was scored. Use the versions of torch and Pillow that made the "
-                    "release, or make a new one here with `reviewdesk release adopt`."
+                    f"{', '.join(images)}, so nothing was scored. Use the versions that made the release ({made}), "
+                    "or make a new one here with `reviewdesk release adopt`."
                 )
         lower = [copy for model in self.exact if (copy := lowered(model, manifest, release))]
         self._lower = lower if len(lower) == len(self.exact) else []

@@ -6,7 +6,6 @@ step is cheap on a CPU, and its cost does not depend on the input size.
 
 import math
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,7 +13,6 @@ from numpy.typing import NDArray
 from torch import nn
 from torch.nn import functional
 
-from reviewdesk.scoring.archive import quiet
 from reviewdesk.scoring.engine import one_thread
 from reviewdesk.scoring.images import Preprocessing
 
@@ -105,14 +103,6 @@ def fit(
         network.eval().requires_grad_(False)
         predicted = torch.cat([network.classify(part).argmax(dim=1) for part in measures.split(BATCH)])
     return network, float((predicted == targets).double().mean())
-
-
-def export(network: Network, preprocessing: Preprocessing, path: Path) -> None:
-    """Write a `torch.export` archive that takes a batch of any size."""
-    example = torch.zeros(2, preprocessing.channels, preprocessing.height, preprocessing.width)
-    with quiet(), path.open("wb") as file:
-        program = torch.export.export(network, (example,), dynamic_shapes=({0: torch.export.Dim("batch")},))
-        torch.export.save(program, file)
 
 
 def _warmup_then_decay(done: float) -> float:

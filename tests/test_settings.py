@@ -1,10 +1,13 @@
+import dataclasses
 import re
 
 import pytest
 
 from reviewdesk.errors import UsageError
 from reviewdesk.project import Project, init
+from reviewdesk.scoring.preprocessing import Preprocessing
 from reviewdesk.settings import Settings
+from reviewdesk.settings.schema import ModelSettings
 
 CLASSES = 'classes = ["a", "b"]\n'
 
@@ -72,3 +75,8 @@ def test_every_commented_line_of_the_template_is_a_valid_setting(tmp_path):
     defaults = Settings(classes=settings.classes)
     assert (settings.model, settings.policy, settings.audit) == (defaults.model, defaults.policy, defaults.audit)
     assert settings.desk.shifts[0].reviewers == 2
+
+
+def test_the_default_of_each_later_model_setting_is_what_an_older_release_does():
+    later = {field.name: field.default for field in dataclasses.fields(Preprocessing) if field.kw_only}
+    assert ModelSettings().model_dump(include=set(later)) == later

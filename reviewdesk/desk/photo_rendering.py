@@ -8,11 +8,14 @@ import io
 import math
 from dataclasses import dataclass
 
+from PIL import Image, ImageDraw
+
 from reviewdesk.scoring.decoders import idle_decoders, read_and_decode
-from reviewdesk.scoring.images import Content, ImagePath, Preprocessing, upright_image
+from reviewdesk.scoring.images import Content, ImagePath, Preprocessing, count_pages, upright_image
 
 MOST_PIXELS = 13_000_000  # a phone's usual 12 megapixels are not scaled, since a reviewer may be judging sharpness
 LONGEST_SIDE = 16_000
+MOST_PAGES = 10
 QUALITY = 90
 
 
@@ -30,11 +33,31 @@ def render_photo(path: ImagePath, longest_side: int = LONGEST_SIDE) -> bytes | s
 
 
 def _as_jpeg(content: Content, screen: Preprocessing, scaled: bool) -> bytes:
-    image, _ = upright_image(content, screen, scaled)
+    if isinstance(content, bytes) and (pages := count_pages(content)) > 1:
+        image = _stacked(content, pages, screen)
+    else:
+        image, _ = upright_image(content, screen, scaled)
     image = image.reduce(_reduction(*image.size, screen.width))
     image.info.clear()
     image.save(encoded := io.BytesIO(), "JPEG", quality=QUALITY)
     return encoded.getvalue()
+
+
+def _stacked(content: bytes, count: int, screen: Preprocessing) -> Image.Image:
+    """A document's pages, one below another, each under its number."""
+    shown, pages = min(count, MOST_PAGES), []
+    for number in range(shown):
+        page, _ = upright_image(content, screen, False, number)
+        pages.append(page.reduce(_reduction(page.width, page.height * shown, LONGEST_SIDE)))
+    width = max(page.width for page in pages)
+    band, top = min(max(width // 25, 12), 100), 0
+    stack = Image.new("RGB", (width, sum(page.height + band for page in pages)), "dimgrey")
+    rest = f" (only {shown} are shown)" if count > shown else ""
+    for number, page in enumerate(pages, 1):
+        ImageDraw.Draw(stack).text((band / 4, top), f"Page {number} of {count}{rest}", "white", font_size=0.8 * band)
+        stack.paste(page, (0, top + band))
+        top += band + page.height
+    return stack
 
 
 def _reduction(width: int, height: int, longest_side: int) -> int:

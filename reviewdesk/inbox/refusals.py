@@ -44,8 +44,8 @@ def check_any_image(db: Database, decided: Relation) -> None:
 
 
 def check_fallbacks(db: Database, decided: Relation, bad: Relation, rows_read: int) -> None:
-    """Refuse a file if most of its rows are bad or could not be scored."""
-    fallbacks = f"select line, reason from {decided} where reason in {FALLBACKS}"
+    """Refuse a file if most of its rows are bad or could not be scored. Documents of several pages are not a fault."""
+    fallbacks = f"select line, reason from {decided} where reason in {FALLBACKS} and reason != 'several_pages'"
     check_failure_rate(db, Relation(f"(from {bad} union all by name {fallbacks})"), rows_read)
 
 

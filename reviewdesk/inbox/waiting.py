@@ -10,8 +10,8 @@ from reviewdesk.lake.datasets import Dataset
 from reviewdesk.project import Project
 
 CLOCK_TOLERANCE = timedelta(days=1)  # a row that is no further ahead is stored at once
-# How JPEG, PNG, WebP and TIFF begin. HEIC begins with zeros, and so does a file that was preallocated.
-IMAGE_STARTS = (b"\xff\xd8", b"\x89PNG", b"RIFF", b"II", b"MM", b"\0\0")
+# How JPEG, PNG, WebP, TIFF, GIF, BMP and PDF begin. HEIC and AVIF begin with zeros, as does a preallocated file.
+IMAGE_STARTS = (b"\xff\xd8", b"\x89PNG", b"RIFF", b"II", b"MM", b"GIF8", b"BM", b"%PDF", b"\0\0")
 SHORTEST_HEADER = 12  # bytes
 
 log = logging.getLogger(__name__)

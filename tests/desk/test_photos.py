@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pillow_heif
@@ -21,6 +22,8 @@ def write_formats(folder):
     Image.fromarray(UPRIGHT.astype(np.uint16) * 257).save(folder / "16-bit.png")
     upright.convert("RGBA").save(folder / "a.webp", lossless=True)
     pillow_heif.from_pillow(upright.convert("RGB")).save(folder / "a.heic")
+    for suffix in ("avif", "bmp", "gif", "pdf"):
+        upright.save(folder / f"a.{suffix}")
     return sorted(path.name for path in folder.iterdir())
 
 
@@ -44,10 +47,10 @@ def test_every_format_is_shown_upright_with_no_metadata_and_any_other_file_as_th
         assert (reply.headers["content-type"], b"private" in reply.content) == ("image/jpeg", False)
         assert np.abs(np.asarray(Image.open(io.BytesIO(reply.content)).convert("L"), float) - UPRIGHT).mean() < 3
     assert [tuple(reply.json().values()) for reply in replies[len(names) :]] == [
-        ("5", "unreadable_image"),
-        ("6", "missing_image"),
-        ("7", "missing_image"),
-        ("8", "no_image"),
+        ("9", "unreadable_image"),
+        ("10", "missing_image"),
+        ("11", "missing_image"),
+        ("12", "no_image"),
     ]
 
 
@@ -61,9 +64,18 @@ def test_only_a_photo_of_over_13_megapixels_is_scaled_down(tmp_path, size, shown
     assert Image.open(io.BytesIO(render_photo(tmp_path / "a.jpg"))).size == shown
 
 
+@pytest.mark.parametrize("suffix", ["pdf", "tiff"])
+def test_a_reviewer_sees_every_page_of_a_document_in_order(tmp_path, suffix):
+    first, *others = (Image.new("L", (600, 200), shade) for shade in (10, 160, 240))
+    first.save(path := tmp_path / f"a.{suffix}", save_all=True, append_images=others)
+    shown = np.asarray(Image.open(io.BytesIO(render_photo(path))).convert("L"))
+    assert [part[len(part) // 2, 300] for part in np.array_split(shown, 3)] == pytest.approx([10, 160, 240], abs=3)
+
+
 def test_real_files_of_every_format_look_as_they_do_to_the_model(shared):
     small = Preprocessing(16, 16, 1, [0], [1], "stretch")
     folders = [shared / "data/formats" / name for name in ("heif", "pillow")]
-    for path in [path for folder in folders for path in folder.iterdir() if "LICENSE" not in path.name]:
+    paths = [path for folder in folders for path in folder.iterdir()]
+    for path in [path for path in paths if not re.search("LICENSE|multi|_3", path.name)]:
         shown = Image.open(io.BytesIO(render_photo(path))).convert("L").resize((16, 16), Image.Resampling.BILINEAR)
         assert np.abs(np.asarray(shown, float) - load_image(path, small)[..., 0]).mean() < 2, path

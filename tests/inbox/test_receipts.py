@@ -95,3 +95,15 @@ def test_a_run_says_what_scored_and_fails_without_a_gpu_that_it_needs(box, model
     assert "there is no GPU to score on" in box.run(exits=1)["message"]
     [device] = box.configure("").run()["scored_on"]
     assert " CPU (" in device
+
+
+def test_documents_of_several_pages_are_referred_at_once_even_if_they_are_most_of_a_night(box, model):
+    box.adopt(0.9, "--model", model)
+    photos, page = receipts(box, range(21)), Image.new("L", (30, 50), 250)
+    for number in range(21):
+        page.save(photos / f"{number}.jpg", "PDF", save_all=True, append_images=[page] * bool(number))
+    box.run()
+    assert box.rows("select reason, decision, count(*) from cases group by all order by 1") == [
+        ("confident", "accept", 1),
+        ("several_pages", "review", 20),
+    ]

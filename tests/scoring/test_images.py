@@ -113,7 +113,13 @@ def test_pad_keeps_a_sliver_one_pixel_wide(tmp_path):
 
 @pytest.mark.parametrize("scaled", [False, True])
 @pytest.mark.parametrize(
-    ("kind", "options"), [("JPEG", {}), ("JPEG", {"progressive": True}), ("PNG", {}), ("WEBP", {}), ("TIFF", {})]
+    ("kind", "options"),
+    [
+        ("JPEG", {}),
+        ("JPEG", {"progressive": True}),
+        ("PNG", {}),
+        *((kind, {}) for kind in ("WEBP", "TIFF", "AVIF", "BMP", "GIF", "PDF")),
+    ],
 )
 def test_an_image_cut_off_half_way_is_unreadable(tmp_path, kind, options, scaled):
     path = saved(noise(200, 200), tmp_path / "a", format=kind, **options)
@@ -157,7 +163,7 @@ def test_transparency_lies_on_white(tmp_path, mode, colour, options, expected):
     assert (load_image(path, RGB) == expected).all()
 
 
-@pytest.mark.parametrize("kind", ["GIF", "BMP", "EPS", "PDF"])
+@pytest.mark.parametrize("kind", ["EPS", "ICO", "PPM", "JPEG2000"])
 def test_other_formats_are_unreadable_whatever_their_name(tmp_path, monkeypatch, kind):
     monkeypatch.setattr("subprocess.Popen", lambda *_, **__: pytest.fail("a program was started"))
     assert reason(saved(picture(), tmp_path / "a.jpg", format=kind)) == "unreadable_image"
@@ -252,7 +258,9 @@ def test_every_real_sample_of_a_supported_format_is_read(shared):
     folders = [shared / "data/formats" / name for name in ("pngsuite", "pillow", "heif")]
     paths = [path for folder in folders for path in folder.iterdir() if "LICENSE" not in path.name.upper()]
     assert len(paths) > 170
-    assert {load_image(path, RGB, scaled=True).shape for path in paths} == {(24, 16, 3)}
+    documents = [path for path in paths if path.name in ("g4-multi.tiff", "multipage.tiff", "zPug_3.heic")]
+    assert [reason(path) for path in documents] == ["several_pages"] * 3
+    assert {load_image(path, RGB, scaled=True).shape for path in {*paths} - {*documents}} == {(24, 16, 3)}
 
 
 def test_bytes_a_pillow_image_and_an_array_give_the_pixels_of_their_file(tmp_path):

@@ -1,6 +1,6 @@
 """Sizes and offsets worked out by hand from torchvision's and timm's rules. `test_pretrained.py` runs them."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +8,6 @@ from PIL import Image
 
 from reviewdesk.scoring.images import BadImage, load_image
 from reviewdesk.scoring.preprocessing import Preprocessing, fraction_for
-from reviewdesk.settings.schema import ModelSettings
 
 CROP = Preprocessing(224, 224, 3, [0], [1], "crop")
 
@@ -69,8 +68,3 @@ def test_a_printed_fraction_gives_back_the_resized_side():
     assert [fraction_for(224, side) for side in (224, 232, 256)] == [1, 0.965, 0.875]
     for side in range(384, 900):
         assert replace(CROP, height=384, width=384, crop_fraction=fraction_for(384, side)).fitted(9, 9) == (side, side)
-
-
-def test_the_default_of_each_later_setting_is_what_an_older_release_does():
-    later = {field.name: field.default for field in fields(Preprocessing) if field.kw_only}
-    assert ModelSettings().model_dump(include=set(later)) == later
