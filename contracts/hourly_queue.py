@@ -18,6 +18,7 @@ CONTRACT = Contract(
         "completed": count("Observed: the reviews of `arrivals`, from any hour, that were answered in this one."),
         "open_cases": count("Observed: cases waiting for a review at the end of the hour. Expired cases do not wait."),
         "second_reviews": count("Second and third reviews that became needed: for a dispute, a tie or a random draw."),
+        "urgent": count("The urgent ones among `referred`."),
         "overdue": count("Observed: the `open_cases` that had waited over `desk.max_wait_hours`."),
         "longest_wait_hours": amount("Observed: how long the oldest of the `open_cases` had waited."),
         "answered_in_time": count("Observed: this hour's `arrivals` that were answered within `desk.max_wait_hours`."),

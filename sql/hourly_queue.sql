@@ -77,6 +77,7 @@ select
     completed,
     open_cases,
     second_reviews,
+    urgent,
     overdue,
     longest_wait_hours,
     answered_in_time,

@@ -28,6 +28,7 @@ RECENT_DAYS = 28
 BUSY = 0.25  # a busy day has at least this share of the upper quartile of recent daily volume
 MAX_DEVICES = 1000  # smaller ones are pooled, so that serial numbers in `device` cost no more than a large fleet
 POOL = "(Other devices)"  # device names are lower case, so none can be mistaken for it
+NO_TRAFFIC = "There is no traffic yet. Put cases in the inbox, and run `reviewdesk run`."
 
 
 class TrafficFigures(TypedDict):
@@ -42,9 +43,7 @@ class TrafficFigures(TypedDict):
 class Traffic:
     """Case counts by slot: one for each day of receipt, hour of arrival, device and urgency."""
 
-    first_day: date | None  # None for a stated volume
-    last_day: date | None
-    days: int  # excludes any quiet weeks between those two
+    dates: list[date]  # the `recent_days`; none for a stated volume
     devices: list[str]
     pooled: int  # the devices in `POOL` on an average day
     day: NDArray[np.intp]  # 0 to `days` - 1, ascending
@@ -56,7 +55,11 @@ class Traffic:
 
     @property
     def is_stated(self) -> bool:
-        return self.first_day is None
+        return not self.dates
+
+    @property
+    def days(self) -> int:
+        return len(self.dates) or 1
 
     @property
     def mix(self) -> dict[str, float]:
@@ -80,10 +83,17 @@ class Traffic:
         others = np.array([name not in devices for name in self.devices])
         return replace(self, accepted=self.accepted * others[self.device])
 
+    def last(self, days: int) -> "Traffic":
+        """The cases of the last days alone."""
+        first = max(self.days - days, 0)
+        kept = self.day >= first
+        slots = {name: getattr(self, name)[kept] for name in ("hour", "device", "urgent", "cases", "accepted")}
+        return replace(self, dates=self.dates[first:], day=self.day[kept] - first, **slots)
+
     def describe(self) -> TrafficFigures:
         return {
-            "first_day": str(self.first_day) if self.first_day else None,
-            "last_day": str(self.last_day) if self.last_day else None,
+            "first_day": str(self.dates[0]) if self.dates else None,
+            "last_day": str(self.dates[-1]) if self.dates else None,
             "days": self.days,
             "cases_per_day": float(self.cases.sum()) / self.days,
             "mix": self.mix,
@@ -130,7 +140,7 @@ def recent_traffic(db: Database, project: Project, unpooled: Collection[str] = (
     It leaves the view `traffic` and the table `slots` in `db`, for `redecide`.
     """
     if not (files := recent_files(project)):
-        raise UsageError("There is no traffic yet. Put cases in the inbox, and run `reviewdesk run`.")
+        raise UsageError(NO_TRAFFIC)
     days = list(files)
     add_settings(db, project.settings)
     add_schedule(db, project.settings, days)
@@ -148,7 +158,7 @@ def recent_traffic(db: Database, project: Project, unpooled: Collection[str] = (
     devices, device = np.unique(slots["device_group"], return_inverse=True)
     day = np.searchsorted(np.array(days, "datetime64[D]"), slots["day"])
     columns: tuple[Any, ...] = (day, slots["hour"], device, slots["urgent"], slots["cases"], slots["accepted"])
-    return Traffic(days[0], days[-1], len(days), devices.tolist(), ceil(pooled / len(days)), *columns)
+    return Traffic(days, devices.tolist(), ceil(pooled / len(days)), *columns)
 
 
 def even_traffic(cases_per_day: float, mix: Mapping[str, float], pooled: int = 0) -> Traffic:
@@ -156,4 +166,4 @@ def even_traffic(cases_per_day: float, mix: Mapping[str, float], pooled: int = 0
     hour, device = np.divmod(np.arange(24 * len(mix)), len(mix))
     cases = np.array(list(mix.values()))[device] / sum(mix.values()) * cases_per_day / 24
     none = np.zeros(len(cases))
-    return Traffic(None, None, 1, list(mix), pooled, none.astype(np.intp), hour, device, none > 0, cases, none)
+    return Traffic([], list(mix), pooled, none.astype(np.intp), hour, device, none > 0, cases, none)

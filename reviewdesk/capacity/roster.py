@@ -22,10 +22,7 @@ SUPPLY_A_ROSTER = (
 
 @dataclass(frozen=True, eq=False)
 class Roster:
-    """One entry for each local hour of the week, from Monday 00:00."""
-
-    reviewers: Floats
-    capacity: Floats  # cases
+    capacity: Floats  # cases in each local hour of the week, from Monday 00:00
 
 
 def read_roster(project: Project) -> Roster | None:
@@ -46,14 +43,11 @@ def read_roster(project: Project) -> Roster | None:
         for step in ("hours", "staffing", "capacity"):
             db.execute(f"create view {step} as {sql.text(f'steps/{step}')}")
         hours = db.execute(known).fetchall()
-        # At a rate of one case per reviewer hour, capacity equals the number of reviewers.
-        db.execute("update lake_roster set cases_per_reviewer_hour = null; set variable cases_per_reviewer_hour = 1")
-        reviewers = [count for _, _, count in db.execute(known).fetchall()]
     if not hours:
         return None
-    weeks = np.zeros((((hours[-1][0] - first_day).days + 1) // 7, 2, 7, 24))
-    for (day, hour, cases), count in zip(hours, reviewers, strict=True):
+    weeks = np.zeros((((hours[-1][0] - first_day).days + 1) // 7, 7, 24))
+    for day, hour, cases in hours:
         if (week := (day - first_day).days // 7) < len(weeks):
-            weeks[week, :, day.weekday(), hour] += count, cases
-    usual = np.median(weeks, axis=0).reshape(2, -1)
-    return Roster(*usual) if usual[1].any() else None
+            weeks[week, day.weekday(), hour] += cases
+    usual = np.median(weeks, axis=0).ravel()
+    return Roster(usual) if usual.any() else None

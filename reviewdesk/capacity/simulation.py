@@ -3,6 +3,7 @@
 A single pass would start empty on a Monday, and so miss the weekend's backlog.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -42,6 +43,32 @@ def simulate(arrivals: Floats, urgent: Floats, capacity: Floats, max_backlog: fl
     return Queue(backlog[measured], overflow[measured], longest)
 
 
+def coping_test(
+    arrivals: Floats, urgent: Floats, max_wait: float, max_backlog: float | None = None
+) -> Callable[[Floats], bool]:
+    """`simulate(...).copes` as a function of capacity, for a search. `arrivals` may span several periods of it.
+
+    With no overflow the backlog has a closed form (Lindley's), which is a hundred times as quick as the simulation.
+    """
+    window = min(int(max_wait), len(arrivals))
+    arrivals, urgent = np.tile(arrivals, 2), np.tile(urgent, 2)
+    came = np.cumsum(np.pad([arrivals, urgent], ((0, 0), (1, 0))), axis=1)
+    tolerance = NO_CASE / 2 + 1e-13 * came[0, -1]
+    urgent_limit, others_limit = (_recent(own, window) + tolerance for own in (urgent, arrivals - urgent))
+    limit, offered = np.inf if max_backlog is None else max_backlog + tolerance, np.zeros(len(arrivals) + 1)
+
+    def copes(capacity: Floats) -> bool:
+        offered[1:].reshape(-1, len(capacity))[:] = capacity
+        excess = came - offered.cumsum()
+        if excess[0, -1] > tolerance:
+            return False
+        backlog, urgent_backlog = (excess - np.minimum.accumulate(excess, axis=1))[:, 1:]
+        late = (urgent_backlog > urgent_limit) | (backlog - urgent_backlog > others_limit)
+        return not late.any() and backlog.max() <= limit
+
+    return copes
+
+
 def missing_capacity(
     arrivals: Floats, urgent: Floats, capacity: Floats, max_wait: float, max_backlog: float | None = None
 ) -> Floats:
@@ -68,8 +95,7 @@ def _shortfall(
     hours if none is staffed.
     """
     added, tolerance = np.zeros(len(capacity)), NO_CASE / 2 + 1e-13 * arrivals.sum()
-    recent = np.arange(window + 1) < window  # the kernel of a rolling sum, which is 0 for an empty window
-    urgent_in_time, others_in_time = (np.convolve(own, recent)[: len(own)] for own in (urgent, arrivals - urgent))
+    urgent_in_time, others_in_time = _recent(urgent, window), _recent(arrivals - urgent, window)
 
     def plan(allowed: float | list[float] | None) -> tuple[Floats, Floats, Floats]:
         return _plan(arrivals, urgent, np.resize(capacity + added, len(arrivals)), allowed)
@@ -91,6 +117,11 @@ def _shortfall(
     while (overflow := excess(max_backlog)).sum() >= tolerance:
         added += overflow
     return added
+
+
+def _recent(arrivals: Floats, window: int) -> Floats:
+    """Each hour's sum over the last `window` hours: the most that can wait in a FIFO queue with no case late."""
+    return np.convolve(arrivals, np.arange(window + 1) < window)[: len(arrivals)]
 
 
 def _spread(late: Floats, staffed: Floats, window: int) -> Floats:

@@ -1,35 +1,38 @@
-"""How many reviewers each hour of the week needs, beside the roster."""
+"""The shifts to add to the roster, for the desk's recent load."""
 
-from bisect import bisect_left
-from dataclasses import replace
-from typing import TypedDict
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
 from reviewdesk import sql
-from reviewdesk.capacity.recent_traffic import TrafficFigures, recent_traffic
-from reviewdesk.capacity.redeciding import redecide_release
+from reviewdesk.capacity.desk_summary import DeskSummary, desk_summary
+from reviewdesk.capacity.recent_traffic import NO_TRAFFIC, RECENT_DAYS, recent_days, today
 from reviewdesk.capacity.roster import read_roster
-from reviewdesk.capacity.workload import WEEK, Arrivals, Workload, desk_arrivals
-from reviewdesk.database import scratch
+from reviewdesk.capacity.shifts import AddedShift, as_shifts, smallest_addition
+from reviewdesk.capacity.workload import WEEK, Arrivals, Workload, desk_arrivals, whole_weeks
+from reviewdesk.database import Database
 from reviewdesk.errors import UsageError
 from reviewdesk.project import Project
-from reviewdesk.scoring.release import Release
-from reviewdesk.settings.schema import WEEKDAYS, Desk
-from reviewdesk.stats.arrays import Floats
+from reviewdesk.settings.schema import WEEKDAYS
 from reviewdesk.warehouse.access import connect
+
+if TYPE_CHECKING:
+    from reviewdesk.scoring.release import Release
 
 MIN_TIMED_REVIEWS = 100  # their mean handling time then has a standard error of about 10%
 MAX_VOLUME = 10_000
-STEPS = 1024  # the resolution of the bisection that scales a roster down
 
 
 class StaffedHour(TypedDict):
     day: str
     hour: int
     arrivals: float
-    needed: float
+    needed: float  # reviewers: those rostered, and those added
     rostered: float | None
+    added: int
 
 
 class RosterFigures(TypedDict):
@@ -38,103 +41,115 @@ class RosterFigures(TypedDict):
     copes: bool
 
 
+class Period(TypedDict):
+    first_day: str
+    last_day: str
+    days: int
+
+
 class StaffPlan(TypedDict):
     volume: float
     release: str | None
     basis: dict[str, int] | None
-    traffic: TrafficFigures
+    traffic: Period  # the days planned for
+    desk: DeskSummary
     max_wait_hours: float
     cases_per_reviewer_hour: float
-    rate_from: str
-    timed_reviews: int
-    work_hours: float
-    needed: RosterFigures
+    measured_rate: float | None
+    work_hours: float  # in an average week of the days planned for
+    shifts: list[AddedShift]
+    added_hours: int
+    copes_with_last_week: bool  # with those shifts, if the last seven of those days repeat
+    needed: RosterFigures  # the roster with those shifts
     roster: RosterFigures | None
     hours: list[StaffedHour]
 
 
-def staff(project: Project, volume: float = 1.0, release: Release | None = None) -> StaffPlan:
-    """The reviewers needed for `volume` times the recent traffic, as it was decided or as `release` would decide it."""
+def staff(project: Project, volume: float = 1, release: "Release | None" = None, days: int = RECENT_DAYS) -> StaffPlan:
+    """Plan for `volume` times the load of the last `days`, as it was or as `release` would have made it."""
     if not 0 < volume <= MAX_VOLUME:
         raise UsageError(
             f"--volume is {volume:g}. Give a factor over 0, up to {MAX_VOLUME:,}: 1.5 is half as much again."
         )
+    settings, desk, present = project.settings, project.settings.desk, today(project)
+    with connect(project.root) as db:
+        summary, planned_days = desk_summary(db, present - timedelta(days=1)), _recent_desk_days(db, present)
+        loads = [_load(db, planned_days[-last:], volume) for last in (days, min(days, 7))]
+        period = _period(planned_days[-days:])
+    basis = None
     if release:
+        from reviewdesk.capacity.redeciding import redecide_release  # slow to import
+
         decided = redecide_release(project, release, None)
-        traffic = decided.accepting(decided.cases["accepted"])
-    else:
-        with scratch(project.work) as db:
-            traffic = recent_traffic(db, project)
-    traffic = replace(traffic, cases=traffic.cases * volume, accepted=traffic.accepted * volume)
+        traffic, basis = decided.accepting(decided.cases["accepted"]), decided.basis
+        traffic = replace(traffic, cases=traffic.cases * volume, accepted=traffic.accepted * volume)
+        loads = [desk_arrivals(traffic.last(last), settings) for last in (days, min(days, 7))]
+        period = _period(traffic.last(days).dates)
 
-    desk, roster = project.settings.desk, read_roster(project)
-    capacity = roster.capacity if roster else None
-    if measured := measured_rate(project):
-        desk = desk.model_copy(update={"cases_per_reviewer_hour": measured})
-        capacity = roster.reviewers * desk.cases_per_reviewer_hour if roster else None
-
-    arrivals = desk_arrivals(traffic, project.settings)
-    needed = needed_reviewers(arrivals, capacity, desk)
+    (arrivals, last_week), rate, roster = loads, desk.cases_per_reviewer_hour, read_roster(project)
+    capacity = roster.capacity if roster else np.zeros(WEEK)
+    added = smallest_addition(arrivals.total, arrivals.urgent, capacity, desk)
+    enlarged = Workload(arrivals, capacity + rate * added, desk)
     usual = arrivals.total.reshape(-1, WEEK).mean(axis=0)
     return {
         "volume": volume,
         "release": release.id if release else None,
-        "basis": decided.basis if release else None,
-        "traffic": traffic.describe(),
+        "basis": basis,
+        "traffic": period,
+        "desk": summary,
         "max_wait_hours": desk.max_wait_hours,
-        "cases_per_reviewer_hour": desk.cases_per_reviewer_hour,
-        "rate_from": "reviews" if measured else "settings",
-        "timed_reviews": _handling_time(project)[0],
-        "work_hours": float(usual.sum()) / desk.cases_per_reviewer_hour,
-        "needed": _figures(needed, Workload(arrivals, needed * desk.cases_per_reviewer_hour, desk)),
-        "roster": _figures(roster.reviewers, Workload(arrivals, capacity, desk)) if roster else None,
+        "cases_per_reviewer_hour": rate,
+        "measured_rate": measured_rate(project),
+        "work_hours": enlarged.reviewer_hours,
+        "shifts": as_shifts(added),
+        "added_hours": int(added.sum()),
+        "copes_with_last_week": replace(enlarged, arrivals=last_week).copes,
+        "needed": _figures(enlarged),
+        "roster": _figures(Workload(arrivals, capacity, desk)) if roster else None,
         "hours": [
             {
                 "day": WEEKDAYS[hour // 24],
                 "hour": hour % 24,
                 "arrivals": float(usual[hour]),
-                "needed": float(needed[hour]),
-                "rostered": float(roster.reviewers[hour]) if roster else None,
+                "needed": float(capacity[hour] / rate + added[hour]),
+                "rostered": float(capacity[hour] / rate) if roster else None,
+                "added": int(added[hour]),
             }
             for hour in range(WEEK)
         ],
     }
 
 
-def needed_reviewers(arrivals: Arrivals, capacity: Floats | None, desk: Desk) -> Floats:
-    """Reviewers for each hour of the week, in tenths.
-
-    It starts from the roster, or a flat one if there is none, adds what is missing, and scales the result down as far
-    as the desk still copes.
-    """
-    rate, rostered = desk.cases_per_reviewer_hour, Workload(arrivals, capacity, desk)
-    shape = np.ones(WEEK) if capacity is None else capacity
-    if not rostered.copes:
-        # Scale to the total workload first, so that the roster's idle hours do not inflate the answer.
-        shape = shape * arrivals.total.mean() / shape.mean()
-        shape = shape + Workload(arrivals, shape, desk).missing()
-
-    def scaled(step: int) -> Floats:
-        return np.ceil(np.round(shape / rate * step / STEPS * 10, 9)) / 10
-
-    return scaled(bisect_left(range(STEPS), True, key=lambda step: Workload(arrivals, scaled(step) * rate, desk).copes))
-
-
-def _figures(reviewers: Floats, workload: Workload) -> RosterFigures:
-    return {
-        "reviewer_hours": round(float(reviewers.sum()), 6),
-        "longest_wait_hours": workload.queue.longest_wait,
-        "copes": workload.copes,
-    }
-
-
 def measured_rate(project: Project) -> float | None:
-    """Cases per reviewer-hour by recent handling times, or None if too few reviews were timed."""
-    timed, seconds = _handling_time(project)
+    """Reviews an hour by recent handling times, which leave out breaks. None if too few reviews were timed."""
+    with connect(project.root) as db:
+        timed, seconds = (db.execute(sql.text("queries/capacity/handling_time")).fetchall() or [(0, 0.0)])[0]
     return 3600 / seconds if timed >= MIN_TIMED_REVIEWS and seconds > 0 else None
 
 
-def _handling_time(project: Project) -> tuple[int, float]:
-    """How many recent reviews were timed, and their mean seconds."""
-    with connect(project.root) as db:
-        return (db.execute(sql.text("queries/capacity/handling_time")).fetchall() or [(0, 0.0)])[0]
+def _recent_desk_days(db: Database, present: date) -> list[date]:
+    """The `recent_days` by the desk's load, or by the cases if none was sent there."""
+    loads = db.execute("select day, sum(arrivals) from hourly_queue where arrivals > 0 group by day").fetchall()
+    if not (volumes := loads or db.execute("select day, cases from daily_coverage where cases > 0").fetchall()):
+        raise UsageError(NO_TRAFFIC)
+    return recent_days(dict(volumes), present)
+
+
+def _load(db: Database, days: list[date], volume: float) -> Arrivals:
+    """The arrivals of `hourly_queue` on these days, laid out in whole weeks from a Monday."""
+    rows = db.execute(sql.text("queries/capacity/load"), {"days": days}).fetchnumpy()
+    by_day = np.zeros((4, len(days), 24))
+    by_day[:, rows["place"], rows["clock"]] = [rows[field.name] for field in fields(Arrivals)]
+    return Arrivals(*np.roll(by_day[:, whole_weeks(len(days))], days[0].weekday(), axis=1).reshape(4, -1) * volume)
+
+
+def _period(days: Sequence[date]) -> Period:
+    return {"first_day": str(days[0]), "last_day": str(days[-1]), "days": len(days)}
+
+
+def _figures(workload: Workload) -> RosterFigures:
+    return {
+        "reviewer_hours": round(workload.rostered_hours, 6),
+        "longest_wait_hours": workload.queue.longest_wait,
+        "copes": workload.copes,
+    }

@@ -44,7 +44,7 @@ class DeskFigures(TypedDict):
 
 @dataclass(frozen=True, eq=False)
 class Arrivals:
-    """The cases expected at the desk in each local hour, for whole weeks from a Monday."""
+    """The load: the reviews asked of the desk in each local hour, for whole weeks from a Monday."""
 
     referred: Floats
     urgent: Floats  # a subset of `referred`
@@ -56,18 +56,22 @@ class Arrivals:
         return self.referred + self.audits + self.second_reviews
 
 
-def desk_arrivals(traffic: Traffic, settings: Settings) -> Arrivals:
-    """Referrals, plus the expected audits and second reviews under the settings, at a risk of `max_risk`.
+def whole_weeks(days: int) -> list[int]:
+    """Which of so many days stands for each day of whole weeks.
 
     An incomplete last week is filled from the same weekdays of the week before. Under a week of days is repeated.
     """
-    audit = settings.audit
-    days, weekday = 7 * ceil(traffic.days / 7), traffic.first_day.weekday() if traffic.first_day else 0
+    return [place - 7 if place >= days >= 7 else place % days for place in range(7 * ceil(days / 7))]
+
+
+def desk_arrivals(traffic: Traffic, settings: Settings) -> Arrivals:
+    """Referrals, plus the expected audits and second reviews under the settings, at a risk of `max_risk`."""
+    audit, weeks = settings.audit, whole_weeks(traffic.days)
+    days, weekday = len(weeks), traffic.dates[0].weekday() if traffic.dates else 0
     starts = np.searchsorted(traffic.day, np.arange(traffic.days + 1))
     referred, urgent, audits = np.zeros((3, days * 24))
     members = np.array([traffic.pooled if name == POOL else 1 for name in traffic.devices])
-    for place in range(days):
-        day = place - 7 if place >= traffic.days >= 7 else place % traffic.days
+    for place, day in enumerate(weeks):
         slots = slice(starts[day], starts[day + 1])
         hour = (24 * (weekday + place) + traffic.hour[slots]) % (days * 24)
         device, accepted = traffic.device[slots], traffic.accepted[slots]
@@ -104,6 +108,10 @@ class Workload:
         """The hours of review work in an average week."""
         return weekly(self.arrivals.total) / self.desk.cases_per_reviewer_hour
 
+    @property
+    def rostered_hours(self) -> float:
+        return weekly(self._repeated) / self.desk.cases_per_reviewer_hour
+
     def missing(self) -> Floats:
         """The capacity to add in each hour of the week, so that the desk copes in every week."""
         if self.copes:
@@ -121,7 +129,7 @@ class Workload:
             "audits": weekly(self.arrivals.audits),
             "second_reviews": weekly(self.arrivals.second_reviews),
             "reviewer_hours": self.reviewer_hours,
-            "rostered_hours": weekly(self._repeated) / rate if known else None,
+            "rostered_hours": self.rostered_hours if known else None,
             "copes": self.copes if known else None,
             "longest_wait_hours": wait,
             "peak_backlog": None if wait is None else float(self.queue.backlog.max()),

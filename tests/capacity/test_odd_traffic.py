@@ -20,7 +20,8 @@ def traffic(device):
 
 def figures(box, release):
     built = build(box, cases_per_day=None)
-    return box.json("staff"), box.json("release", "replay", release), built["traffic"], built["selection"]
+    staffing = box.json("staff") | {"desk": None}  # tomorrow's case is on the worklist
+    return staffing, box.json("release", "replay", release), built["traffic"], built["selection"]
 
 
 @pytest.mark.slow
@@ -53,7 +54,7 @@ def test_pooling_small_devices_keeps_the_desks_work_and_its_audits(serials, monk
     # Every device is under its minimum of audits, so a day's 240 accepted cases are sampled at twice the rate.
     desk = replayed["desk"]["candidate"]
     assert [desk["referred"], desk["audits"]] == pytest.approx([7 * 60, 7 * 48])
-    assert box.json("staff")["work_hours"] == pytest.approx(7 * (60 + 48) / 30)
+    assert box.json("staff", "--release", release)["work_hours"] == pytest.approx(7 * (60 + 48) / 30)
 
 
 def test_a_build_pools_no_labelled_device_and_certifies_nothing_for_the_pool(serials, monkeypatch):
@@ -69,4 +70,4 @@ def test_a_roster_row_from_another_century_leaves_the_weekly_shifts(box):
         "roster/a.csv", [{"starts_at": "1999-01-04 09:00", "ends_at": "1999-01-04 17:00", "reviewers": 9}]
     )
     box.run("--as-of", "2026-03-04")
-    assert read_roster(Project(box.root)).reviewers.reshape(7, 24).sum(axis=1).tolist() == [16] * 5 + [0] * 2
+    assert read_roster(Project(box.root)).capacity.reshape(7, 24).sum(axis=1).tolist() == [480] * 5 + [0] * 2

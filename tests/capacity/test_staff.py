@@ -1,5 +1,6 @@
 """Expected figures are worked by hand: audits and second reviews are off unless a test is about them."""
 
+import json
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -48,36 +49,41 @@ def hours_of(plan, column):
     return np.array([hour[column] for hour in plan["hours"]]).reshape(7, 24)
 
 
-def test_a_roster_that_copes_is_scaled_down_to_what_the_waits_need(box):
+def test_a_roster_that_copes_gets_no_shift(box):
     plan = box.json("staff")
     assert hours_of(plan, "arrivals")[:, 3].tolist() == [120] * 7
-    assert (plan["work_hours"], plan["rate_from"]) == (28, "settings")  # 840 cases at 30 an hour
+    assert (plan["work_hours"], plan["shifts"]) == (28, [])  # 840 cases at 30 an hour
     # Saturday's 120 reach the desk at 03:00, and two reviewers finish them in Monday's 10:00 hour.
-    assert plan["roster"] == {"reviewer_hours": 80, "longest_wait_hours": 55, "copes": True}
-    assert (hours_of(plan, "needed") == 0.35 * hours_of(plan, "rostered")).all()
-    assert plan["needed"]["copes"]
-    assert 55 < plan["needed"]["longest_wait_hours"] <= 72
+    assert plan["roster"] == plan["needed"] == {"reviewer_hours": 80, "longest_wait_hours": 55, "copes": True}
 
 
-def test_more_volume_than_the_roster_can_serve_has_no_worst_wait(box):
+def test_staff_gives_the_desk_hours_and_the_cases_waiting_of_the_tables(box):
+    text = box.command("staff").stdout
+    assert "Cases waiting now: 846\nDesk hours from 2026-03-04 to 2026-03-10: 28.0 needed, 80.0 rostered" in text
+    assert "the load from 2026-03-04 to 2026-03-10: 28.0 desk hours a week" in text
+    assert box.row("select sum(hours_needed), sum(hours_rostered) from daily_desk where day < '2026-03-11'") == (28, 80)
+    assert len(box.json("worklist")) == 846
+
+
+def test_more_work_than_the_roster_has_hours_gets_one_more_person_in_its_own_hours(box):
     plan = box.json("staff", "--volume", 4)
     assert (plan["roster"]["longest_wait_hours"], plan["roster"]["copes"]) == (None, False)
-    assert (plan["needed"]["reviewer_hours"], plan["needed"]["copes"]) == (112, True)
-    text = box.command("staff", "--volume", 4).stdout
-    assert "grows without limit" in text
-    assert "2.8 (2)" in text
+    assert (plan["added_hours"], plan["needed"]["reviewer_hours"], plan["needed"]["copes"]) == (32, 112, True)
+    assert (hours_of(plan, "added") <= hours_of(plan, "rostered") / 2).all()
+    assert "grows without limit" in box.command("staff", "--volume", 4).stdout
 
 
-def test_a_shorter_wait_than_a_weekend_needs_reviewers_at_the_weekend(box):
+def test_a_shorter_wait_than_a_weekend_needs_shifts_at_the_weekend_and_they_mend_the_roster(box):
     plan = configured(box, "max_wait_hours = 12").json("staff")
-    assert (plan["roster"]["copes"], plan["needed"]["copes"]) == (False, True)
-    assert hours_of(plan, "needed")[5:, 3:16].sum(axis=1).min() >= 4  # 120 cases on each day
+    assert plan["shifts"] == [{"days": ["sat", "sun"], "start": "12:00", "end": "16:00", "reviewers": 1}]
+    added = "\n".join(f"{name} = {json.dumps(value)}" for name, value in plan["shifts"][0].items())
+    plan = configured(box, "max_wait_hours = 12", f"{WEEKDAY_SHIFT}[[desk.shifts]]\n{added}").json("staff")
+    assert (plan["roster"]["copes"], plan["shifts"]) == (True, [])
 
 
-def test_with_no_roster_the_need_is_given_and_the_roster_is_unknown(box):
-    plan = configured(box, shifts="").json("staff", "--volume", 6)
-    assert (plan["roster"], plan["hours"][0]["rostered"]) == (None, None)
-    assert (hours_of(plan, "needed") == 1).all()  # 720 cases a day
+def test_with_no_roster_the_shifts_are_a_whole_one(box):
+    plan = configured(box, shifts="").json("staff")
+    assert (plan["roster"], plan["hours"][0]["rostered"], plan["added_hours"]) == (None, None, 28)
     assert "There is no roster" in box.command("staff").stdout
 
 
@@ -86,7 +92,9 @@ def test_another_release_is_staffed_for_its_own_referrals(box):
     assert box.json("staff")["work_hours"] == 28
 
 
-@pytest.mark.parametrize("words", [("--volume", 0), ("--volume", "nan"), ("--volume", "1e300"), ("--release", "..")])
+@pytest.mark.parametrize(
+    "words", [("--volume", 0), ("--volume", "nan"), ("--volume", "1e300"), ("--release", ".."), ("--days", 0)]
+)
 def test_a_senseless_option_is_named(box, words):
     assert words[0].strip("-") in box.command("staff", *words, exits=2).stderr
 
@@ -95,8 +103,23 @@ def test_a_project_with_no_traffic_is_told_to_run(tmp_path):
     assert "reviewdesk run" in Sandbox(tmp_path).command("staff", exits=2).stderr
 
 
-def test_scheduled_cases_reach_the_desk_at_the_next_run(box):
-    assert hours_of(configured(box, 'arrival = "scheduled"').json("staff"), "arrivals")[:, 2].tolist() == [120] * 7
+def test_a_release_is_planned_for_at_the_next_scheduled_run_and_for_the_days_given(box):
+    release = box.value("select any_value(release) from cases")
+    plan = configured(box, 'arrival = "scheduled"').json("staff", "--release", release, "--days", 2)
+    assert plan["traffic"] == {"first_day": "2026-03-09", "last_day": "2026-03-10", "days": 2}
+    assert hours_of(plan, "arrivals")[:, 2].tolist() == [120] * 7
+
+
+def test_a_last_week_that_needs_more_than_the_month_is_pointed_out(tmp_path):
+    """The roster serves 40 a day, and has 10 to spare in the first three weeks. The last week brings 45."""
+    every_day = WEEKDAY_SHIFT.replace('"fri"', '"fri", "sat", "sun"')
+    box = configured(Sandbox(tmp_path), "cases_per_reviewer_hour = 2.5", every_day)
+    days = [(WEDNESDAY + timedelta(number), 30 if number < 21 else 45) for number in range(28)]
+    box.write("scores/a.csv", [case(f"{day}/{n}", day, decision="review") for day, load in days for n in range(load)])
+    box.run("--as-of", "2026-04-01")
+    assert "enough for that load.\nIf every week is like the last, more" in box.command("staff").stdout
+    plan = box.json("staff", "--days", 7)
+    assert (plan["work_hours"], plan["desk"]["hours_needed"], plan["added_hours"]) == (126, 126, 14)
 
 
 def test_the_simulated_queue_is_that_of_hourly_queue(box):
@@ -109,7 +132,7 @@ def test_the_simulated_queue_is_that_of_hourly_queue(box):
 
 
 @pytest.mark.slow
-def test_timed_reviews_set_the_rate_and_one_holiday_leaves_the_usual_week(tmp_path):
+def test_timed_reviews_give_the_pace_and_one_holiday_leaves_the_usual_week(tmp_path):
     box = configured(Sandbox(tmp_path))
     box.write("scores/a.csv", [case(n, decision="review") for n in range(120)])
     starts = [datetime.fromisoformat("2026-03-02 11:00") + timedelta(minutes=n) for n in range(100)]
@@ -118,8 +141,8 @@ def test_timed_reviews_set_the_rate_and_one_holiday_leaves_the_usual_week(tmp_pa
     box.write("roster/a.csv", [{"starts_at": "2026-03-09 09:00", "ends_at": "2026-03-09 17:00", "reviewers": 0}])
     box.run("--as-of", "2026-03-03")
     plan = box.json("staff")
-    assert (plan["rate_from"], plan["cases_per_reviewer_hour"]) == ("reviews", 90)
-    assert plan["work_hours"] == pytest.approx(7 * 120 / 90)
+    assert (plan["measured_rate"], plan["work_hours"]) == (90, 7 * 120 / 30)
+    assert "Timed reviews come to 90 an hour" in box.command("staff").stdout
     assert hours_of(plan, "rostered").sum(axis=1).tolist() == [16] * 5 + [0] * 2
 
     configured(box, shifts="")
@@ -128,8 +151,7 @@ def test_timed_reviews_set_the_rate_and_one_holiday_leaves_the_usual_week(tmp_pa
     box.retract("roster/a.csv")
     box.run("--as-of", "2026-03-03")
     roster = read_roster(Project(box.root))  # files that ended long ago leave their last week
-    assert (roster.reviewers[46:48].tolist(), roster.capacity[46:48].tolist()) == ([2, 4], [20, 40])
-    assert roster.reviewers.sum() == 6
+    assert (roster.capacity[46:48].tolist(), roster.capacity.sum()) == ([20, 40], 60)
 
 
 @pytest.mark.parametrize(
