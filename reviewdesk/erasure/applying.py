@@ -83,9 +83,9 @@ def _planned_texts(db: Database, texts: Iterable[str]) -> set[str]:
 def _rewrite_ledgers(db: Database, lake: Lake) -> None:
     texts = _planned_texts(db, ledger_texts(lake))
     for ledger, fields in FREE_TEXT.items():
-        for number, record in enumerate(lake.records(ledger) if texts and fields else [], 1):
-            if (erased := replace_texts(record, fields, lambda text: ERASED if text in texts else text)) != record:
-                lake.replace(ledger, number, erased)
+        old = lake.records(ledger) if texts and fields else []
+        new = replace_texts(old, fields, lambda text: ERASED if text in texts else text)
+        lake.replace(ledger, {number: record for number, record in enumerate(new, 1) if record != old[number - 1]})
 
 
 def _rewrite_releases(db: Database, project: Project) -> None:

@@ -51,7 +51,9 @@ def find_files(project: Project) -> Inbox:
     listed: list[InputFile] = []
     ignored: dict[str, Ignored] = {}
 
-    def ignore(reason: str, example: Path | S3Path, count: int) -> None:
+    def ignore(kind: str, reason: str, example: Path | S3Path, count: int) -> None:
+        if project.erasures_applied():  # the run's record must not name an erased case's photo again
+            example = project.inbox(kind)
         ignored.setdefault(reason, Ignored(reason=reason, files=0, example=project.relative(example)))["files"] += count
 
     for kind in INPUTS:
@@ -62,7 +64,7 @@ def find_files(project: Project) -> Inbox:
         for name in entries:
             names[ignored_as(name)].append(name)
         for reason in filter(None, names):
-            ignore(reason, folder / min(names[reason]), len(names[reason]))
+            ignore(kind, reason, folder / min(names[reason]), len(names[reason]))
         for name in sorted(names[None], key=lambda name: name.split("/")):
             if isinstance(entry := entries[name], str):
                 listed.append(InputFile(kind, folder / name, problem=entry))
@@ -71,7 +73,7 @@ def find_files(project: Project) -> Inbox:
                 listed.append(InputFile(kind, folder / name, fingerprint))
     files = _with_digests(project, listed)
     for file in (file for file in files if file.digest == IMAGE):
-        ignore(IMAGE, file.path, 1)
+        ignore(file.kind, IMAGE, file.path, 1)
     files = [file for file in files if file.digest != IMAGE]
     if IMAGE in ignored and not any(file.kind in ("receipts", "scores") for file in files):
         remedy = "List the images in a CSV in inbox/receipts, with case_id, received_at and image"

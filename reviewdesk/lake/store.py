@@ -66,12 +66,13 @@ class Lake:
                 self._pack(ledger, last)
         self._write(f"ledgers/{ledger}/{_json_name(count + 1)}", record)
 
-    def replace(self, ledger: str, number: int, record: Record) -> None:
-        """Overwrite a record, and then its pack, so that after a crash `records` still gives the old one."""
-        self._write(f"ledgers/{ledger}/{_json_name(number)}", record, overwrite=True)
-        last = number + -number % PACK
-        if _json_name(last) in self._list_ledger(ledger)[1]:
-            self._pack(ledger, last, overwrite=True)
+    def replace(self, ledger: str, records: dict[int, Record]) -> None:
+        """Overwrite records by number, and then their packs, so that `records` shows no change that is incomplete."""
+        for number, record in records.items():
+            self._write(f"ledgers/{ledger}/{_json_name(number)}", record, overwrite=True)
+        for last in sorted({number + -number % PACK for number in records}):
+            if _json_name(last) in self._list_ledger(ledger)[1]:
+                self._pack(ledger, last, overwrite=True)
 
     def names(self, dataset: str) -> set[str]:
         """The names of a dataset's files, committed or not."""
