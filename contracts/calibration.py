@@ -7,7 +7,7 @@ CONTRACT = Contract(
         "release": RELEASE,
         "bin_low": share("The bin's lowest confidence.", nullable=False),
         "bin_high": share("Where the next bin starts.", nullable=False),
-        "cases": count("Cases in the bin, without those of `always_review` devices."),
+        "cases": count("Cases in the bin, without those of `always_review` devices and of holds."),
         "sampled": count(
             "The labelled ones that the figures rest on: sampled if accepted; if referred, those that were reviewed or "
             "audited, or whose day's referrals all have a label other than a complaint."

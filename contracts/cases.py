@@ -30,13 +30,22 @@ CONTRACT = Contract(
         "release": text("The release that decided it. NULL for a decision taken from a log.", nullable=True),
         "decided_at": time("When reviewdesk stored the decision."),
         "arrived_at": time("When it reached the desk. NULL if it was not sent there.", nullable=True),
-        "logits": numbers("In class order, before temperature; the logarithms of supplied probabilities."),
+        "logits": numbers(
+            "In class order, before temperature; the logarithms of supplied probabilities. A model from before "
+            "a class was added has fewer."
+        ),
         "predicted_class": text("The model's class. NULL for a case that could not be scored.", nullable=True),
         "confidence": number("The top probability after temperature scaling, or the confidence that was supplied."),
         "decision": text("`accept` or `review`.", one_of=("accept", "review")),
         "reason": text(
-            "`confident`, `low_confidence`, `always_review`, `logged`, or a fallback: "
+            "`confident`, `low_confidence`, `always_review`, `hold`, `logged`, or a fallback: "
             "`missing_image`, `unreadable_image`, `nonfinite_logits`, `missing_scores`."
+        ),
+        "holds": Column(
+            pa.list_(pa.int64()),
+            nullable=True,
+            description="The holds but for which it would not have gone to the desk: they referred it though it was "
+            "confident, or recalled it after it was accepted. NULL for any other case.",
         ),
         "audited": flag("Whether it was accepted, and drawn at random for the desk anyway."),
         "audit_probability": share("The chance that it had of being drawn for audit. NULL if it had none."),
@@ -74,7 +83,7 @@ CONTRACT = Contract(
         "result": text("Its latest outcome's `result`, in lower case.", nullable=True),
         "audit_outcome_at": time("When its first labelled outcome of source `audit` was observed.", nullable=True),
         "own_audit_probability": share("The `audit_probability` that came with that outcome."),
-        "disputed": flag("Whether it is an audit whose only reviewer has contradicted the model, or reviewers tie."),
+        "disputed": flag("Whether it is an audit or has `holds`, and its reviewers tie or one alone disagrees."),
         "cannot_judge": flag("Whether every reviewer answered that they cannot judge it. It then has no review class."),
         "brightness": number("The photo's mean grey level, from 0 for black to 1 for white. NULL if not measured."),
         "sharpness": number("How abrupt the photo's edges are, from 0 to 1. Blur lowers it, and darkness does not."),

@@ -2,8 +2,8 @@ from reviewdesk.contracts.cases import CONTRACT as CASES
 from reviewdesk.contracts.columns import Contract
 
 COLUMNS = (
-    *("day", "case_id", "received_at", "decided_at", "arrived_at", "urgent", "decision", "audited", "predicted_class"),
-    *("image", "reviews", "second_review", "show_prediction", "result"),
+    *("day", "case_id", "received_at", "decided_at", "arrived_at", "urgent", "decision", "audited", "holds"),
+    *("predicted_class", "image", "reviews", "second_review", "show_prediction", "result"),
 )
 
 CONTRACT = Contract(

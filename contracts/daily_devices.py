@@ -13,6 +13,8 @@ CONTRACT = Contract(
         "accepted": count("Cases accepted."),
         "coverage": share("`accepted` / `cases`.", nullable=False),
         "fallbacks": count("Cases referred because they could not be scored."),
+        "withheld": count("Cases that the release would have accepted, and a hold referred."),
+        "recalled": count("Accepted cases that a hold has put on the worklist."),
         "releases": text(
             "The releases that decided them, with spaces between. NULL if all were logged.", nullable=True
         ),

@@ -23,12 +23,12 @@ from reviewdesk.warehouse.published_copy import share
 log = logging.getLogger(__name__)
 
 
-def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False) -> RunSummary:
+def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False, reread: bool = False) -> RunSummary:
     """Score and store the inbox's new files, then build, check and publish the warehouse."""
     opened, version = Project(project), None
     with guarded_lock(opened):
         with guarded_run(opened, as_of) as run:
-            files, run.ignored = task("find new files", _find, retry=True)(opened)
+            files, run.ignored = task("find new files", _find, retry=True)(opened, reread)
             if files:
                 run = task("score, decide and store", _store, retry=True)(opened, files, run)
             erased = opened.settings.retention_days and task("erase expired cases", _erase_expired)(opened, run)
@@ -49,9 +49,9 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
             return summarize(opened, run, page)
 
 
-def _find(project: Project) -> Pending:
+def _find(project: Project, reread: bool) -> Pending:
     refused = hand_over_answers(project)
-    files, ignored = new_files(project)
+    files, ignored = new_files(project, reread)
     return Pending([*refused, *files], ignored)
 
 
@@ -81,6 +81,8 @@ run_nightly = Flow("nightly", _nightly, dict)
 __getattr__ = run_nightly.entry_point
 
 
-def run(project: str | os.PathLike[str] = ".", as_of: str | date | None = None, rebuild: bool = False) -> RunSummary:
+def run(
+    project: str | os.PathLike[str] = ".", as_of: str | date | None = None, rebuild: bool = False, reread: bool = False
+) -> RunSummary:
     """Run the nightly job, and return its summary. Refused files are listed in it; a failure raises."""
-    return run_nightly(project, None if as_of is None else str(as_of), rebuild)
+    return run_nightly(project, None if as_of is None else str(as_of), rebuild, reread)

@@ -1,12 +1,32 @@
--- One row per case that this run rebuilds. The decision is as stored; the day, arrival time and labels are derived.
+-- One row per case that this run rebuilds. The decision is as stored; the rest is derived.
 -- The lake may hold stand-ins for an erased case's texts, which serve only to compare its rows.
 with standing as (
-    select * exclude (label), label as logged_label, received_at::date as day
+    select
+        * exclude (label) replace (coalesce(getvariable('device_names')[device], device) as device),
+        label as logged_label,
+        received_at::date as day
     from standing_cases
 ),
 
 with_labels as (
-    select *, case_outcomes.case_id is not null or logged_label is not null as has_outcome
+    select
+        *,
+        case_outcomes.case_id is not null or logged_label is not null as has_outcome,
+        case
+            when len(getvariable('holds')) = 0 then null
+            when reason = 'withheld' then [
+                hold.hold_id for hold in getvariable('holds')
+                if is_covered(hold, device, slices) and origin between hold.placed_after + 1 and coalesce(hold.lifted_after, origin)
+            ]
+            when decision = 'accept' then nullif([
+                hold.hold_id for hold in getvariable('holds')
+                -- An erased case has lost its slices, and its reviews must stay out of the estimates.
+                if (is_covered(hold, device, slices) or is_erased(case_id) and hold.slice != 'device') and is_recalled(
+                    hold, origin, received_at, audited, first_review_sequence,
+                    needs_no_review := outcome_labels is not null or logged_label is not null or is_erased(case_id)
+                )
+            ], [])
+        end as holds
     from standing
     left join case_reviews using (case_id)
     left join case_outcomes using (case_id)
@@ -30,7 +50,8 @@ select
     predicted_class,
     confidence,
     decision,
-    reason,
+    if(reason = 'withheld', 'hold', reason) as reason,
+    holds,
     audited,
     audit_probability,
     true_class,

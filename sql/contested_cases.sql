@@ -9,6 +9,7 @@ select
     urgent,
     decision,
     audited,
+    holds,
     predicted_class,
     image,
     reviews,
@@ -17,4 +18,4 @@ select
     result
 from rebuilt_cases
 where reviewers > 0 and outcome_class is null
-    and (disputed or tied or audited and cannot_judge or decision = 'accept' and is_error)
+    and (disputed or tied or audited and cannot_judge or decision = 'accept' and is_error and holds is null)

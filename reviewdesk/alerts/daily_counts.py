@@ -30,6 +30,7 @@ class DailyCounts:
     errors: Floats  # checks that show a mistake
     complaints: Floats  # mistakes that only a complaint has shown
     releases: list[str]  # for each day, the release that decided its cases
+    withheld: Floats | float = 0  # cases that the release would have accepted, and a hold referred
     holidays: frozenset[date] = frozenset()
     # By the index of the first day of the new baseline: the kind and device of each accepted incident.
     accepted_changes: dict[int, list[tuple[str, str | None]]] = field(default_factory=dict)

@@ -72,9 +72,10 @@ def _rate_monitors(judgement: Judgement) -> Iterator[pa.Table]:
         limits = tuple(np.clip(end[:, row] + expected - day.expected[:, row], 0, 1) for end in (low, high))
         figures = {"value": value, **_band(judged[:, row], 1, expected, *limits)}
         shown = (cases > 0) & ((value > 0) | alert | (np.arange(len(devices)) == 0))
-        if row == COVERAGE:  # it is charted among the scored cases, and published among all
+        if row == COVERAGE:  # it is charted among the scored cases before holds, and published among all after them
             scored, cases = cases, with_total(history.cases)
-            figures = {name: figure * (scored / (cases + TINY)) for name, figure in figures.items()}
+            withheld = with_total(np.broadcast_to(history.withheld, history.cases.shape))
+            figures = {name: np.maximum(each * scored - withheld, 0) / (cases + TINY) for name, each in figures.items()}
             for name, effect in zip(("mix_effect", "within_effect"), judgement.coverage_effects, strict=True):
                 figures[name] = np.where(judged[:, row, :1], with_total(effect), np.nan)
             shown = cases > 0

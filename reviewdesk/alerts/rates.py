@@ -54,15 +54,17 @@ def _rule(devices: int) -> Rule:
 
 
 def _hits_and_trials(history: DailyCounts) -> tuple[Floats, Floats]:
-    """Coverage is judged among the cases that could be scored, so that fallbacks raise no coverage alert."""
+    """Coverage is the release's own among the cases that could be scored, so neither fallbacks nor holds move it."""
     recent = rolling_sum(history.accepted, EXPOSURE_DAYS)
     days = np.minimum(np.arange(1, len(history) + 1), EXPOSURE_DAYS).reshape(-1, *[1] * (recent.ndim - 1))
     exposure = np.maximum(recent / days, history.accepted)
+    # A held device still gets late complaints, and has no accepted cases to set them against.
+    not_held = history.accepted >= history.withheld
     pairs = [
-        (history.accepted, history.cases - history.fallbacks),
+        (history.accepted + history.withheld, history.cases - history.fallbacks),
         (history.fallbacks, history.cases),
         (history.errors, np.maximum(history.checks, history.errors)),
-        (history.complaints, np.maximum(exposure, history.complaints)),
+        (history.complaints * not_held, np.maximum(exposure, history.complaints) * not_held),
     ]
     hits, trials = (with_total(np.stack(counts, -2)) for counts in zip(*pairs, strict=True))
     return hits, trials

@@ -14,10 +14,11 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from reviewdesk import sql
-from reviewdesk.database import Database, one, parquet
+from reviewdesk.database import Database, identifier, one, parquet, query_file
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
+from reviewdesk.lake.holds import DEVICE, has_value, holds_in_force
 from reviewdesk.lake.runs import last_run
 from reviewdesk.project import Project
 from reviewdesk.stats.arrays import Floats
@@ -148,9 +149,13 @@ def recent_traffic(db: Database, project: Project, unpooled: Collection[str] = (
     variables = {"image_batches": images, "unpooled": [*unpooled], "max_devices": MAX_DEVICES, "pool": POOL}
     for name, value in variables.items():
         db.execute(f"set variable {name} = ?", [value])
+    slices = project.settings.slices
+    held = [has_value(hold.slice, hold.value) for hold in holds_in_force(project) if hold.slice in (DEVICE, *slices)]
+    # The files lack these columns until a run has followed an upgrade, or the listing of a slice.
+    newer = ", ".join(["null::bigint[] as holds", *(f"null::varchar as {identifier(name)}" for name in slices)])
     db.execute(f"""
-        create view received as from {parquet(chain(*files.values()))};
-        create view traffic as {sql.text("queries/capacity/traffic")};
+        create view received as from {parquet(chain(*files.values()))} union all by name (select {newer} limit 0);
+        create view traffic as {query_file("capacity/traffic", held=" or ".join(held) or "false")};
         create table slots as {sql.text("queries/capacity/slots")}
     """)
     pooled = one(db, "select count(distinct (day, device)) from traffic where device_group != device")

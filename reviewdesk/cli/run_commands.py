@@ -8,6 +8,7 @@ import click
 
 from reviewdesk.cli.alerts_commands import alert_lines
 from reviewdesk.cli.common import ResultCommand, answer_no, open_project, show, table
+from reviewdesk.cli.hold_commands import hold_lines
 from reviewdesk.wording import counted, printable
 
 if TYPE_CHECKING:
@@ -38,12 +39,13 @@ def init(classes: str | None, root: Path, as_json: bool) -> None:
 @click.command(cls=ResultCommand, epilog="Example: reviewdesk run --as-of 2026-03-04")
 @click.option("--as-of", metavar="TIME", help="Which days count as complete. A bare date is its local midnight.")
 @click.option("--rebuild", is_flag=True, help="Build every day again from the lake. No decision changes.")
-def run(as_of: str | None, rebuild: bool, root: Path, as_json: bool) -> None:
+@click.option("--reread", is_flag=True, help="Read files of cases again, to fill in a slice that was listed late.")
+def run(as_of: str | None, rebuild: bool, reread: bool, root: Path, as_json: bool) -> None:
     """Run the nightly job: store new files, then check and publish the tables."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no matrix here is large, and OpenBLAS's idle threads use CPU
     from reviewdesk.flows.nightly import run_nightly
 
-    summary = run_nightly(root, as_of, rebuild)
+    summary = run_nightly(root, as_of, rebuild, reread)
     lines = []
     if batches := summary["batches"]:
         lines += [table(list(batches[0]), [list(batch.values()) for batch in batches]), ""]
@@ -117,7 +119,13 @@ def _state_lines(state: "RunSummary | Status") -> list[str]:
 
     night = _night_lines(state["last_night"]) if state["last_night"] else []
     step = step_lines(state["first_step"]) if state["first_step"] else []
-    return night + alert_lines(state) + step + ([f"Morning report: {state['report']}"] if state["report"] else [])
+    return (
+        night
+        + hold_lines(state)
+        + alert_lines(state)
+        + step
+        + ([f"Morning report: {state['report']}"] if state["report"] else [])
+    )
 
 
 def _night_lines(night: "LastNight") -> list[str]:

@@ -27,7 +27,7 @@ class QueueRow(NamedTuple):
     urgent: bool
     further: bool  # a second or third review
     received_at: float
-    waiting_since: float
+    waiting_since: float | None  # None for a recalled case
     image: str | None
     details: str  # JSON
     answered_by: str  # JSON

@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from reviewdesk import sql
-from reviewdesk.database import create, one, records
+from reviewdesk.database import create, one, query_file, records
 from reviewdesk.desk.handover import Answer
 from reviewdesk.desk.rechecks import open_rechecks
 from reviewdesk.desk.state import Task
@@ -41,8 +41,10 @@ class OpenCases:
             self.expired_referrals: int = warehouse.execute(sql.text("queries/desk/expired"), since).fetchall()[0][0]
             taken = warehouse.execute("select file from batches where status != 'refused'").fetchall()
             self.published_files: set[str] = {file for (file,) in taken}
-            asked = since | {"contested_only": contested_only}
-            candidates = warehouse.sql(sql.text("queries/desk/candidates"), params=asked).to_arrow_table()
+            recall_since = one(warehouse, "select min(recall_since) from holds where lifted_at is null")
+            asked = since | {"recall_since": recall_since, "contested_only": contested_only}
+            query = query_file("desk/candidates", columns=", ".join(warehouse.table("contested_cases").columns))
+            candidates = warehouse.sql(query, params=asked).to_arrow_table()
         self._rechecks = open_rechecks(project)
         create(self._db, "candidates", candidates)
         self._db.execute(sql.text("macros/labels"))

@@ -5,6 +5,7 @@ the ids, because format version 1 gave every batch its content's digest as its i
 """
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import replace
 
 from reviewdesk.inbox.discovery import InputFile
@@ -17,9 +18,13 @@ LATEST_WINS = ("reviews", "roster")  # a later file replaces rows of an earlier 
 Identity = tuple[str, str, tuple[tuple[str, str], ...]]
 
 
-def unstored(project: Project, files: list[InputFile], batches: list[Batch]) -> list[InputFile]:
-    """The files to read, each with its `batch`. Copies of one file share it."""
-    stored = {_identity(batch.kind, batch.digest or batch.batch, batch.file) for batch in batches}
+def unstored(
+    project: Project, files: list[InputFile], batches: list[Batch], again: Collection[str] = ()
+) -> list[InputFile]:
+    """The files to read, each with its `batch`, which copies share. The files of the batches `again` are among them."""
+    stored = {
+        _identity(batch.kind, batch.digest or batch.batch, batch.file) for batch in batches if batch.batch not in again
+    }
     latest = {(batch.kind, batch.file): batch.digest or batch.batch for batch in batches if batch.kind in LATEST_WINS}
     names = {batch.file for batch in batches}
     taken, new = {batch.batch for batch in batches}, []

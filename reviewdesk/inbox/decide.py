@@ -1,12 +1,16 @@
 """Give each case its decision: the one that it already has, the one in its log, or the active release's."""
 
+from dataclasses import replace
 from datetime import datetime
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reviewdesk.database import Database, Relation, ahead, create, literal, parts, query_file
 from reviewdesk.errors import Refused
 from reviewdesk.lake.datasets import DECISION, DECISIONS
+from reviewdesk.lake.holds import holds_in_force, stage_holds
+from reviewdesk.project import Project
 from reviewdesk.scoring.meaning import ROUNDING
 from reviewdesk.scoring.policy import Policy
 from reviewdesk.scoring.release import Release
@@ -24,8 +28,9 @@ def inherit_decisions(db: Database, cases: Relation, earlier: Relation, timezone
 
 def needs_release(db: Database, cases: Relation, release: Release | None, kind: str) -> bool:
     """Whether any case lacks a logged decision. If so, the file is refused unless `release` can decide them."""
-    found = db.execute(query_file("inbox/undecided", cases=cases), {"revision": release and release.model_revision})
-    undecided, with_logits, with_confidence, other_revision = found.fetchall()[0]
+    own = {"revision": release and release.model_revision, "classes": release and len(release.policy.classes)}
+    found = db.execute(query_file("inbox/undecided", cases=cases), own)
+    undecided, with_logits, with_confidence, other_revision, other_classes = found.fetchall()[0]
     if not undecided:
         return False
     adopt = f"reviewdesk release adopt --threshold X{' --model FILE' if kind == 'receipts' else ''}"
@@ -50,23 +55,42 @@ def needs_release(db: Database, cases: Relation, release: Release | None, kind: 
             f'line {line} was scored by model revision "{revision}", and the active release is '
             f'for "{release.model_revision}". Run `{adopt} --revision R` for the new model, and run again.'
         )
+    if other_classes and release.manifest.evidence:  # an adopted threshold claims nothing about any one model
+        line, count = other_classes
+        raise Refused(
+            f"line {line} has scores for {count} classes, and the active release, {release.id}, was built for a model "
+            f"with {own['classes']}, so its evidence would not hold. Promote or roll back to a release for {count} "
+            f"classes, or run `{adopt}`, and run again."
+        )
     return True
 
 
-def decide(db: Database, cases: Relation, release: Release | None, classes: list[str], now: datetime) -> Relation:
+def decide(db: Database, cases: Relation, release: Release | None, project: Project, now: datetime) -> Relation:
     """Scored cases with their decisions, in the columns of `DECISIONS`. The sample columns are still NULL."""
+    settings, classes = project.settings, project.settings.classes
     selection_score = bool(release and release.policy.selection_score)
     # No release made a logged decision, so no temperature is applied to its scores.
     groups: list[tuple[str, Policy, str | None]] = [("logged_decision is not null", Policy(tuple(classes), 0), None)]
     if release:
-        groups.append(("logged_decision is null", release.policy, release.id))
+        groups.append(("logged_decision is null", release.policy.with_aliases(settings.device_names), release.id))
     decided = create(db, "decided", DECISIONS.schema.empty_table())
     rows = query_file("inbox/decided", cases="chunk", selection_score=selection_score, max_probability=1 + ROUNDING)
     for condition, policy, release_id in groups:
         for chunk in ahead(parts(db, f"from {cases} where {condition}", LOGITS_PER_CHUNK // len(classes))):
-            db.register("chunk", _apply(policy, chunk))
-            db.execute(f"insert into {decided} by name {rows}", {"release": release_id, "decided_at": now})
-    return decided
+            for part, count in _by_class_count(chunk, len(classes)):
+                db.register("chunk", _apply(replace(policy, classes=tuple(classes[:count])), part))
+                db.execute(f"insert into {decided} by name {rows}", {"release": release_id, "decided_at": now})
+    if not (holds := holds_in_force(project)):
+        return decided
+    stage_holds(db, holds, settings)
+    return create(db, "held", query_file("inbox/held", cases=decided))
+
+
+def _by_class_count(cases: pa.Table, classes: int) -> list[tuple[pa.Table, int]]:
+    """Split cases by their number of logits. Those of a model from before a class was added have fewer."""
+    counts = pc.list_value_length(cases["logits"]).fill_null(classes)
+    distinct = counts.unique().to_pylist()
+    return [(cases.filter(pc.equal(counts, count)) if len(distinct) > 1 else cases, count) for count in distinct]
 
 
 def _apply(policy: Policy, cases: pa.Table) -> pa.Table:

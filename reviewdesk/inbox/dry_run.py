@@ -19,6 +19,7 @@ from reviewdesk.inbox.parse.parse_file import read_source
 from reviewdesk.inbox.parse.parser import Context, MissingColumns, Parsed
 from reviewdesk.inbox.pipeline import Pipeline
 from reviewdesk.inbox.score import Workers
+from reviewdesk.lake.class_lists import stored_class_lists
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS
 from reviewdesk.lake.releases import active_release
 from reviewdesk.lake.runs import Run
@@ -92,6 +93,7 @@ def check_file(project: Project, address: str, kind: str | None, workers: Worker
                 release = active_release(project) if BY_KIND[report.input] is DECISIONS else None
                 report.release, now = release.id if release else None, datetime.now(UTC).isoformat()
                 pipeline = Pipeline(db, trial, release, Run(0, now, now, project.settings.timezone), workers)
+                pipeline.class_lists = stored_class_lists(project)
                 _fill(report, pipeline, InputFile(report.input, path, file.fingerprint, batch="check"), local)
         except Exception as error:
             report.status, report.message = "refused", refusals.cause_or_raise(error)

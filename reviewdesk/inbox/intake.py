@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from reviewdesk.inbox.batch_ids import unstored
 from reviewdesk.inbox.discovery import InputFile, find_files
 from reviewdesk.lake import Lake
-from reviewdesk.lake.batches import Batch, Refusal, read_batches, read_retracted, still_waiting
+from reviewdesk.lake.batches import Batch, Refusal, read_batches, read_retracted, read_without, still_waiting
 from reviewdesk.lake.runs import Ignored, Run
 from reviewdesk.project import Project
 
@@ -20,12 +20,15 @@ class Pending(NamedTuple):
     ignored: list[Ignored]
 
 
-def new_files(project: Project) -> Pending:
+def new_files(project: Project, reread: bool = False) -> Pending:
+    """With `reread`, the files of cases that were read before one of the `slices` was listed count as new."""
     lake = Lake(project.lake)
     (files, ignored), batches = find_files(project), read_batches(lake)
     waiting = still_waiting(batches, set())
-    retracted = read_retracted(lake, batches) if waiting else set()
-    new = unstored(project, files, [batch for batch in batches if not batch.part])
+    retracted = read_retracted(lake, batches) if waiting or reread else set()
+    slices = project.settings.slices if reread else []
+    again = {batch.batch for name in slices for batch in read_without(name, batches, retracted)}
+    new = unstored(project, files, [batch for batch in batches if not batch.part], again)
     return Pending([*(batch for batch in waiting if batch.batch not in retracted), *new], ignored)
 
 

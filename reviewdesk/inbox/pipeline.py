@@ -12,7 +12,7 @@ from pathlib import Path
 
 import duckdb
 
-from reviewdesk.database import Database, Relation, count, create, parquet, query_file, scratch
+from reviewdesk.database import Database, Relation, count, create, one, parquet, query_file, scratch
 from reviewdesk.inbox import refusals
 from reviewdesk.inbox.commit import Prepared, RowTexts, write_rows
 from reviewdesk.inbox.decide import decide, inherit_decisions, needs_release
@@ -28,6 +28,7 @@ from reviewdesk.inbox.stored_batches import StoredBatches
 from reviewdesk.inbox.undated_reviews import date_reviews
 from reviewdesk.inbox.waiting import due_rows, without_late_images
 from reviewdesk.lake.batches import Batch, Draw, Refusal, next_timestamp
+from reviewdesk.lake.class_lists import check_order, stored_class_lists
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, REVIEWS, WAITING
 from reviewdesk.lake.erasures import ErasedValues, with_erased_rows
 from reviewdesk.lake.releases import active_release
@@ -58,6 +59,7 @@ class Pipeline:
         self.db, self.project, self.release, self.run, self.workers = db, project, release, run, workers
         self.stored = StoredBatches(db, project)
         self.started_at, self.as_of = latest_time(self.stored.lake), datetime.fromisoformat(run.as_of)
+        self.class_lists = stored_class_lists(project, self.stored.batches)
 
     def consume(self, pending: deque[InputFile | Batch]) -> Iterator[Batch | Refusal]:
         """Take inputs from the queue until it is empty, or until a DuckDB error may have broken the connection."""
@@ -96,7 +98,10 @@ class Pipeline:
 
     def parse(self, file: InputFile, path: Path) -> Parsed:
         section, policy = None if file.from_desk else file.kind, self.release.policy if self.release else None
-        context = Context(self.project, path, file.path.parent, section, policy, self.started_at)
+        earlier = frozenset(self.class_lists | ({policy.classes} if policy else set()))
+        if BY_KIND[file.kind] is DECISIONS:
+            check_order(self.project.settings.classes, self.class_lists)
+        context = Context(self.project, path, file.path.parent, section, policy, self.started_at, earlier)
         return parse_file(self.db, context, LAYOUTS[file.kind])
 
     def prepare(self, file: InputFile, path: Path, name: str, parsed: Parsed) -> Prepared:
@@ -129,6 +134,10 @@ class Pipeline:
             timezone=parsed.reading.timezone,
             first_seen=self.run.started_at,
         )
+        if BY_KIND[file.kind] is DECISIONS:
+            settings, logged = self.project.settings, one(db, f"select max(len(logits)) from {rows}")
+            scored = len(self.release.policy.classes) if self.release and file.kind == "receipts" else 0
+            batch = replace(batch, classes=settings.classes[: logged or scored] or None, slices=settings.slices)
         return self._sort_rows(batch, rows, bad, RowTexts(parsed.source, parsed.row_text), parsed.rows_read)
 
     def _write_late_part(self, batch_id: str) -> Batch | None:
@@ -200,7 +209,7 @@ class Pipeline:
             waited = datetime.fromisoformat(self.run.started_at) - datetime.fromisoformat(str(batch.first_seen))
             if abs(waited) < timedelta(hours=settings.scoring.wait_hours):  # it is negative after a fast clock
                 new = without_late_images(db, new, given_up, self.project, self.as_of)
-        decided = decide(db, new, release, settings.classes, now)
+        decided = decide(db, new, release, self.project, now)
         counted = Relation(f"(from {decided} anti join {given_up} using (case_id))")
         if not batch.part:
             refusals.check_any_image(db, counted)

@@ -49,6 +49,8 @@ class Batch:
     waiting: int = 0  # rows that still wait after this part
     first_seen: str | None = None  # by the clock, which unlike `stored_at` can go back
     part: int = 0
+    classes: list[str] | None = None  # of its longest logits; None if it has none, and in format version 1
+    slices: list[str] | None = None  # those that were listed when it was read; format version 1 did not record them
 
     @property
     def name(self) -> str:
@@ -77,6 +79,14 @@ def still_waiting(batches: list[Batch], retracted: set[str]) -> list[Batch]:
     """The latest part of each batch that has waiting rows, in the order in which the batches came."""
     latest = {batch.batch: batch for batch in batches}
     return [batch for batch in latest.values() if batch.waiting and batch.batch not in retracted]
+
+
+def read_without(name: str, batches: list[Batch], retracted: set[str]) -> list[Batch]:
+    """The batches of cases that may have been read before this slice was listed, and have not been read again since."""
+    cases = [b for b in batches if b.kind in ("receipts", "scores") and b.batch not in retracted and not b.part]
+    files = {batch.file for batch in cases if name in (batch.slices or ())}
+    digests = {batch.digest for batch in cases if name in (batch.slices or ())}
+    return [batch for batch in cases if batch.file not in files and (batch.digest or batch.batch) not in digests]
 
 
 def read_timezones(lake: Lake, batches: list[Batch]) -> list[str]:

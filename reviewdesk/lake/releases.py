@@ -46,9 +46,10 @@ def active_release(project: Project) -> Release | None:
 
 
 def check_classes(project: Project, release: Release) -> None:
-    if list(release.policy.classes) != project.settings.classes:
+    """A release stays usable when classes are added after its own."""
+    if list(release.policy.classes) != project.settings.classes[: len(release.policy.classes)]:
         raise UsageError(
             f"Release {release.id} has the classes {', '.join(release.policy.classes)}, but {SETTINGS_FILE} has "
-            f"{', '.join(project.settings.classes)}. Put `classes` back, in that order, or make a release for the new "
-            "ones with `reviewdesk release adopt`."
+            f"{', '.join(project.settings.classes)}. Put `classes` back, in that order, with any new class at the end. "
+            "For renamed classes, make a new release with `reviewdesk release adopt`."
         )

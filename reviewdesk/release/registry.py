@@ -3,6 +3,7 @@
 from typing import Any, TypedDict, cast
 
 from reviewdesk.errors import ReviewdeskError, UsageError
+from reviewdesk.lake.class_lists import check_order, stored_class_lists
 from reviewdesk.lake.releases import ACTIVATIONS, active_release_id, check_classes, event
 from reviewdesk.lake.store import Lake
 from reviewdesk.project import Project
@@ -37,6 +38,7 @@ class DamagedRelease(TypedDict):
 def new_manifest(project: Project, **policy: Any) -> Manifest:
     """A manifest with the project's classes, `[model]` and `[policy]`."""
     settings = project.settings
+    check_order(settings.classes, stored_class_lists(project))
     return Manifest(
         classes=settings.classes,
         always_review=settings.policy.always_review,

@@ -10,6 +10,7 @@ import duckdb
 from reviewdesk import sql
 from reviewdesk.capacity.desk_summary import desk_summary
 from reviewdesk.database import Database, one, records
+from reviewdesk.holds.summary import HoldStatus, hold_status
 from reviewdesk.lake import Lake
 from reviewdesk.lake.runs import Ignored, Run, RunFields, last_run
 from reviewdesk.lake.store import Record
@@ -41,7 +42,7 @@ class LastNight(TypedDict):
     open_cases: int  # the cases waiting now
 
 
-class RunSummary(RunFields, AlertStatus):
+class RunSummary(RunFields, AlertStatus, HoldStatus):
     batches: list[Record]  # the rows of `batches` that this run stored
     waiting: int  # rows, in all batches
     last_night: LastNight | None
@@ -49,7 +50,7 @@ class RunSummary(RunFields, AlertStatus):
     report: Path | None
 
 
-class Status(AlertStatus):
+class Status(AlertStatus, HoldStatus):
     active_release: str | None
     last_run: RunFields | None
     last_night: LastNight | None
@@ -75,6 +76,7 @@ def summarize(project: Project, run: Run, report: Path | None) -> RunSummary:
         "waiting": waiting,
         "last_night": night,
         **alert_status(project),
+        **hold_status(project),
         "first_step": next(iter(read_steps(project)), None),
         "report": report,
     }
@@ -100,6 +102,7 @@ def read_status(project: Project, report: Path | None) -> Status:
         "unmatched_labels": unmatched,
         "reviews_before_arrival": early,
         **alert_status(project),
+        **hold_status(project),
         "first_step": next(iter(read_steps(project)), None),
         "report": report,
     }

@@ -19,6 +19,7 @@ from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.acceptances import read_acceptances
 from reviewdesk.lake.erasures import ERASED
+from reviewdesk.lake.holds import read_holds, stage_holds
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.warehouse import inputs
@@ -117,6 +118,7 @@ class Draft:
             alerts.add_inputs(db, settings, plan.runs)
             inputs.add_explanations(db, lake)
             inputs.add_releases(db, lake)
+            stage_holds(db, read_holds(self.project), settings)
             inputs.add_rechecks(db, lake)
 
     def _check(self, tables: list[str]) -> None:

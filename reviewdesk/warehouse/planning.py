@@ -3,13 +3,15 @@
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from reviewdesk import contracts, scoring, sql
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import Batch, read_batches, read_retracted, still_waiting
-from reviewdesk.lake.datasets import BY_KIND
+from reviewdesk.lake.datasets import BY_KIND, DECISIONS
 from reviewdesk.lake.erasures import ERASURES, committed_erasures, local_plan
+from reviewdesk.lake.holds import Hold, read_holds
 from reviewdesk.lake.runs import Run, read_runs
 from reviewdesk.project import Project
 from reviewdesk.warehouse.versions import BuildRecord, Version
@@ -65,15 +67,15 @@ def plan_refresh(project: Project, tables: list[str]) -> Plan | None:
     runs, batches = read_runs(lake)[: before.run], [b for b in read_batches(lake) if b.name in before.batches]
     if (len(runs), len(batches)) != (before.run, len(before.batches)):
         return None
-    manifest = replace(before, logic=_history_hash(project), inputs="", case_files={})
+    manifest = replace(before, logic=_history_hash(project), inputs="", case_files={}, holds=_holds(project))
     plan = _plan(project, runs, batches, manifest, base, before)
-    return replace(plan, only=tables) if plan.base else plan
+    return replace(plan, only=tables) if plan.base and not plan.changed else plan
 
 
 def _manifest(project: Project, batches: list[Batch], inputs: str, run: int) -> BuildRecord:
     retracted = read_retracted(lake := Lake(project.lake), batches)
     states = {b.name: ["retracted" if b.batch in retracted else "stored", b.stored_at] for b in batches}
-    return BuildRecord(_history_hash(project), inputs, states, {}, run, committed_erasures(lake))
+    return BuildRecord(_history_hash(project), inputs, states, {}, run, committed_erasures(lake), _holds(project))
 
 
 def _plan(
@@ -84,16 +86,18 @@ def _plan(
     base: Version | None,
     before: BuildRecord | None,
 ) -> Plan:
-    states, earlier = manifest.batches, {}
+    states, earlier, holds = manifest.batches, {}, []
     # Only the folder that applied an erasure knows which ids it replaced.
     erased = local_plan(project, manifest.erasures) if before and before.erasures != manifest.erasures else None
     follows = not erased or (erased.exists() and before and before.erasures + 1 == manifest.erasures)
-    if before and follows and before.logic == manifest.logic and _only_grew(before.batches, states):
+    if before and follows and before.logic == manifest.logic and _only_grew(before, manifest):
+        holds = [hold for hold in read_holds(project) if [hold.placed_at, hold.lifted_at] not in before.holds]
         earlier, manifest = before.batches, replace(manifest, case_files=before.case_files)
     else:
         base = erased = None
     retracted = {batch.batch for batch in batches if states[batch.name][0] == "retracted"}
     news = [batch for batch in batches if earlier.get(batch.name) != states[batch.name]]
+    news += [batch for hold in holds for batch in batches if batch.batch not in retracted and _may_recall(hold, batch)]
     changed = _with_dependents(news, batches, retracted) if base else batches
     touched = _with_retracted_origins(changed, batches, retracted)
     linked = touched.union(*(batches[sequence - 1].related for sequence in touched))
@@ -131,9 +135,24 @@ def _with_retracted_origins(chosen: list[Batch], batches: list[Batch], retracted
     }
 
 
-def _only_grew(before: dict[str, list[str]], now: dict[str, list[str]]) -> bool:
+def _holds(project: Project) -> list[list[str | None]]:
+    return [[hold.placed_at, hold.lifted_at] for hold in read_holds(project)]
+
+
+def _may_recall(hold: Hold, batch: Batch) -> bool:
+    """Whether placing or lifting the hold can change which of a batch's cases are recalled."""
+    if BY_KIND[batch.kind] is not DECISIONS:
+        return False
+    # A case is stored after it is received, and a local date is at most a day ahead of UTC's.
+    latest_day = datetime.fromisoformat(batch.stored_at).date() + timedelta(days=1)
+    return batch.sequence > hold.placed_after or str(latest_day) >= (hold.recall_since or str(date.max))
+
+
+def _only_grew(before: BuildRecord, now: BuildRecord) -> bool:
     """False if the lake was replaced, or restored from an older backup."""
-    return all(now.get(batch) in ([status, at], ["retracted", at]) for batch, (status, at) in before.items())
+    return len(before.holds) <= len(now.holds) and all(
+        now.batches.get(batch) in ([status, at], ["retracted", at]) for batch, (status, at) in before.batches.items()
+    )
 
 
 def history_files() -> list[Path]:
@@ -148,7 +167,7 @@ def _history_hash(project: Project) -> str:
     settings = project.settings
     audit = settings.audit.model_dump(include={"confirm", "miss_rate"})
     desk = settings.desk.model_dump(include={"arrival", "expire_days", "max_wait_hours"})
-    used = [settings.timezone, settings.slices, settings.schedule, desk, audit]
+    used = [settings.timezone, settings.slices, settings.device_names, settings.schedule, desk, audit]
     return _hash([_texts(history_files()), used])
 
 

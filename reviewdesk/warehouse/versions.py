@@ -11,7 +11,7 @@ next run reads only the twin, so an analyst's locks and writes cannot affect it.
 import json
 import os
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from reviewdesk.files import replacing, sync
@@ -31,6 +31,7 @@ class BuildRecord:
     case_files: dict[str, list[str]]  # by day, relative to the project's folder
     run: int  # the run that built it
     erasures: int = 0  # how many the lake had finished
+    holds: list[list[str | None]] = field(default_factory=list)  # when each was placed, and lifted
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 -- The rules for a case's labels and its sampling weight. The tables apply them to all labels, and the alerts to the
 -- labels that were known on each past day.
 
--- Adds the true class and the state of the reviews to each row of `source`, which has `predicted_class`, `audited`,
+-- Adds the true class and the state of the reviews to each row of `source`, which has `predicted_class`, `audited`, `holds`,
 -- `logged_label`, `reviews` (earliest first) and `outcome_labels` (each overrules those before it). `confirm` is the setting.
 create macro resolve_labels(source, confirm) as table
 with voted as (
@@ -39,7 +39,7 @@ select
     list_min([outcome.observed_at for outcome in outcome_labels if outcome.source = 'audit']) as audit_outcome_at,
     coalesce(list_bool_or([answer.label != predicted_class for answer in reviews]), false) as contradicted,
     -- A reviewer cannot settle their own dispute by answering again.
-    coalesce(audited and (tied or len(votes) = 1 and confirm and contradicted), false) as unconfirmed,
+    coalesce((audited or holds is not null) and (tied or len(votes) = 1 and confirm and contradicted), false) as unconfirmed,
     unconfirmed and outcome_class is null as disputed
 from voted;
 
@@ -50,6 +50,18 @@ create macro needs_review(labels) as case
     when labels.outcome_class is not null or labels.cannot_judge then false
     else labels.reviewers < 3 and (labels.disputed or labels.tied) or labels.reviewers = 1 and labels.second_review
 end;
+
+-- Whether a hold recalls an accepted case that it covers: one from its `recall_since` on, or one that a log accepted
+-- while it was in force. An open audit is on the worklist already. Once the hold is lifted, only the cases that were
+-- reviewed for it stay marked. `stored_in` and `first_reviewed_in` are the sequence numbers of batches.
+create macro is_recalled(hold, stored_in, received_at, audited, first_reviewed_in, needs_no_review) as
+    stored_in <= coalesce(hold.lifted_after, stored_in)
+    and (
+        received_at::date >= hold.recall_since::date
+        or stored_in > hold.placed_after and coalesce(received_at >= hold.expired_before::timestamptz, true)
+    )
+    and (not audited or received_at < hold.expired_before::timestamptz)
+    and coalesce(first_reviewed_in > hold.placed_after, hold.lifted_after is null and not needs_no_review);
 
 -- How far an accepted case's label can be trusted. `labels` has the columns of `resolve_labels`.
 create macro label_status(labels) as case

@@ -1,4 +1,4 @@
--- Macros that compare two rows with one key. Ingestion and the warehouse share them.
+-- Macros that compare a row with another of the same key, or with a hold. Ingestion and the warehouse share them.
 
 -- Whether `coarse` is `fine` written with fewer digits: rounded to milliseconds or seconds, or without its seconds.
 create macro is_coarser_time(coarse, fine) as
@@ -117,3 +117,7 @@ create macro same_case_in_format_1(this, that) as
         ],
         true
     );
+
+-- Whether a row of `ledger_holds` is about a case with this device and these slices, which are a map as in the lake.
+create macro is_covered(hold, device, slices) as
+    coalesce(if(hold.slice = 'device', device, slices[hold.slice]), '(none)') = hold.value;

@@ -11,7 +11,7 @@ with binned as (
             else 10 ^ (1 - floor(log10(abs(confidence))))
         end as steps,
         case
-            when reason = 'always_review' then null
+            when reason in ('always_review', 'hold') then null
             when confidence < -1e300 then confidence
             else floor(confidence * steps + 1e-10) / steps
         end as cutoff
@@ -22,6 +22,7 @@ grouped as (
     select
         day, slices, release, predicted_class, true_class, review_class, cutoff, selection_score, status, receipt,
         weight, model_weight, is_accepted, is_error, is_certain_error, disputed, audit_open, on_sampled_day, on_whole_day,
+        holds is not null and weight = 0 as is_held,  -- at the desk for a hold, and no part of the sample
         count(*) as cases,
         count(confidence) as scored,
         sum(confidence * model_weight) as confidence_weight,

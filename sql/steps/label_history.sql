@@ -11,7 +11,7 @@ repeated_receipts as (
 grouped as (
     select
         labelled.day, device, repeated.receipt_id, predicted_class, audited, audit_probability, own_audit_probability,
-        logged_label, reviews, outcome_labels, count(*) as cases
+        logged_label, reviews, outcome_labels, holds, count(*) as cases
     from labelled
     left join repeated_receipts as repeated using (day, receipt_id)
     group by all
@@ -47,10 +47,11 @@ select
     receipt_id,
     known_on,
     known_until,
-    known_on = changed_on[1] as is_first_label,
+    -- A recall is no random sample, so its reviews count neither in the monitors nor in the desk's record.
+    known_on = changed_on[1] and holds is null as is_first_label,
     audited,
     audit_probability,
-    audited and reviewers > 0 as is_audit_reviewed,
+    audited and reviewers > 0 and holds is null as is_audit_reviewed,
     audit_outcome_at is not null as has_audit_outcome,
     if(has_audit_outcome, own_audit_probability, null) as own_audit_probability,
     labelled_unprompted,
@@ -58,7 +59,7 @@ select
     is_error,
     label_status(labels) as status,
     case
-        when review_class is null then null
+        when review_class is null or holds is not null then null
         when review_class != predicted_class and not unconfirmed then 'error'
         when contradicted and len(votes) > 1 then 'split'
         when contradicted then 'contradicted'

@@ -10,7 +10,7 @@ with desk_cases as (
 -- Each case as it stood after each of its reviews, if it can have needed a further one.
 after_review as (
     select
-        day, received_at, arrived_at, expires_at, predicted_class, audited, second_review, on_whole_day, logged_label,
+        day, received_at, arrived_at, expires_at, predicted_class, audited, holds, second_review, on_whole_day, logged_label,
         reviews[:answers] as reviews,
         outcome_labels[:0] as outcome_labels,
         desk_cases.reviews[answers + 1].finished_at as answered_at,

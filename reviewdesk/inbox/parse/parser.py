@@ -44,6 +44,15 @@ class Context:
     kind: str | None = None  # the input whose `[inputs.*]` settings apply
     policy: Policy | None = None  # the active release's
     now: datetime = field(default_factory=lambda: datetime.now(UTC))  # later times are in the future
+    class_lists: frozenset[tuple[str, ...]] = frozenset()  # that the project has had
+
+    @property
+    def class_counts(self) -> list[int]:
+        """How many scores a case may have, most first: one for each class, or as many as before classes were added."""
+        classes = tuple(self.project.settings.classes)
+        return sorted(
+            {len(each) for each in (classes, *self.class_lists) if classes[: len(each)] == each}, reverse=True
+        )
 
     @property
     def options(self) -> Input:

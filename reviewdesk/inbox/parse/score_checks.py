@@ -65,11 +65,11 @@ class ScoreSample:
     undecided: Mask
 
 
-def sample_scores(parser: Parser, width: int) -> ScoreSample:
-    """Sample the rows whose `_numbers` hold `width` scores. The same file always gives the same sample."""
-    db, source, classes = parser.db, parser.source.rows, pa.array(parser.settings.classes)
+def sample_scores(parser: Parser, widths: list[int]) -> ScoreSample:
+    """Sample the rows whose `_numbers` have the first of `widths` that any has. One file always gives one sample."""
+    db, source = parser.db, parser.source.rows
     last = one(db, f"select coalesce(max(line), 0) from {source}")
-    stride = 1 + last // min(SAMPLE_ROWS, SAMPLE_SCORES // width)
+    stride = 1 + last // min(SAMPLE_ROWS, SAMPLE_SCORES // widths[0])
     values = ", ".join(
         f"{parser.values[name]} as {name}" for name in ("_numbers", "label", "_class", "logged_decision")
     )
@@ -77,6 +77,8 @@ def sample_scores(parser: Parser, width: int) -> ScoreSample:
     rows = db.sql(f"{chosen} and not malformed").to_arrow_table().sort_by("line")
 
     lengths = pc.list_value_length(rows["_numbers"]).fill_null(0).to_numpy()
+    width = next((each for each in widths if each in lengths), widths[0])
+    classes = pa.array(parser.settings.classes[: width if width > 1 else None])
     if width == 2 and np.count_nonzero(lengths == 1) > np.count_nonzero(lengths) / 2:
         raise Refused(SINGLE_SCORE)
     rows = rows.filter(lengths == width)
@@ -118,6 +120,7 @@ def check_binary_confidence(sample: ScoreSample, classes: list[str], column: str
 
 def check_class_order(scores: Floats, sample: ScoreSample, classes: list[str], *, listed: bool) -> None:
     """Refuse scores whose logged classes, or else labels, fit another order of the classes."""
+    classes = classes[: scores.shape[1]]
     for rows in (slice(None), slice(-LAST_ROWS, None)):
         if found := better_order(scores[rows], sample.logged_class[rows], classes, LOGGED_CLASS_SIGMAS):
             raise Refused(wrong_order("its logged classes", found, listed=listed))

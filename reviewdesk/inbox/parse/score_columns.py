@@ -44,16 +44,16 @@ def read_scores(parser: Parser, *, required: bool = True) -> bool:
 
     if predicted and confidence and policy and policy.selection_score:
         _read_confidence(parser, predicted, confidence)
-    elif len(logits) == len(classes):
+    elif _are_complete(parser, logits):
         _refuse_other_classes(parser, list(logits.values()))
         _read_logits(parser, _from_columns(parser, list(logits.values())), listed=False)
     elif logit_list:
         _read_logits(parser, _from_list(parser, logit_list), listed=True)
-    elif len(probabilities) == len(classes):
+    elif _are_complete(parser, probabilities):
         _read_probabilities(parser, _from_columns(parser, list(probabilities.values())), listed=False)
     elif probability_list:
         _read_probabilities(parser, _from_list(parser, probability_list), listed=True)
-    elif len(classes) == 2 and probabilities:
+    elif 2 in parser.context.class_counts and len(probabilities) == 1 and probabilities.keys() < set(classes[:2]):
         _read_one_probability(parser, *probabilities.popitem())
     elif predicted and confidence:
         _read_confidence(parser, predicted, confidence)
@@ -74,6 +74,11 @@ def _class_columns(parser: Parser, prefix: str) -> dict[str, Column]:
     for spelling, name in parser.settings.spellings.items():
         names[name].append(f"{prefix}_{spelling}")
     return {name: column for name in names if (column := parser.find(*names[name]))}
+
+
+def _are_complete(parser: Parser, columns: dict[str, Column]) -> bool:
+    """Whether there is a column for each class, or for each that there was before some were added."""
+    return len(columns) in parser.context.class_counts and list(columns) == parser.settings.classes[: len(columns)]
 
 
 def _refuse_other_classes(parser: Parser, used: list[Column]) -> None:
@@ -103,7 +108,12 @@ def _from_columns(parser: Parser, columns: list[Column]) -> ScoreSample:
         unreadable = "[read_number(text) is null and not is_blank(nullif(trim(text), '')) for text in _texts]"
         condition = f"list_count(_numbers) < len(_numbers) and list_bool_or({unreadable})"
         parser.reject_if(condition, "unreadable_scores", columns[0].name if len(columns) == 1 else "")
-    return _sample_as_decimals(parser, len(columns))
+    # In a log that has grown across a change of classes, the older rows leave the new columns empty.
+    if shorter := [count for count in parser.context.class_counts if count < len(columns)]:
+        ends = "list_count(numbers) = list_count(numbers[:list_count(numbers)])"
+        trimmed = f"if(list_count(numbers) in {shorter} and {ends}, numbers[:list_count(numbers)], numbers)"
+        parser.values["_numbers"] = f"[{trimmed} for numbers in [{parser.values['_numbers']}]][1]"
+    return _sample_as_decimals(parser, [len(columns), *shorter])
 
 
 def _from_list(parser: Parser, column: Column) -> ScoreSample:
@@ -113,13 +123,13 @@ def _from_list(parser: Parser, column: Column) -> ScoreSample:
         return f"read_numbers({text_of(column)})"
 
     parser.cast("_numbers", column, cast, "unreadable_scores")
-    parser.reject_if(f"len(_numbers) not in (0, {len(parser.settings.classes)})", "wrong_logit_count", column.name)
-    return _sample_as_decimals(parser, len(parser.settings.classes))
+    parser.reject_if(f"len(_numbers) not in {(0, *parser.context.class_counts)}", "wrong_logit_count", column.name)
+    return _sample_as_decimals(parser, parser.context.class_counts)
 
 
-def _sample_as_decimals(parser: Parser, width: int) -> ScoreSample:
+def _sample_as_decimals(parser: Parser, widths: list[int]) -> ScoreSample:
     """Sample `_numbers`, and read its float16 or float32 values as the decimals that they stand for."""
-    sample, policy = score_checks.sample_scores(parser, width), parser.context.policy
+    sample, policy = score_checks.sample_scores(parser, widths), parser.context.policy
     if policy and policy.needs_raw_floats:
         return sample
     macro = "float16_decimal" if are_float16(sample.values) else "float32_decimal"
@@ -134,7 +144,7 @@ def _sample_as_decimals(parser: Parser, width: int) -> ScoreSample:
 
 def _usable(parser: Parser, numbers: str) -> str:
     """Set the `fallback` and `logged_class` outputs, and return SQL for whether the scores are complete and finite."""
-    complete = f"coalesce(list_count({numbers}) = {len(parser.settings.classes)}, false)"
+    complete = f"coalesce(list_count({numbers}) = nullif(len({numbers}), 0), false)"
     finite = f"isfinite(list_sum({numbers}))"
     parser.outputs["fallback"] = (
         f"case when not {finite} then 'nonfinite_logits' when not {complete} then 'missing_scores' end"

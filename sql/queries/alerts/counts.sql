@@ -1,6 +1,6 @@
 -- One row per judged day and device, with small devices pooled. Labels count on the day when they became known.
 with counts as (
-    select day, device, cases, accepted, fallbacks
+    select day, device, cases, accepted, fallbacks, withheld
     from daily_devices
     anti join stray_days using (day)
     union all by name

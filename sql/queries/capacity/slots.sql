@@ -3,6 +3,6 @@ select
     row_number() over (order by day, hour, device_group, urgent) - 1 as slot,
     day, hour, device_group, urgent,
     count(*)::double as cases,
-    count(*) filter (decision = 'accept')::double as accepted
+    count(*) filter (is_accepted)::double as accepted
 from traffic
 group by day, hour, device_group, urgent

@@ -7,11 +7,11 @@ with reviewed as (
             when audited and cannot_judge then 'cannot_judge'
             when disputed or tied then case
                 -- Until one of these holds, another review may still settle it.
-                when reviewers >= 3 or expired or arrived_at is null
+                when reviewers >= 3 or expired or arrived_at is null and holds is null
                     or reviews[-1].finished_at < getvariable('overdue_before')
                 then if(tied, 'tied', 'disputed')
             end
-            when decision = 'accept' and is_error then 'error'
+            when decision = 'accept' and is_error and holds is null then 'error'
         end as reason
     from resolved
     where reviewers > 0 and outcome_class is null and result is distinct from 'cannot_judge'
