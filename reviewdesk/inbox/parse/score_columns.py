@@ -144,7 +144,8 @@ def _sample_as_decimals(parser: Parser, widths: list[int]) -> ScoreSample:
 
 def _usable(parser: Parser, numbers: str) -> str:
     """Set the `fallback` and `logged_class` outputs, and return SQL for whether the scores are complete and finite."""
-    complete = f"coalesce(list_count({numbers}) = nullif(len({numbers}), 0), false)"
+    counts = ", ".join(map(str, parser.context.class_counts))
+    complete = f"coalesce(list_count({numbers}) = len({numbers}) and len({numbers}) in ({counts}), false)"
     finite = f"isfinite(list_sum({numbers}))"
     parser.outputs["fallback"] = (
         f"case when not {finite} then 'nonfinite_logits' when not {complete} then 'missing_scores' end"
