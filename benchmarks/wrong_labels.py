@@ -75,7 +75,7 @@ def one_build(world, rng, by_people, adjudicate, miss_rate):
         {
             **dict.fromkeys(["case_id", "receipt_id"], np.arange(CASES)),
             "device": ["camera"] * CASES,
-            "confidence": top_class(world.logits[images], temperature)[1],
+            "rank": top_class(world.logits[images], temperature)[1],
             "predicted_class": predicted,
             "frozen_label": frozen,
             "adjudicated": adjudicated,

@@ -15,9 +15,9 @@ CONTRACT = Contract(
         "replaced": text("The release that was active before.", nullable=True),
         "active_until": time("When the next release took its place.", nullable=True),
         "conflict": text(
-            "Why a build made no release: `model_quality`, `labels`, `capacity`, `device` or `test`.",
+            "Why a build made no release: `model_quality`, `labels`, `capacity`, `device`, `production` or `test`.",
             nullable=True,
-            one_of=("model_quality", "labels", "capacity", "device", "test"),
+            one_of=("model_quality", "labels", "capacity", "device", "production", "test"),
         ),
         "message": text("The conflict, and its remedy.", nullable=True),
         "certified": flag("Whether the threshold has a guarantee on risk.", nullable=True),

@@ -7,7 +7,6 @@ remaining cases are extrapolated from their device's.
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +14,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from reviewdesk.capacity.recent_traffic import Traffic, recent_traffic
-from reviewdesk.capacity.rescoring import add_stored_scores, rescoring_sample, stored_parts
+from reviewdesk.capacity.rescoring import Decider, add_stored_scores, decider_of, rescoring_sample, stored_parts
 from reviewdesk.database import scratch
 from reviewdesk.errors import Refused
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
-from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.policy import as_matrix
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.arrays import Floats, Mask
@@ -30,11 +28,6 @@ SAMPLE = 2000  # images
 FLAGS = ("sampled", "accepted", "was_accepted", "class_changed")
 # A case that was decided again. `rank` is the candidate's `Policy.rank`, and NaN where it could not score the case.
 CASE = np.dtype([("slot", np.int32), ("rank", float), *((flag, bool) for flag in FLAGS)])
-
-
-class Decider(NamedTuple):
-    manifest: Manifest
-    model: Release | None  # scores images, if there is a model. In a build it is a draft, with no temperature yet
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +66,7 @@ class Redecided:
         """How many cases were decided from stored scores, scored again, and estimated from those."""
         stored, sampled = self._decided
         counts = {"stored": stored + self.unscorable, "scored_again": sampled, "estimated": self.undecided}
-        return {name: int(count.sum()) for name, count in counts.items()}
+        return {name: round(count.sum()) for name, count in counts.items()}
 
     @cached_property
     def _decided(self) -> Floats:
@@ -88,12 +81,14 @@ class Redecided:
 
 def redecide_release(project: Project, candidate: Release, baseline: Release | None, sample: int = SAMPLE) -> Redecided:
     """`redecide` for packaged releases, which have no labelled cases to fall back on."""
-    decided = redecide(project, _decider(candidate), _decider(baseline) if baseline else None, sample)
+    decided = redecide(
+        project, decider_of(project, candidate), decider_of(project, baseline) if baseline else None, sample
+    )
     if decided.undecided.any() and not len(decided.cases):
         raise Refused(
             f"None of the recent cases can be decided again by release {candidate.id}: their scores are another "
             "model's or on another scale, and their images cannot be scored again. That needs the image files, "
-            "and a model in each release."
+            "and a model in each release. `release replay` also takes its scores, with --scores FILE."
         )
     return decided
 
@@ -103,7 +98,6 @@ def redecide(
     candidate: Decider,
     baseline: Decider | None = None,
     sample: int = SAMPLE,
-    reuse_unnamed: bool = True,
     unpooled: Collection[str] = (),
 ) -> Redecided:
     """Decide the recent traffic by both policies. With no `baseline`, the stored decisions are used for it."""
@@ -125,8 +119,10 @@ def redecide(
 
     with scratch(project.work) as db:
         traffic = recent_traffic(db, project, unpooled)
-        db.execute("set variable classes = ?", [candidate.manifest.classes])
-        add_stored_scores(db, project, candidate.manifest, baseline.manifest if baseline else None, reuse_unnamed)
+        cases = "traffic join slots using (day, hour, device_group, urgent)"
+        add_stored_scores(
+            db, project, f"(select traffic.*, slot from {cases})", {"candidate": candidate, "baseline": baseline}
+        )
         parts, unscorable = [np.empty(0, CASE)], np.zeros(len(traffic.cases))
         for part in stored_parts(db, len(candidate.manifest.classes)):
             np.add.at(unscorable, part["slot"].filter(part["unscorable"]).to_numpy(), 1)
@@ -134,10 +130,6 @@ def redecide(
         if candidate.model and (baseline is None or baseline.model):
             parts += compare(rescoring_sample(db, project, sample), sampled=True)
     return Redecided(traffic, unscorable, np.concatenate(parts))
-
-
-def _decider(release: Release) -> Decider:
-    return Decider(release.manifest, release if release.has_model else None)
 
 
 def _decide(project: Project, cases: pa.Table, decider: Decider, reuse: bool) -> pa.Table:

@@ -1,7 +1,10 @@
-"""Which recent cases have stored scores that a release can reuse, and a sample of the images that do not."""
+"""Which cases have stored scores that a release can reuse, and a sample of the images that do not."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -11,63 +14,114 @@ from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import files_of_rows
 from reviewdesk.lake.datasets import DECISIONS
+from reviewdesk.lake.releases import ACTIVATIONS, new_model
 from reviewdesk.project import Project
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest, read_manifest
+from reviewdesk.scoring.policy import STORED_SCORES
+from reviewdesk.scoring.preprocessing import Preprocessing
+from reviewdesk.scoring.release import Release
 
 LOGITS_PER_PART = 2_000_000  # bounds memory, whatever the number of classes
+ALWAYS, NEVER = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+COLUMNS = ", ".join(
+    [
+        "slot, device, predicted_class, decision, unscorable, candidate_can_reuse, baseline_can_reuse",
+        *STORED_SCORES.names,
+    ]
+)
 
 
-def add_stored_scores(
-    db: Database, project: Project, candidate: Manifest, baseline: Manifest | None, reuse_unnamed: bool
-) -> None:
-    """Create the view `stored_scores` over `traffic`. `reuse_unnamed` admits logs that name no model revision."""
-    deciders = {}
+class Decider(NamedTuple):
+    """A policy, and where its scores come from."""
+
+    manifest: Manifest
+    model: Release | None  # scores images, if there is a model. In a build it is a draft, with no temperature yet
+    unnamed_since: datetime = ALWAYS  # a log that names no revision is this model's, if it was stored since then
+    scores: pa.Table | None = None  # by `case_id`, from a file. They replace the stored ones
+
+
+def decider_of(project: Project, release: Release) -> Decider:
+    """A release that was built on another model than production's has had no logs before its first activation."""
+    since = ALWAYS
+    if model := new_model(release.manifest):
+        times = [record["at"] for record in Lake(project.lake).records(ACTIVATIONS) if record.get("model") == model]
+        since = datetime.fromisoformat(times[0]) if times else NEVER
+    policy = release.policy.with_aliases(project.settings.device_names)
+    manifest = replace(
+        release.manifest,
+        always_review=list(policy.always_review),
+        device_thresholds=dict(policy.device_thresholds),
+        device_min_log_odds=dict(policy.device_min_log_odds),
+    )
+    return Decider(manifest, release if release.has_model else None, since)
+
+
+def add_stored_scores(db: Database, project: Project, cases: str, deciders: Mapping[str, Decider | None]) -> None:
+    """Create the view `stored_scores` over `cases`, with the flag `<name>_can_reuse` for each decider.
+
+    The view `received` must hold those cases too.
+    """
+    releases = {}
     for (name,) in db.execute("select distinct release from received where release is not null").fetchall():
         with suppress(ReviewdeskError):  # the scores of a release whose folder is lost count as another model's
-            deciders[name] = read_manifest(project.releases / name)[1]
+            releases[name] = read_manifest(project.releases / name)[1]
 
-    def can_reuse(release: Manifest) -> str:
-        same_model = _decided_by(name for name, other in deciders.items() if _model(other) == _model(release))
-        other_classes = _decided_by(name for name, other in deciders.items() if other.classes != release.classes)
-        same_classes = f"len(logits) = {len(release.classes)} and not {other_classes}"
-        logged = "logits is null" if release.selection_score else "not selection_score"
-        logged += f" and if(logits is null, {not release.needs_logits}, {same_classes})"
-        if release.model_revision is not None:
-            ids, lake = (
-                {batch for (batch,) in db.execute("select distinct batch from received").fetchall()},
-                Lake(project.lake),
-            )
-            rows = parquet(lake.files(DECISIONS.name, files_of_rows(lake, ids)))
-            differs = (
-                f"model_revision {'!=' if reuse_unnamed else 'is distinct from'} {literal(release.model_revision)}"
-            )
-            logged += f" and case_id not in (select case_id from {rows} where {differs})"
-        return f"if(from_image, {same_model}, {logged})"
+    def can_reuse(decider: Decider) -> str:
+        own = decider.manifest
+        same_model = _decided_by(name for name, other in releases.items() if _model(other) == _model(own))
+        other_classes = _decided_by(name for name, other in releases.items() if other.classes != own.classes)
+        same_classes = f"len(logits) = {len(own.classes)} and not {other_classes}"
+        form = "logits is null" if own.selection_score else "not selection_score"
+        form += f" and if(logits is null, {not own.needs_logits}, {same_classes})"
+        return f"if(from_image, {same_model}, {form} and {_is_own_log(db, project, decider, releases)})"
 
-    db.execute("set variable unscaled = ?", [[name for name, other in deciders.items() if other.temperature == 1]])
-    new, old = can_reuse(candidate), can_reuse(baseline) if baseline else "true"
+    flags = [f"{can_reuse(decider) if decider else 'true'} as {name}_can_reuse" for name, decider in deciders.items()]
+    db.execute("set variable classes = ?", [project.settings.classes])
+    db.execute("set variable unscaled = ?", [[name for name, other in releases.items() if other.temperature == 1]])
     db.execute(f"""
-        create view reusable as select *, {new} as candidate_can_reuse, {old} as baseline_can_reuse from traffic;
+        create view reusable as select *, {", ".join(flags)} from {cases};
         create view stored_scores as {sql.text("queries/capacity/stored_scores")}
     """)
 
 
 def stored_parts(db: Database, classes: int) -> Iterator[pa.Table]:
     """The `stored_scores` that need no model: both releases can reuse them, or the case is unscorable."""
-    rows = db.sql("from stored_scores where unscorable or candidate_can_reuse and baseline_can_reuse")
-    for batch in rows.select("* exclude (case_id, image)").to_arrow_reader(max(LOGITS_PER_PART // classes, 1)):
+    rows = db.sql(f"select {COLUMNS} from stored_scores where unscorable or candidate_can_reuse and baseline_can_reuse")
+    for batch in rows.to_arrow_reader(max(LOGITS_PER_PART // classes, 1)):
         yield pa.Table.from_batches([batch])
 
 
 def rescoring_sample(db: Database, project: Project, size: int) -> pa.Table:
     """A stratified sample of the other `stored_scores`, less the cases whose images are gone."""
-    drawn = db.sql(sql.text("queries/capacity/rescoring_sample"), params={"size": size}).to_arrow_table()
-    kept = [bool(image) and project.image(image).is_file() for image in drawn["image"].to_pylist()]
-    return drawn.filter(pa.array(kept, pa.bool_()))
+    query = f"select {COLUMNS}, image from ({sql.text('queries/capacity/rescoring_sample')})"
+    drawn = db.sql(query, params={"size": size}).to_arrow_table()
+    return drawn.filter(has_image(project, drawn))
+
+
+def has_image(project: Project, cases: pa.Table) -> pa.Array:
+    return pa.array(
+        [bool(image) and project.image(image).is_file() for image in cases["image"].to_pylist()], pa.bool_()
+    )
+
+
+def _is_own_log(db: Database, project: Project, decider: Decider, releases: Mapping[str, Manifest]) -> str:
+    """SQL for whether a log's row is from the decider's model revision."""
+    since, revision = f"decided_at >= {literal(decider.unnamed_since)}", decider.manifest.model_revision
+    if revision is None:
+        return since
+    # A release refuses the logs of other revisions, so only the rows that it did not decide are looked up in the lake.
+    same = _decided_by(name for name, other in releases.items() if other.model_revision == revision)
+    if not (batches := db.execute(f"select distinct batch from received where not {same}").fetchall()):
+        return "true"
+    lake = Lake(project.lake)
+    rows = parquet(lake.files(DECISIONS.name, files_of_rows(lake, {batch for (batch,) in batches})))
+    named = f"select case_id from {rows} where model_revision"
+    revision = literal(revision)
+    return f"({same} or if({since}, case_id not in ({named} != {revision}), case_id in ({named} = {revision})))"
 
 
 def _model(manifest: Manifest) -> tuple[object, ...]:
-    return manifest.files.get(MODEL_FILE), manifest.preprocessing, manifest.classes
+    return manifest.files.get(MODEL_FILE), Preprocessing(**manifest.preprocessing), manifest.classes
 
 
 def _decided_by(releases: Iterable[str]) -> str:

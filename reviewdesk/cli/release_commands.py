@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,20 @@ if TYPE_CHECKING:
     from reviewdesk.release.registry import ReleaseSummary
 
 id_argument = click.argument("name", metavar="ID")
+scores_option = click.option(
+    "--scores",
+    type=click.Path(resolve_path=True),
+    metavar="FILE",
+    help="Another model's scores for production's cases, by case_id.",
+)
+
+
+def since_option(default: str) -> Any:
+    def as_date(ctx: click.Context, param: click.Parameter, moment: datetime | None) -> date | None:
+        return moment.date() if moment else None
+
+    text = f"The first day of the production sample, as 2026-03-02. Default: {default}."
+    return click.option("--since", type=click.DateTime(["%Y-%m-%d"]), callback=as_date, metavar="DATE", help=text)
 
 
 @click.group()
@@ -55,6 +70,9 @@ def adopt(root: Path, as_json: bool, **policy: Any) -> None:
 
 
 @release.command(cls=ResultCommand)
+@click.option("--from-production", is_flag=True, help="Certify on reviewed referrals and audits. Needs no split.")
+@since_option("the active release's promotion, or the latest open risk incident")
+@scores_option
 @click.option(
     "--model",
     type=click.Path(resolve_path=True),
@@ -70,13 +88,15 @@ def adopt(root: Path, as_json: bool, **policy: Any) -> None:
 def build(root: Path, as_json: bool, **options: Any) -> None:
     """Calibrate, choose a threshold, test and package a candidate.
 
-    It uses the populations from `split`, and the limits in [policy] and [desk]. If no threshold meets them all, it
-    says why and what would mend that, and exits with status 3. The active release stays until you promote another.
+    It uses the populations from `split`, or the production sample, and the limits in [policy] and [desk]. If no
+    threshold meets them all, it says why and what would mend that, and exits with status 3. The active release stays
+    until you promote another.
 
     \b
     Examples:
       reviewdesk release build --model model.pt2
       reviewdesk release build --cases-per-day 2000
+      reviewdesk release build --from-production
     """
     from reviewdesk.flows.build import run_build
 
@@ -111,7 +131,12 @@ def verify(name: str, root: Path, as_json: bool) -> None:
 
 
 @release.command(cls=ResultCommand, epilog="Example: reviewdesk release replay 20260302-5e1f09ab")
-@id_argument
+@click.argument("name", metavar="[ID]", required=False)
+@click.option(
+    "--model", type=click.Path(resolve_path=True), metavar="FILE", help="Another model, to score images with."
+)
+@scores_option
+@since_option("the last 28 days")
 @click.option(
     "--sample",
     type=click.IntRange(min=100),
@@ -119,18 +144,24 @@ def verify(name: str, root: Path, as_json: bool) -> None:
     metavar="N",
     help="Score at most N images again, if the model is another. Default: 2000.",
 )
-def replay(name: str, sample: int, root: Path, as_json: bool) -> None:
-    """Compare a release with the active one on the last 28 days. Changes nothing."""
+def replay(root: Path, as_json: bool, **options: Any) -> None:
+    """Compare a release with the active one on the last 28 days: decisions, desk load and risk. Changes nothing.
+
+    With --model or --scores, that model is judged under the thresholds of ID, or else of the active release.
+    """
     from reviewdesk.release.replay import replay
 
-    result = replay(open_project(root), name, sample)
+    result = replay(open_project(root), **options)
     show(as_json, result, release_text.replayed(result))
 
 
 @release.command(cls=ResultCommand, epilog="Example: reviewdesk release promote 20260302-5e1f09ab")
 @id_argument
 def promote(name: str, root: Path, as_json: bool) -> None:
-    """Verify a release, and make it active. Stored decisions stay as they are."""
+    """Verify a release, and make it active. Stored decisions stay as they are.
+
+    It refuses, with status 3, a release whose risk the production sample shows to be over its target.
+    """
     from reviewdesk.release import promotion
 
     result = promotion.promote(open_project(root), name)

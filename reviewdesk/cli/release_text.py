@@ -13,19 +13,21 @@ if TYPE_CHECKING:
     from reviewdesk.lake.store import Record
     from reviewdesk.release.promotion import Activation
     from reviewdesk.release.replay import Replay
-    from reviewdesk.release.results import BuildResult
+    from reviewdesk.release.results import BuildResult, Evaluation, HeldOut
+    from reviewdesk.release.risk_comparison import RiskComparison
     from reviewdesk.release.show import ReleaseDetails
 
 
 def built(result: BuildResult) -> str:
     if conflict := result["conflict"]:
-        unopened = "" if result["test"] else " The test population was not opened."
+        unopened = "" if result["test"] or result["production"] else " The test population was not opened."
         parts = [f"No release was made. Conflict: {conflict['kind']}.{unopened}", conflict["message"]]
         return "\n\n".join([*parts, *_evidence(result)])
-    name = result["release"]
+    name, sample = result["release"], result["production"]
+    scores = " --scores FILE" if sample and sample["scores"] == "file" else ""
     heading = f"Release {name} is ready. {_policy(result)}\n{_guarantee(result)}"
     return "\n\n".join(
-        [heading, *_evidence(result), f"Next: reviewdesk release replay {name}, then release promote {name}"]
+        [heading, *_evidence(result), f"Next: reviewdesk release replay {name}{scores}, then release promote {name}"]
     )
 
 
@@ -45,7 +47,7 @@ def shown(result: ReleaseDetails) -> str:
             for event in [{"action": "made", "at": result["created_at"]}, *result["history"]]
         ),
     ]
-    return "\n\n".join(["\n".join(lines), *(_evidence(as_built) if result["test"] else [])])
+    return "\n\n".join(["\n".join(lines), *(_evidence(as_built) if "selection" in result else [])])
 
 
 def _explanation(latest: Record | None) -> str:
@@ -65,8 +67,11 @@ def replayed(result: Replay) -> str:
     traffic, basis, desk = result["traffic"], result["basis"], result["desk"]
     other = f"the active release, {result['active_release']}" if result["active_release"] else "the stored decisions"
     sources = {"stored": "from stored scores", "scored_again": "scored again", "estimated": "estimated from those"}
+    candidate = f"Release {result['release']}"
+    if result["other_model"]:
+        candidate = f"{result['other_model']}, under the thresholds of release {result['release']},"
     heading = (
-        f"Release {result['release']} beside {other}, from {traffic['first_day']} to {traffic['last_day']}.\n"
+        f"{candidate} beside {other}, from {traffic['first_day']} to {traffic['last_day']}.\n"
         f"Cases: {listed(f'{basis[source]:,} {words}' for source, words in sources.items() if basis[source])}."
     )
     rows = [
@@ -87,7 +92,28 @@ def replayed(result: Replay) -> str:
         ["a week", "referrals", "audits", "reviewer hours", "rostered", "peak backlog", "worst wait", "copes"],
         [[name, *_desk(desk[side])] for name, side in (("now", "active"), ("candidate", "candidate"))],
     )
-    return "\n\n".join([heading, coverage, load, "Nothing was changed."])
+    return "\n\n".join([heading, coverage, load, _risks(result["risk"]), "Nothing was changed."])
+
+
+def _risks(risk: RiskComparison | None) -> str:
+    if risk is None:
+        return "Risk cannot be compared: too little of what they accept has been audited or reviewed."
+    verdict = {
+        "candidate": "The candidate is better: its risk is lower.",
+        "active": "The candidate is worse on risk: the present policy's is lower.",
+        None: "These labels cannot tell which has the lower risk.",
+    }[risk["better"]]
+    rows = [
+        [name, *(percent(dict(risk)[side + end], 2) for end in ("", "_low", "_high"))]  # type: ignore[arg-type]
+        for name, side in (("now", "active"), ("candidate", "candidate"))
+    ]
+    ends = (risk["difference"], risk["difference_low"], risk["difference_high"])
+    rows.append(["difference, in points", *(f"{100 * end:+.2f}" for end in ends)])
+    trained = f" {risk['left_out']:,} more, of receipts in the train population, are left out." * bool(risk["left_out"])
+    heading = (
+        f"On the same {risk['sampled']:,} labelled cases, from {risk['first_day']} to {risk['last_day']}.{trained}"
+    )
+    return f"{heading}\n{table(['', 'risk', 'low', 'high'], rows)}\n{verdict}"
 
 
 def _desk(load: DeskFigures) -> list[str]:
@@ -99,7 +125,10 @@ def _desk(load: DeskFigures) -> list[str]:
 
 
 def _policy(result: BuildResult | ReleaseDetails) -> str:
-    return f"Threshold {result['threshold']:.6g}, temperature {result['temperature']:.4g}."
+    threshold = f"Threshold {result['threshold']:.6g}"
+    if own := [f"{value:.6g} for {device}" for device, value in result["device_thresholds"].items()]:
+        threshold = f"Thresholds {listed(own, most=10)}; {result['threshold']:.6g} for any other device"
+    return f"{threshold}, temperature {result['temperature']:.4g}."
 
 
 def _guarantee(result: BuildResult) -> str:
@@ -111,13 +140,15 @@ def _guarantee(result: BuildResult) -> str:
         if "rechecks" in result and (miss_rate := result["rechecks"]["miss_rate"]):
             return f"{promise}, if wrong labels hide at most {100 * miss_rate:g}% of the model's errors."
         return f"{promise}."
-    how = "chosen on observed risk" if result["test"] else "adopted as it was"
+    how = "chosen on observed risk" if "selection" in result else "adopted as it was"
     return f"Not certified: it was {how}, so it has no guarantee of its {target} target."
 
 
 def _evidence(result: BuildResult) -> list[str]:
     parts = []
-    if test := result["test"]:
+    test, sample = result["test"], result.get("production")
+    found = test or (cast("Evaluation", result["selection"]) if sample and "devices" in result["selection"] else None)
+    if found:
         rows = [
             [
                 name,
@@ -128,18 +159,21 @@ def _evidence(result: BuildResult) -> list[str]:
                 number(own["reviews_per_100"], 1),
                 own.get("verdict", ""),
             ]
-            for name, own in [*test["devices"].items(), ("(all)", test)]
+            for name, own in [*found["devices"].items(), ("(all)", found)]
         ]
         devices = table(["device", "cases", "coverage", "risk", "interval", "reviews per 100", "verdict"], rows)
-        recall = [
-            f"{name}: {percent(share)} ({percent(test['class_recall_accepted'][name])})"
-            for name, share in test["class_recall"].items()
-        ]
-        desk = test["desk"]
-        parts += [
-            f"Test population, look {test['looks']}:\n{devices}",
-            f"Class recall of the model (in brackets, among accepted cases): {listed(recall, most=10)}.\n"
-            f"At {test['per_day']['cases']:,.0f} cases a day: {desk['reviewer_hours']:,.1f} reviewer hours a week of "
-            f"{desk['rostered_hours']:,.1f} rostered; worst wait {longest_wait(desk)}.",
-        ]
+        title, desk = f"Test population, look {test['looks']}" if test else "Production sample", found["desk"]
+        load = (
+            f"At {found['per_day']['cases']:,.0f} cases a day: {desk['reviewer_hours']:,.1f} reviewer hours a week of "
+            f"{desk['rostered_hours']:,.1f} rostered; worst wait {longest_wait(desk)}."
+        )
+        parts += [f"{title}:\n{devices}", f"{_recall(test)}\n{load}" if test else load]
     return [*parts, "\n".join([*(f"Note: {note}" for note in result["notes"]), f"Report: {result['report']}"])]
+
+
+def _recall(test: HeldOut) -> str:
+    recall = [
+        f"{name}: {percent(share)} ({percent(test['class_recall_accepted'][name])})"
+        for name, share in test["class_recall"].items()
+    ]
+    return f"Class recall of the model (in brackets, among accepted cases): {listed(recall, most=10)}."

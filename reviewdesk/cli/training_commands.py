@@ -30,17 +30,29 @@ def _numbers(ctx: click.Context, param: click.Parameter, text: str | None) -> li
     metavar="A,B,C,D",
     help="Parts for train, calibration, threshold and test. Default: the last split's, else 40,15,25,20.",
 )
-def split(file: Path, shares: list[float] | None, root: Path, as_json: bool) -> None:
+@click.option("--revision", metavar="R", help="The model that gave the scores, if no model_revision column says so.")
+@click.option(
+    "--replace", is_flag=True, help="Retire all earlier labelled cases. Their receipts keep their populations."
+)
+def split(
+    file: Path, shares: list[float] | None, revision: str | None, replace: bool, root: Path, as_json: bool
+) -> None:
     """Freeze labelled cases into the train, calibration, threshold and test populations.
 
     FILE has case_id, receipt_id, device and label, and an image or scores. A receipt, with every copy of its images,
-    goes to one population and never moves. A later file adds to the populations. Scores alone get no train share.
+    goes to one population and never moves. A later file adds cases, or another model's scores for known ones.
+    Scores alone get no train share.
     """
     from reviewdesk.release import split as splitting
     from reviewdesk.release.split_counts import THIN
 
-    summary = splitting.split(open_project(root), file, shares)
-    heading = f"{summary['file']}: {summary['stored']:,} cases added, {summary['duplicates']:,} already known."
+    summary = splitting.split(open_project(root), file, shares, revision, replace)
+    added = summary["stored"] - summary["rescored"]
+    heading = f"{summary['file']}: {added:,} cases added, {summary['duplicates']:,} already known."
+    if summary["rescored"]:
+        heading += f" {summary['rescored']:,} known cases have another model's scores."
+    if summary["retired"]:
+        heading += f" The {summary['retired']:,} earlier cases are retired."
     paragraphs = [heading, _counts(summary["populations"]), *_thin(summary["thin"], THIN)]
     show(as_json, summary, "\n\n".join(paragraphs))
 

@@ -1,5 +1,6 @@
-"""The file of labelled cases that `split` takes. A release is certified on it, so one bad row refuses it whole."""
+"""The files that `split` and `--scores` take. A release is certified on them, so one bad row refuses a file whole."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,18 +18,34 @@ BOX = ("defect_left", "defect_top", "defect_right", "defect_bottom")
 
 def read_labelled(project: Project, path: Path) -> pa.Table:
     """The file's cases in its own order. `logits` is NULL where the scores are missing or not finite."""
+    return _read_whole(project, path, _labelled, "labelled cases", "fallback, logged_decision")
+
+
+def read_case_scores(project: Project, path: Path) -> pa.Table:
+    """A model's scores by `case_id`, with the columns of `STORED_SCORES`."""
+    return _read_whole(project, path, _case_scores, "case ids and scores", "logged_decision")
+
+
+def _read_whole(project: Project, path: Path, layout: Callable[[Parser], None], holds: str, unused: str) -> pa.Table:
     if not path.is_file():
-        raise UsageError(f"{path} is not a file. Name a CSV, xlsx, Parquet or JSON file of labelled cases.")
+        raise UsageError(f"{path} is not a file. Name a CSV, xlsx, Parquet or JSON file of {holds}.")
     with scratch(project.work) as db:
         try:
-            parsed = parse_file(db, Context(project, path.resolve(), path.resolve().parent), _labelled)
+            parsed = parse_file(db, Context(project, path.resolve(), path.resolve().parent), layout)
             for line, reason, column in db.execute(f"from {parsed.bad} order by line limit 1").fetchall():
                 place = f" in {column}" if column else ""
                 remedy = f"Mend or remove its bad rows ({parsed.bad_rows:,} in all)."
                 raise Refused(f"line {line} is bad ({reason}{place}). {remedy}")
         except Refused as refusal:
             raise Refused(f"{path} was refused: {refusal}") from None
-        return db.sql(f"select * exclude (fallback, logged_decision) from {parsed.good} order by line").to_arrow_table()
+        return db.sql(f"select * exclude ({unused}) from {parsed.good} order by line").to_arrow_table()
+
+
+def _case_scores(parser: Parser) -> None:
+    parser.id("case_id", "missing_id")
+    parser.optional_text("model_revision")
+    parser.values["logged_decision"] = parser.values["label"] = "null::varchar"
+    read_scores(parser)
 
 
 def _labelled(parser: Parser) -> None:

@@ -1,10 +1,16 @@
-"""The labelled cases that `split` assigned to populations. Each record of `splits` commits one Parquet file."""
+"""The labelled cases that `split` assigned to populations. Each record of `splits` commits one Parquet file.
 
-from collections.abc import Sequence
+A case has a row for each model that has scored it. A record with `replace` retires the rows of all before it, which
+then only keep their receipts in their populations.
+"""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from reviewdesk.errors import ReviewdeskError, UsageError
@@ -37,13 +43,30 @@ SCHEMA = pa.schema(
         "line": pa.int64(),
     }
 )
+HAS_SCORES = ds.field("logits").is_valid() | ds.field("logged_class").is_valid()
 
 
-def read_population(lake: Lake, name: str) -> pa.Table:
-    """One population's cases, in order of `case_id`. It is empty before the first split."""
+def read_population(lake: Lake, name: str, where: ds.Expression | None = None) -> pa.Table:
+    """One population's cases, in order of `case_id`: of each, one row that meets `where`, with its image if any has."""
     if name not in POPULATIONS:
         raise ValueError(f"{name!r} is not one of {POPULATIONS}")
-    return _committed_cases(lake).to_table(filter=ds.field("population") == name).sort_by("case_id")
+    own = ds.field("population") == name
+    rows = _committed_cases(lake).to_table(filter=own if where is None else own & where)
+    rows = rows.sort_by([("case_id", "ascending"), ("image", "ascending")])
+    return rows.filter(first_rows(rows["case_id"]) == np.arange(len(rows)))
+
+
+def first_rows(keys: pa.ChunkedArray) -> np.ndarray:
+    """For each row, the index of the first with the same key."""
+    codes = pc.index_in(keys, keys.unique()).to_numpy()
+    return np.unique(codes, return_index=True)[1][codes]
+
+
+def with_device_names(cases: pa.Table, names: Mapping[str, str]) -> pa.Table:
+    """The cases with each alias in `device` replaced, since one may be declared after they were frozen."""
+    found = pc.index_in(cases["device"], pa.array(list(names), pa.string()))
+    device = pc.coalesce(pa.array(list(names.values()), pa.string()).take(found), cases["device"])
+    return cases.set_column(cases.column_names.index("device"), "device", device)
 
 
 def check_labels(name: str, cases: pa.Table, classes: Sequence[str]) -> None:
@@ -53,17 +76,17 @@ def check_labels(name: str, cases: pa.Table, classes: Sequence[str]) -> None:
 
 
 def read_ids(lake: Lake, name: str) -> pa.Table:
-    """A population's ids and image hashes, for excluding its cases without reading its labels or scores."""
+    """A population's ids and image hashes, retired ones included, for excluding its cases. No label is read."""
     columns = ["case_id", "receipt_id", "image_sha256"]
-    return _committed_cases(lake).to_table(columns, filter=ds.field("population") == name)
+    return _committed_cases(lake, retired=True).to_table(columns, filter=ds.field("population") == name)
 
 
 def read_membership(lake: Lake) -> pa.Table:
     """Each case's population and which inputs it has. No label or score is read, so nothing leaks from `test`."""
-    scored = ds.field("logits").is_valid() | ds.field("logged_class").is_valid()
-    columns = {name: ds.field(name) for name in ("population", "receipt_id", "file", "model_revision")}
+    columns = {name: ds.field(name) for name in ("population", "case_id", "receipt_id", "file", "model_revision")}
     kinds = {"has_image": ds.field("image").is_valid(), "has_logits": ds.field("logits").is_valid()}
-    return _committed_cases(lake).to_table(columns | kinds | {"has_scores": scored})
+    widths = {"has_scores": HAS_SCORES, "classes": pc.list_value_length(ds.field("logits"))}
+    return _committed_cases(lake).to_table(columns | kinds | widths)
 
 
 def frozen_image(project: Project, case: dict[str, Any]) -> Path | S3Path:
@@ -78,8 +101,13 @@ def frozen_image(project: Project, case: dict[str, Any]) -> Path | S3Path:
 
 
 def read_frozen(lake: Lake) -> pa.Table:
-    """Every population's cases, for `split` alone. Other code reads only the population that it needs."""
-    return _committed_cases(lake).to_table()
+    """Every row, the retired ones first, for `split` alone. Other code reads only the population that it needs."""
+    return _committed_cases(lake, retired=True).to_table()
+
+
+def count_current(lake: Lake) -> int:
+    """How many rows are not retired."""
+    return _committed_cases(lake).count_rows()
 
 
 def freeze(lake: Lake, cases: pa.Table, record: dict[str, Any]) -> None:
@@ -90,6 +118,7 @@ def freeze(lake: Lake, cases: pa.Table, record: dict[str, Any]) -> None:
     lake.append(SPLITS, {"split": name, **record})
 
 
-def _committed_cases(lake: Lake) -> ds.Dataset:
-    paths = lake.files(DATASET, (record["split"] for record in lake.records(SPLITS)))
-    return ds.dataset(paths, SCHEMA, "parquet")
+def _committed_cases(lake: Lake, retired: bool = False) -> ds.Dataset:
+    records = lake.records(SPLITS)
+    first = 0 if retired else max((place for place, record in enumerate(records) if record.get("replace")), default=0)
+    return ds.dataset(lake.files(DATASET, (record["split"] for record in records[first:])), SCHEMA, "parquet")

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.lake.store import Lake, Record
 from reviewdesk.project import SETTINGS_FILE, Project
-from reviewdesk.scoring.manifest import RESTORE
+from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, Manifest
 from reviewdesk.scoring.release import Release, load_release
 
-ACTIVATIONS, BUILDS, TEST_LOOKS = "activations", "builds", "test_looks"
+ACTIVATIONS, BUILDS, TEST_LOOKS, PRODUCTION_LOOKS = "activations", "builds", "test_looks", "production_looks"
 
 
 def event(action: str, release: Release | None) -> Record:
@@ -18,15 +18,26 @@ def event(action: str, release: Release | None) -> Record:
     if release is None:
         return record
     manifest = release.manifest
-    test = (manifest.evidence or {}).get("test", {})
+    test = (manifest.evidence or {}).get("test") or {}
     return record | {
         **{key: getattr(manifest, key) for key in ("certified", "threshold", "temperature", "model_revision")},
         "device_thresholds": json.dumps(manifest.device_thresholds) if manifest.device_thresholds else None,
         "has_model": release.has_model,
+        "model": model_key(manifest),
         "always_review": ", ".join(manifest.always_review) or None,
         **manifest.limits,
         **{f"test_{key}": test.get(key) for key in ("coverage", "risk", "risk_low", "risk_high", "looks")},
     }
+
+
+def model_key(manifest: Manifest) -> str:
+    """What tells one model from another: its file's hash, else its revision. It is empty for unnamed scores."""
+    return new_model(manifest) or manifest.files.get(MODEL_FILE) or manifest.model_revision or ""
+
+
+def new_model(manifest: Manifest) -> str | None:
+    """The key of a model that its build knew to be another than production's."""
+    return (manifest.evidence or {}).get("new_model")
 
 
 def active_release_id(project: Project) -> str | None:

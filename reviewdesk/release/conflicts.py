@@ -8,25 +8,26 @@ import numpy as np
 
 from reviewdesk.capacity.recent_traffic import POOL
 from reviewdesk.capacity.workload import DeskFigures
+from reviewdesk.release.population_scores import SplitSource
+from reviewdesk.release.production_source import ProductionSource
 from reviewdesk.release.results import Conflict, HeldOut, Remedy
 from reviewdesk.release.search import Search
 from reviewdesk.settings.schema import PolicySettings
 from reviewdesk.stats.bounds import within
 from reviewdesk.stats.devices import judge_devices
 from reviewdesk.stats.estimation import RiskEstimate, estimate_risk
-from reviewdesk.stats.remedies import labels_needed
+from reviewdesk.stats.remedies import growth_needed, labels_needed
 from reviewdesk.wording import listed, percent
 
 _few = partial(listed, most=7)
 
 
-def explain_conflict(search: Search, threshold_share: float) -> Conflict:
-    """`threshold_share` is the share of a new split that goes to the threshold population."""
+def explain_conflict(search: Search, source: SplitSource | ProductionSource) -> Conflict:
     match search.finding.conflict:
         case "model_quality":
             return _model_quality(search)
         case "labels":
-            return _labels(search, threshold_share)
+            return _labels(search, source.threshold_share) if isinstance(source, SplitSource) else _days(search, source)
         case "capacity":
             return _capacity(search)
         case _:
@@ -119,6 +120,24 @@ def _labels(search: Search, threshold_share: float) -> Conflict:
         remedy += f" Split among all the populations, it takes about {ceil(receipts / threshold_share):,}."
     message = f"{cause} {remedy} {other_ways}"
     return {"kind": "labels", "message": message, "receipts": receipts, "by_device": needed}
+
+
+def _days(search: Search, source: ProductionSource) -> Conflict:
+    """`labels`, for a production sample."""
+    limits, sample = search.limits, source.figures
+    cause = (
+        f"The observed risk can meet {_target(limits)} ({_figures(_outcome(search))}), but {sample['audits']:,} audits "
+        f"and {sample['referrals']:,} referrals since {sample['first_day']} cannot certify that."
+    )
+    growth = growth_needed(search.cases, limits.max_risk, search.assurance, limits.min_coverage)
+    days = ceil((growth - 1) * sample["days"]) if growth else None
+    if days:
+        remedy = f"Wait about {days:,} more days, raise audit.rate, or take in earlier days with --since DATE."
+    elif sample["unsettled"] or sample["unlabelled"]:
+        remedy = "Answer the worklist and adjudicate its disputes, since open cases count as errors in the bound."
+    else:
+        remedy = "It is too near the target for any practical number of audits. Raise max_risk, or try a better model."
+    return {"kind": "labels", "message": f"{cause} {remedy}", "receipts": None, "by_device": {}, "days": days}
 
 
 def _capacity(search: Search) -> Conflict:

@@ -11,20 +11,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reviewdesk.capacity.workload import weekly
+from reviewdesk.lake.releases import model_key, new_model
+from reviewdesk.lake.store import Record
 from reviewdesk.release.adjudication import LABEL_CONFLICTS, OPEN, contradictions, is_rechecked
 from reviewdesk.release.notes import notes
-from reviewdesk.release.population_scores import logits_and_labels
+from reviewdesk.release.population_scores import SplitSource, logits_and_labels
+from reviewdesk.release.production_source import ProductionSource
 from reviewdesk.release.results import (
+    BuildCount,
     BuildTraffic,
     Conflict,
     DeviceFigures,
     Evaluation,
     Evidence,
     HeldOut,
+    ProductionCheck,
     Recall,
     Rechecks,
+    SampleFigures,
     Selection,
 )
+from reviewdesk.release.sample_errors import accepted_by
 from reviewdesk.release.search import Search
 from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.policy import Policy
@@ -46,33 +53,45 @@ class CandidateRelease:
 
     manifest: Manifest
     model: Release | None
+    source: SplitSource | ProductionSource
     populations: dict[str, pa.Table]  # those read so far
     calibration: dict[str, Any] | None
     search: Search
+    look: Record | None = None  # at the production sample
     conflict: Conflict | None = None
+    check: ProductionCheck | None = None
     test: HeldOut | None = None
 
     @cached_property
     def request(self) -> pa.Table | None:
         """The cases that replace the labelled ones in the adjudication queue; None to leave the queue as it is."""
+        if isinstance(self.source, ProductionSource):
+            return None
         found = contradictions(self.populations)
         if is_rechecked(self.search.population) or (self.conflict and self.conflict["kind"] in LABEL_CONFLICTS):
             return found
         return found.slice(0, 0) if self.manifest.certified and not self.conflict else None
 
 
-def assemble(candidate: CandidateRelease) -> Evidence:
+def assemble(candidate: CandidateRelease, earlier_builds: list[Record]) -> Evidence:
     search, populations, manifest = candidate.search, candidate.populations, candidate.manifest
     settings, cutoff = search.settings, search.finding.cutoff
     threshold = None if cutoff is None else search.threshold(cutoff)
     selection: Selection = {
         "guarantee": search.certificate.guarantee,
         "cutoff": threshold,
-        "log_odds": None if threshold == cutoff else cutoff,
+        "log_odds": None if cutoff is None or threshold == search.rank(cutoff) else search.rank(cutoff),
         "curve": [*_curve(search)],
     }
     at_cutoff = None if cutoff is None else _evaluate(search.population, search.cases, search, cutoff)
+    if at_cutoff and cutoff is not None:  # the promise is at the level of the look
+        at_cutoff["at_most"] = estimate_risk(search.cases, cutoff, search.assurance)["at_most"]
     evidence: Evidence = {
+        "source": "production" if search.rates else "labelled",
+        "production": _sample_figures(candidate),
+        "production_check": candidate.check,
+        "new_model": new_model(manifest),
+        "builds": _count_builds(candidate, earlier_builds),
         "populations": {name: _counts(cases) for name, cases in populations.items()},
         "calibration": candidate.calibration,
         "test": candidate.test,
@@ -83,9 +102,33 @@ def assemble(candidate: CandidateRelease) -> Evidence:
         "mistakes": _confident_mistakes(search.pilot, search.population),
         "rechecks": _rechecks(candidate),
     }
-    if candidate.model and candidate.test:
+    if candidate.model and (candidate.test or not candidate.conflict):
         evidence |= {"precision": manifest.precision, "precision_trial": manifest.precision_trial}
     return evidence | {"notes": list(notes(evidence, at_cutoff, search.cases.mix, populations, settings.classes))}
+
+
+def _sample_figures(candidate: CandidateRelease) -> SampleFigures | None:
+    if not isinstance(source := candidate.source, ProductionSource):
+        return None
+    if (look := candidate.look) is None:
+        return source.figures
+    return source.figures | {"look": look["look"], "alpha": look["alpha"], "budget_left": look["left"]}
+
+
+def _count_builds(candidate: CandidateRelease, earlier: list[Record]) -> BuildCount:
+    """Each build on labelled cases has its own chance of being over target. Those from production share one."""
+    key = model_key(candidate.manifest)
+    # Format 1 recorded a model only by its revision.
+    own = [
+        build
+        for build in earlier
+        if build.get("model", build.get("has_model") or build.get("model_revision") or "") == key
+    ]
+    sources = [build.get("source", "labelled") for build in own] + [
+        "production" if candidate.search.rates else "labelled"
+    ]
+    tries = sources.count("labelled") + ("production" in sources)
+    return {"count": len(sources), "chance_over_target": min(tries * (1 - candidate.search.limits.assurance), 1)}
 
 
 def cases_by_device(cases: pa.Table) -> dict[str, int]:
@@ -103,10 +146,9 @@ def calibration(cases: pa.Table, classes: list[str], fit: TemperatureFit) -> dic
 
 def held_out(cases: pa.Table, search: Search, policy: Policy, earlier_looks: list[int]) -> HeldOut:
     """The test population at the frozen threshold. `earlier_looks` has its size at each. Recall is unweighted."""
-    decided = policy.decide(cases.select(["logits", "confidence", "fallback"]), cases["device"])
-    cases = cases.append_column("accepted", pc.equal(decided["decision"], "accept"))
-    weighted = search.weigh_test(cases, policy.cutoff)
-    found = _evaluate(cases, weighted, search, policy.cutoff)
+    cases, cutoff = cases.append_column("accepted", [accepted_by(policy, cases)]), cast(float, search.finding.cutoff)
+    weighted = search.weigh_test(cases, cutoff)
+    found = _evaluate(cases, weighted, search, cutoff)
     for device, own in _by_device(cases):
         found["devices"][device] = cast(DeviceFigures, {**found["devices"][device], **_recall(own, policy.classes)})
     looks, unseen = len(earlier_looks) + 1, max(len(cases) - max(earlier_looks, default=0), 0)
@@ -130,13 +172,13 @@ def _rechecks(candidate: CandidateRelease) -> Rechecks:
     search, request = candidate.search, candidate.request
 
     def count(condition: pc.Expression) -> int:
-        return sum(len(cases.filter(condition)) for cases in candidate.populations.values())
+        return 0 if search.rates else sum(len(cases.filter(condition)) for cases in candidate.populations.values())
 
     return {
         "adjudicated": count(pc.field("adjudicated")),
         "relabelled": count(pc.field("label") != pc.field("frozen_label")),
         "queued": 0 if request is None else len(request.filter(OPEN)),
-        "miss_rate": search.cases.noise.miss_rate,
+        "miss_rate": round(search.cases.noise.miss_rate, 3),
     }
 
 
@@ -144,7 +186,7 @@ def _traffic(search: Search) -> BuildTraffic:
     """The traffic, and how much of its coverage comes from its own confidences rather than the labelled cases'."""
     decided, device = search.decided, search.decided.traffic.device
     own = np.isin(device, device[decided.cases["slot"]])
-    estimated, labelled = (int(decided.undecided[slots].sum()) for slots in (own, ~own))
+    estimated, labelled = (round(decided.undecided[slots].sum()) for slots in (own, ~own))
     return {
         **search.traffic.describe(),
         "coverage_from": "labels" if not own.any() else "both" if labelled else "traffic",

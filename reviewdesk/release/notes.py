@@ -4,25 +4,24 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from reviewdesk.release.results import BuildTraffic, Evaluation, Evidence, HeldOut, Rechecks
+from reviewdesk.release.results import BuildTraffic, Evaluation, Evidence, HeldOut, Rechecks, SampleFigures
 from reviewdesk.stats.mix import Mix
-from reviewdesk.wording import listed
+from reviewdesk.wording import listed, percent
 
 HARDER = 0.1  # traffic whose coverage is this far under the labelled cases' is clearly unlike them
+TIGHT = 0.7  # of the target
 
 
 def notes(
     evidence: Evidence, at_cutoff: Evaluation | None, mix: Mix, populations: dict[str, pa.Table], classes: list[str]
 ) -> Iterator[str]:
-    lacking: dict[tuple[str, ...], list[str]] = {}
-    for name, cases in populations.items():
-        present = set(cases["label"].unique().to_pylist())
-        if absent := tuple(label for label in classes if label not in present):
-            lacking.setdefault(absent, []).append(name)
-    for absent, names in lacking.items():
+    sample = evidence["production"]
+    yield from _sample_notes(sample, evidence, at_cutoff) if sample else _absent_classes(populations, classes)
+    yield _builds_note(evidence)
+    if (check := evidence["production_check"]) and check["risk"] is not None and not (sample or check["over_target"]):
         yield (
-            f"There is no case of {listed(absent, most=7)} in the {listed(names)} population{'s' * (len(names) > 1)}, "
-            "and so no evidence on such cases. If the traffic has them, add some with `reviewdesk split FILE`."
+            f"The production sample from {check['first_day']} does not contradict it: the risk there is "
+            f"{check['risk']:.2%} ({check['risk_low']:.2%} to {check['risk_high']:.2%})."
         )
     for name, counts in evidence["populations"].items():
         if counts["unscored"]:
@@ -31,7 +30,12 @@ def notes(
                 "image, or scores that are missing or not finite. They count as referred."
             )
     if evidence["calibration"] is None:
-        yield "The labelled cases have a confidence and no logits, so no temperature was fitted."
+        kept = sample and sample["scores"] == "stored"
+        yield (
+            "The model's temperature is kept."
+            if kept
+            else "The labelled cases have a confidence and no logits, so no temperature was fitted."
+        )
     elif evidence["calibration"]["too_rounded"]:
         yield (
             "No temperature was fitted: so many probabilities are rounded to 0 that it would depend on what they "
@@ -65,6 +69,55 @@ def notes(
         )
     if test := evidence["test"]:
         yield from _test_notes(test, evidence["limits"]["max_risk"])
+
+
+def _absent_classes(populations: dict[str, pa.Table], classes: list[str]) -> Iterator[str]:
+    lacking: dict[tuple[str, ...], list[str]] = {}
+    for name, cases in populations.items():
+        present = set(cases["label"].unique().to_pylist())
+        if absent := tuple(label for label in classes if label not in present):
+            lacking.setdefault(absent, []).append(name)
+    for absent, names in lacking.items():
+        yield (
+            f"There is no case of {listed(absent, most=7)} in the {listed(names)} population{'s' * (len(names) > 1)}, "
+            "and so no evidence on such cases. If the traffic has them, add some with `reviewdesk split FILE`."
+        )
+
+
+def _sample_notes(sample: SampleFigures, evidence: Evidence, at_cutoff: Evaluation | None) -> Iterator[str]:
+    yield (
+        "The evidence is the production sample from {first_day} to {last_day}: {audits:,} audits and {referrals:,} "
+        "referrals, which stand for {cases:,} cases.".format(**sample)
+    )
+    if "look" in sample:
+        yield (
+            f"This is look {sample['look']} at production, tested at {100 * sample['alpha']:.2g}%. All looks share "
+            f"one error budget, of which {sample['budget_left']:.0%} is left."
+        )
+    allowances = {
+        "unsettled": "Disputed cases, and those that nobody could judge ({:,}), count as errors in the bound. "
+        "Settle them with `reviewdesk worklist --adjudicate`.",
+        "unlabelled": "Cases that no answered review stands for ({:,}) count as errors in the bound, if accepted.",
+        "left_out": "Cases of receipts in the train population ({:,}) are left out.",
+        "days_left_out": "Days that lack this model's scores, or their images ({:,}), are left out.",
+    }
+    yield from (text.format(count) for key, text in allowances.items() if (count := dict(sample)[key]))
+    if at_cutoff and (at_cutoff["risk"] or 0) > TIGHT * evidence["limits"]["max_risk"]:
+        yield (
+            f"Its risk, {percent(at_cutoff['risk'], 2)}, is near the target and leaves little room for drift. For more "
+            "room, build with a lower max_risk."
+        )
+
+
+def _builds_note(evidence: Evidence) -> str:
+    count, chance = evidence["builds"]["count"], evidence["builds"]["chance_over_target"]
+    alpha, note = 1 - evidence["limits"]["assurance"], f"This is build {count} of this model."
+    if chance > alpha * 1.001:
+        return (
+            f"{note} Each one on labelled cases may be over target with a chance of {100 * alpha:.3g}%, so the best "
+            f"of them may be with a chance of up to {100 * chance:.3g}%. Builds from production share one such chance."
+        )
+    return note if count == 1 else f"{note} They are all from production, so the guarantee holds whichever is promoted."
 
 
 def _rechecks_note(rechecks: Rechecks) -> str:

@@ -4,12 +4,15 @@ import logging
 import subprocess
 import sys
 from collections.abc import Iterator
+from datetime import date
 
+from reviewdesk.capacity.rescoring import decider_of
 from reviewdesk.errors import Refused, ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.releases import ACTIVATIONS, active_release_id, check_classes
 from reviewdesk.project import SETTINGS_FILE, Project
+from reviewdesk.release.production_check import against_the_evidence, check_recent_days
 from reviewdesk.release.registry import ReleaseSummary, activate, describe, find_release
 from reviewdesk.scoring.release import Release
 
@@ -42,10 +45,21 @@ def verify(project: Project, name: str) -> Release:
 
 def promote(project: Project, name: str) -> Activation:
     release = verify(project, name)
+    if active_release_id(project) != name:
+        _refuse_against_production(project, release)
     with project.lock():
         if (replaced := active_release_id(project)) != name:
             activate(project, release, "promote")
     return _report_activation(project, release, replaced)
+
+
+def _refuse_against_production(project: Project, release: Release) -> None:
+    """A release from production answers only for the days from the start of its sample."""
+    sample = (release.manifest.evidence or {}).get("production")
+    since = date.fromisoformat(sample["first_day"]) if sample else date.min
+    if (check := check_recent_days(project, decider_of(project, release), since)) and check["over_target"]:
+        reason = against_the_evidence(check, release.manifest.limits["max_risk"], from_production=bool(sample))
+        raise Refused(f"Release {release.id} was not promoted. {reason}")
 
 
 def rollback(project: Project) -> Activation:

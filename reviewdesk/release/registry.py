@@ -19,6 +19,7 @@ class ReleaseSummary(TypedDict):
     certified: bool
     threshold: float
     min_log_odds: float | None
+    device_thresholds: dict[str, float]
     temperature: float
     selection_score: bool
     always_review: list[str]

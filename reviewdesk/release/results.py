@@ -1,6 +1,6 @@
 """The shapes of a build's result. They are its JSON, and all but the outcome is stored in `release.json`."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from reviewdesk.capacity.recent_traffic import TrafficFigures
 from reviewdesk.capacity.workload import DeskFigures, Shortage
@@ -60,7 +60,55 @@ class Rechecks(TypedDict):
     miss_rate: float  # that the threshold's bound allows for; 0 unless its population has a verdict
 
 
+class SampleFigures(TypedDict):
+    """The production sample of a build."""
+
+    first_day: str
+    last_day: str
+    days: int
+    cases: int  # of the traffic that it stands for
+    sampled: int  # labelled cases: `audits` and `referrals`
+    audits: int
+    referrals: int
+    unsettled: int  # of those: disputed, or not to be judged
+    unlabelled: int  # cases of the traffic that no label stands for
+    left_out: int  # cases of receipts in the train population
+    days_left_out: int  # for lack of the other model's scores
+    scores: Literal["stored", "model", "file"]
+    active_release: str | None
+    look: NotRequired[int]  # an empirical build takes none
+    alpha: NotRequired[float]
+    budget_left: NotRequired[float]
+
+
+class ProductionCheck(TypedDict):
+    """A policy's risk on recent days of the production sample: the fleet's, or that of the device most over target."""
+
+    first_day: str
+    last_day: str
+    device: str | None
+    sampled: int
+    coverage: float | None
+    risk: float | None
+    risk_low: float | None
+    risk_high: float | None
+    at_least: float  # allowing for the number of windows and devices
+    over_target: bool
+
+
+class BuildCount(TypedDict):
+    count: int  # of this model's builds, with this one
+    chance_over_target: float  # the most that the best of them has
+
+
 class Evidence(TypedDict):
+    """Releases of format 1 lack the fields that are not required."""
+
+    source: NotRequired[Literal["labelled", "production"]]
+    production: NotRequired[SampleFigures | None]
+    production_check: NotRequired[ProductionCheck | None]
+    builds: NotRequired[BuildCount]
+    new_model: NotRequired[str | None]  # its key, if the logs so far that name no revision are not its own
     populations: dict[str, dict[str, int]]
     calibration: dict[str, Any] | None  # the fields of `TemperatureFit`, and `devices`
     test: HeldOut | None
@@ -69,7 +117,7 @@ class Evidence(TypedDict):
     rostered_hours: float
     selection: Selection
     mistakes: list[dict[str, Any]]  # rows of the populations
-    rechecks: NotRequired[Rechecks]  # older releases have none
+    rechecks: NotRequired[Rechecks]
     precision: NotRequired[str]
     precision_trial: NotRequired[PrecisionTrial | None]
     notes: NotRequired[list[str]]
@@ -93,6 +141,7 @@ class Conflict(TypedDict):
     best_coverage: NotRequired[float]
     provable_risk: NotRequired[float]
     receipts: NotRequired[int | None]  # labels
+    days: NotRequired[int | None]  # labels, from production
     by_device: NotRequired[dict[str, int]]
     missing_hours: NotRequired[float | None]  # capacity
     missing: NotRequired[list[Shortage] | None]
@@ -107,5 +156,6 @@ class BuildResult(Evidence):
     temperature: float
     threshold: float | None
     min_log_odds: float | None
+    device_thresholds: dict[str, float]
     conflict: Conflict | None
     report: str

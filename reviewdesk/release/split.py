@@ -17,7 +17,16 @@ from reviewdesk.errors import Refused, StorageError, UsageError
 from reviewdesk.files import sha256
 from reviewdesk.inbox.labelled_file import read_labelled
 from reviewdesk.lake import Lake
-from reviewdesk.lake.populations import POPULATIONS, SCHEMA, SPLITS, freeze, read_frozen
+from reviewdesk.lake.populations import (
+    POPULATIONS,
+    SCHEMA,
+    SPLITS,
+    count_current,
+    first_rows,
+    freeze,
+    read_frozen,
+    with_device_names,
+)
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.release.erased_cases import with_erasures
@@ -29,6 +38,7 @@ DEFAULT_SHARES = (40, 15, 25, 20)
 # A repeated case must agree on these. Images are compared by hash, not by path.
 VALUES = [name for name in SCHEMA.names if name not in ("case_id", "population", "image", "file", "line")]
 SCORES = ("logits", "top_probability", "logged_confidence")  # compared at the coarser precision of the two
+FACTS = ("receipt_id", "device", "label")  # which a row with another model's scores must repeat, as it must any image
 
 log = logging.getLogger(__name__)
 
@@ -37,47 +47,63 @@ class SplitResult(TypedDict):
     file: str
     rows_read: int
     stored: int
+    rescored: int  # of those stored: known cases, with another model's scores
     duplicates: int
+    retired: int
     shares: dict[str, float]
     populations: dict[str, PopulationCounts]
     thin: list[ThinSlice]
 
 
-def split(project: Project, path: Path, shares: Sequence[float] | None = None) -> SplitResult:
+def split(
+    project: Project,
+    path: Path,
+    shares: Sequence[float] | None = None,
+    revision: str | None = None,
+    replace: bool = False,
+) -> SplitResult:
     """Add a file's cases to the populations, atomically, and count what each population then holds.
 
     `shares` are parts for all four populations, or for the three after `train`. They default to the last split's.
+    `revision` names the model of the scores that name none. `replace` retires all earlier cases.
     """
     asked = _check_shares(shares) if shares is not None else None
     name = project.relative(path.resolve())
-    incoming = _read(project, path, name)
+    incoming = _read(project, path, name, (revision or "").strip() or None)
     with project.lock(), scratch(project.work) as db:
         lake = Lake(project.lake)
         last = lake.latest(SPLITS)
         asked = asked or (last["asked_shares"] if last else list(DEFAULT_SHARES))
-        frozen = read_frozen(lake)
-        if last and last["classes"] != project.settings.classes and pc.count(frozen["logits"]).as_py():
+        frozen, classes = with_device_names(read_frozen(lake), project.settings.device_names), project.settings.classes
+        current = count_current(lake)
+        retired = len(frozen) if replace else len(frozen) - current
+        if last and last["classes"] != classes[: len(last["classes"])] and pc.count(frozen["logits"][retired:]).as_py():
             raise UsageError(
                 f"The populations hold scores for the classes {last['classes']}, in that order, and the settings "
-                "now name others. Put `classes` back, or start a new project."
+                "now name others. Put `classes` back, or retire those cases with --replace."
             )
         has_images = incoming["image"].null_count < len(incoming)
         parts = np.array([asked[0] * has_images, *asked[1:]], float)
         rows = with_erasures(db, project, frozen, incoming)
-        cases = _assign_populations(rows, _first_occurrences(db, rows), len(frozen), parts, has_images)
-        added = cases.slice(len(frozen))
-        populations = count_populations(cases, project.settings.classes)
+        is_new = np.append(np.zeros(retired, bool), _first_occurrences(db, rows[retired:]))
+        first = np.append(np.arange(retired), retired + first_rows(rows["case_id"][retired:]))
+        is_case = is_new & (first == np.arange(len(rows)))
+        rows = _assign_populations(rows, first, is_case, len(frozen), parts, has_images)
+        cases, added = rows.filter(is_case), rows[len(frozen) :].filter(is_new[len(frozen) :])
+        populations = count_populations(cases, classes)
         summary: SplitResult = {
             "file": name,
             "rows_read": len(incoming),
             "stored": len(added),
+            "rescored": len(added) - int(is_case[len(frozen) :].sum()),
             "duplicates": len(incoming) - len(added),
+            "retired": len(frozen["case_id"][len(frozen) - current :].unique()) if replace else 0,
             "shares": dict(zip(POPULATIONS, (parts / parts.sum()).tolist(), strict=True)),
             "populations": populations,
             "thin": thin_slices(populations, train_is_wanted=bool(parts[0])),
         }
         if len(added):
-            context = {"split_at": datetime.now(UTC), "classes": project.settings.classes, "asked_shares": asked}
+            context = {"split_at": datetime.now(UTC), "classes": classes, "asked_shares": asked, "replace": replace}
             freeze(lake, added, {**context, **summary})
             _warn_of_copies(cases)
     return summary
@@ -92,12 +118,14 @@ def _check_shares(shares: Sequence[float]) -> list[float]:
     return [0, *shares][-4:]
 
 
-def _read(project: Project, path: Path, name: str) -> pa.Table:
+def _read(project: Project, path: Path, name: str, revision: str | None) -> pa.Table:
     """The file's rows, checked and cast to the lake's schema."""
     rows = read_labelled(project, path)
     if not len(rows):
         raise Refused(f"{name} was refused: it has no rows. Give it one for each labelled case.")
     rows = rows.append_column("file", pa.repeat(name, len(rows)))
+    named = pc.coalesce(rows["model_revision"].cast(pa.string()), pa.scalar(revision, pa.string()))
+    rows = rows.drop_columns("model_revision").append_column("model_revision", named)
     unknown = rows.filter(pc.field("population").is_valid() & ~pc.field("population").isin(POPULATIONS))
     if len(unknown):
         row = _row(unknown, 0)
@@ -140,37 +168,53 @@ def _hashes(project: Project, rows: pa.Table) -> pa.Array:
 
 
 def _assign_populations(
-    cases: pa.Table, first: np.ndarray, frozen: int, shares: np.ndarray, has_images: bool
+    rows: pa.Table, first: np.ndarray, is_case: np.ndarray, frozen: int, shares: np.ndarray, has_images: bool
 ) -> pa.Table:
-    """Every case once, with its population. The first `frozen` rows are the lake's, and stay as they are."""
-    groups = linked_groups(_codes(cases["receipt_id"]), _codes(cases["image_sha256"]))
-    parts = _fixed_parts(cases, groups, frozen)
+    """Each row with its population. The first `frozen` are the lake's, and stay as they are.
+
+    `first` is the first row of each row's case, and `is_case` marks those that are not retired.
+    """
+    groups = linked_groups(_codes(rows["receipt_id"]), _codes(rows["image_sha256"]))
+    parts = _fixed_parts(rows, groups, frozen)
     # Images and scores are balanced separately, or new images would all go to `train`, which scores leave empty.
-    balanced = first & ((np.arange(len(cases)) >= frozen) | (cases["image"].is_valid().to_numpy() == has_images))
-    labels, devices = _codes(cases["label"]), _codes(cases["device"])
+    balanced = is_case & ((np.arange(len(rows)) >= frozen) | (rows["image"].is_valid().to_numpy() == has_images))
+    labels, devices = _codes(rows["label"]), _codes(rows["device"])
     parts[balanced] = allocate(groups[balanced], labels[balanced], devices[balanced], parts[balanced], shares.tolist())
-    return cases.filter(first).set_column(0, "population", pa.array(POPULATIONS).take(parts[first]))
+    return rows.set_column(0, "population", pa.array(POPULATIONS).take(parts[first]))
 
 
-def _first_occurrences(db: Database, cases: pa.Table) -> np.ndarray:
-    """Whether each row is the first with its `case_id`. A later one may only repeat it."""
-    ids = pc.index_in(cases["case_id"], cases["case_id"].unique()).to_numpy()
-    original = np.unique(ids, return_index=True)[1][ids]
-    first = original == np.arange(len(cases))
-    db.register("earlier", cases.take(original[~first]))
-    db.register("later", cases.filter(~first))
-    differ = " or ".join(f"earlier.{name} is distinct from later.{name}" for name in VALUES if name not in SCORES)
-    differ += " or not same_scores(earlier, later)"
-    query = f"select earlier, later from earlier positional join later where {differ} order by later.line limit 1"
-    for pair in records(db, query):
+def _first_occurrences(db: Database, rows: pa.Table) -> np.ndarray:
+    """Whether each row is the first of its case from its model. A later one may only repeat it."""
+    image_alone = pc.and_(rows["image"].is_valid(), pc.and_(rows["logits"].is_null(), rows["logged_class"].is_null()))
+    model = pc.if_else(
+        image_alone, "", pc.binary_join_element_wise(rows["model_revision"].fill_null(""), "scores", " ")
+    )
+    facts = [f"earlier.{name} != later.{name}" for name in (*FACTS, "image_sha256")]
+    _refuse_differences(db, rows, first_rows(rows["case_id"]), facts, [*FACTS, "image_sha256"])
+    original = first_rows(pc.binary_join_element_wise(rows["case_id"], model, "\n"))
+    values = [f"earlier.{name} is distinct from later.{name}" for name in VALUES if name not in SCORES]
+    _refuse_differences(db, rows, original, [*values, "not same_scores(earlier, later)"], VALUES)
+    return original == np.arange(len(rows))
+
+
+def _refuse_differences(
+    db: Database, rows: pa.Table, original: np.ndarray, differ: list[str], names: list[str]
+) -> None:
+    repeats = original != np.arange(len(rows))
+    db.register("earlier", rows.take(original[repeats]))
+    db.register("later", rows.filter(repeats))
+    query = f"from earlier positional join later select earlier, later where {' or '.join(differ)} order by later.line"
+    for pair in records(db, f"{query} limit 1"):
         old, new = pair["earlier"], pair["later"]
-        columns = " and ".join(name.removesuffix("_sha256") for name in VALUES if str(old[name]) != str(new[name]))
+        changed = [name.removesuffix("_sha256") for name in names if str(old[name]) != str(new[name])]
+        way_out = "Remove the row, or give it a case_id of its own."
+        if {*changed} <= {*SCORES, "logged_class"}:
+            way_out = "If these are another model's scores, name it with --revision NAME."
         raise Refused(
-            f'{new["file"]} was refused: case "{new["case_id"]}" on line {new["line"]} differs in {columns} from the '
-            f"one first read on line {old['line']} of {old['file']}. A case has one set of values, and a frozen one "
-            "never changes. Remove the row, or give it a case_id of its own."
+            f'{new["file"]} was refused: case "{new["case_id"]}" on line {new["line"]} differs in '
+            f"{' and '.join(changed)} from the one first read on line {old['line']} of {old['file']}. A frozen case "
+            f"never changes. {way_out} To retire all the earlier cases, add --replace."
         )
-    return first
 
 
 def _fixed_parts(cases: pa.Table, groups: Codes, frozen: int) -> Codes:

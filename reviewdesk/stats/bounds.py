@@ -43,7 +43,7 @@ class Tally:
     accepted_squared: Floats
     errors_squared: Floats
     products: Floats  # accepted * errors
-    heaviest: float  # the largest total weight of one receipt
+    heaviest: float | Floats  # the weight of the pseudo-receipt: the largest total weight of one receipt
     noise: LabelNoise
 
     @property
@@ -80,8 +80,11 @@ class Tally:
             + risk**2 * self.accepted_squared
             + (self.heaviest * (error - risk)) ** 2
         )
-        # The smaller of Kish's effective sample size and the size implied by the cluster-robust variance.
-        binomial = risk * (1 - risk)
-        implied = np.divide(squared_residuals, binomial, out=np.zeros_like(risk), where=binomial > 1e-9)
-        size = accepted**2 / np.maximum(self.accepted_squared + self.heaviest**2, implied)
+        binomial, kish = risk * (1 - risk), self.accepted_squared + self.heaviest**2
+        implied = np.divide(squared_residuals, binomial, out=kish.copy(), where=binomial > 1e-9)
+        size = accepted**2 / self._squared_weights(kish, implied)
         return risk * size, (1 - risk) * size
+
+    def _squared_weights(self, kish: Floats, implied: Floats) -> Floats:
+        """Take the smaller effective sample size: Kish's, or the one implied by the cluster-robust variance."""
+        return np.maximum(kish, implied)

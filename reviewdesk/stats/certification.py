@@ -23,6 +23,8 @@ SMOOTHING = 0.075  # half-width of the moving average of the pilot's log p-value
 SECOND_START = 0.1  # the share of alpha for the second starting point
 DEFAULT_STARTS = 4  # the most starting points when there is no pilot
 DEFAULT_COVERAGE = (0.05, 0.8)  # and the range that they span
+KNOWN_START = 0.6  # the share of alpha for a starting point that the caller supplies
+START_MARGIN = 0.9  # which is at this share of the coverage that was supplied
 
 Starts = list[tuple[float, float]]  # each starting point's coverage, and its share of alpha
 
@@ -115,8 +117,12 @@ def certify_cases(
     pilot: LabelledCases | None,
     min_coverage: float,
     empirical: bool,
+    present_coverage: float | None = None,
 ) -> Certificate:
-    """`certify`, for populations and limits that are already validated."""
+    """`certify`, for populations and limits that are already validated.
+
+    With no pilot, most of alpha starts a little under `present_coverage`, that of the policy now in use.
+    """
     if empirical or (pilot is not None and pilot.scored < SMALLEST_PILOT):
         pilot = None
 
@@ -128,8 +134,9 @@ def certify_cases(
 
     certified = np.zeros(len(cutoffs), bool)
     if len(cutoffs) and not empirical and not cases.mix.unlabelled:
+        receipt_share = float(cases.share(np.max(tally.heaviest)))
         plan = _AlphaPlan(
-            cases.noise.observable(max_risk), 1 - assurance, min_coverage, float(cases.share(tally.heaviest))
+            cases.noise.observable(max_risk), 1 - assurance, min_coverage, receipt_share, present_coverage
         )
         certified = _fixed_sequence_test(tally.p_value(max_risk), plan.alphas(cutoffs, cases, pilot))
 
@@ -180,6 +187,7 @@ class _AlphaPlan:
     alpha: float  # 1 - assurance
     min_coverage: float
     receipt_share: float  # the largest share of the traffic that one receipt represents
+    present_coverage: float | None
 
     def alphas(self, cutoffs: Floats, cases: LabelledCases, pilot: LabelledCases | None) -> Floats:
         """The alpha that is added to the sequence at each cutoff."""
@@ -215,4 +223,8 @@ class _AlphaPlan:
         """Equal shares of alpha at geometric steps of coverage: one more for each doubling of the sample size."""
         count = 1 + sum(self._least_coverage(1) * 2**doublings <= 1 for doublings in range(1, DEFAULT_STARTS))
         first = max(self._least_coverage(1 / count), self.min_coverage, DEFAULT_COVERAGE[0])
-        return [(float(start), 1 / count) for start in np.geomspace(first, max(first, DEFAULT_COVERAGE[1]), count)]
+        starts = np.geomspace(first, max(first, DEFAULT_COVERAGE[1]), count).tolist()
+        if not self.present_coverage:
+            return [(start, 1 / count) for start in starts]
+        known = max(START_MARGIN * self.present_coverage, self._least_coverage(KNOWN_START), self.min_coverage)
+        return [(known, KNOWN_START), *((start, (1 - KNOWN_START) / count) for start in starts)]

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reviewdesk.errors import UsageError
-from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.arrays import Floats, Mask
 from reviewdesk.stats.bounds import CLEAN, LabelNoise, Tally
 from reviewdesk.stats.mix import Mix, weigh
 
@@ -26,6 +26,7 @@ class LabelledCases:
     receipt: Codes
     device: Codes  # into `devices`
     weight: Floats
+    position: Codes  # of each case in the arrays that were given
     devices: dict[str, int]  # each device's number of receipts, in order of name
     mix: Mix
     noise: LabelNoise
@@ -74,44 +75,50 @@ class LabelledCases:
 
     def tally(self, cutoffs: ArrayLike, growth: Floats | None = None) -> Tally:
         """The sums at each cutoff. `growth` projects them to that many times each device's receipts."""
-        count = self.accepted(cutoffs)
-        scaled = self.weight if growth is None else self.weight / np.sqrt(growth)[self.device]
         single = self.weight if growth is None else self.weight / growth[self.device]
-        wrong = scaled * self.errors
-        accepted_before, wrong_before = self._earlier_captures(scaled), self._earlier_captures(wrong)
+        heaviest = float(np.bincount(self.receipt, single).max(initial=0)) or 1.0
+        return Tally(**self._sums(cutoffs, self.errors, growth), heaviest=heaviest, noise=self.noise)
 
-        def total(steps: Floats) -> Floats:
-            return np.concatenate([[0.0], np.cumsum(steps)])[count]
+    def total(self, values: Floats, cutoffs: ArrayLike) -> Floats:
+        """The sum of `values` over the cases that each cutoff accepts."""
+        return np.concatenate([[0.0], np.cumsum(values)])[self.accepted(cutoffs)]
 
-        # Each case raises its receipt's sum from `before` to `before + step`, and the squares by the difference.
-        return Tally(
-            accepted=total(self.weight),
-            errors=total(self.weight * self.errors),
-            accepted_squared=total(scaled * (2 * accepted_before + scaled)),
-            errors_squared=total(wrong * (2 * wrong_before + wrong)),
-            products=total(scaled * (wrong_before + wrong) + wrong * accepted_before),
-            heaviest=float(np.bincount(self.receipt, single).max(initial=0)) or 1.0,
-            noise=self.noise,
-        )
+    def coverage(self, cutoff: float) -> float:
+        """The accepted share of these cases' weight. Always-reviewed devices play no part."""
+        return float(self.weight[: self.accepted(cutoff)].sum() / (self._total or 1))
 
     @cached_property
-    def by_device(self) -> dict[str, "LabelledCases"]:
-        """Each device's cases as a separate, unweighted population."""
+    def by_device(self) -> dict[str, Self]:
+        """Each device's cases as a separate population."""
         order = np.argsort(self.device, kind="stable")
         parts = np.split(order, np.cumsum(np.bincount(self.device))[:-1])
-        return {
-            name: replace(
-                self,
-                confidence=self.confidence[rows],
-                errors=self.errors[rows],
-                receipt=np.unique(self.receipt[rows], return_inverse=True)[1],
-                device=np.zeros(len(rows), np.intp),
-                weight=np.ones(len(rows)),
-                devices={name: receipts},
-                mix=Mix({name: 1.0}, 0.0, {}, {}),
-            )
-            for (name, receipts), rows in zip(self.devices.items(), parts, strict=False)
-        }
+        return {name: self._of_device(name, rows) for name, rows in zip(self.devices, parts, strict=False)}
+
+    def _of_device(self, name: str, rows: Codes) -> Self:
+        return replace(
+            self,
+            confidence=self.confidence[rows],
+            errors=self.errors[rows],
+            receipt=np.unique(self.receipt[rows], return_inverse=True)[1],
+            device=np.zeros(len(rows), np.intp),
+            weight=np.ones(len(rows)),
+            position=self.position[rows],
+            devices={name: self.devices[name]},
+            mix=Mix({name: 1.0}, 0.0, {}, {}),
+        )
+
+    def _sums(self, cutoffs: ArrayLike, errors: Mask, growth: Floats | None) -> dict[str, Any]:
+        scaled = self.weight if growth is None else self.weight / np.sqrt(growth)[self.device]
+        squares = self._receipt_products(scaled, scaled * errors)
+        names = ("accepted", "errors", "accepted_squared", "errors_squared", "products")
+        steps = (self.weight, self.weight * errors, *squares)
+        return {name: self.total(values, cutoffs) for name, values in zip(names, steps, strict=True)}
+
+    def _receipt_products(self, weight: Floats, wrong: Floats) -> tuple[Floats, Floats, Floats]:
+        """What each case adds to the square of its receipt's weight, to that of its errors, and to their product."""
+        weight_before, wrong_before = self._earlier_captures(weight), self._earlier_captures(wrong)
+        products = weight * (wrong_before + wrong) + wrong * weight_before
+        return weight * (2 * weight_before + weight), wrong * (2 * wrong_before + wrong), products
 
     @cached_property
     def _total(self) -> float:
@@ -182,6 +189,7 @@ def labelled_cases(
         receipt=receipt[rows],
         device=device[rows],
         weight=np.array([weighted.weights[name] for name in kept])[device[rows]],
+        position=rows,
         devices={name: receipts[name] for name in kept},
         mix=weighted,
         noise=noise,

@@ -12,6 +12,7 @@ from reviewdesk.stats.labelled_cases import LabelledCases
 from reviewdesk.stats.mix import FEW_RECEIPTS
 
 MAX_RECEIPTS = 10_000_000
+MAX_GROWTH = 1000
 MIN_GROWTH = 1.25  # of the receipts, when the projection says that there are enough already
 
 
@@ -68,3 +69,16 @@ def labels_needed(
     for device, share in cases.mix.unlabelled.items():
         more[device] = max(FEW_RECEIPTS, ceil(share / (1 - cases.mix.reviewed) * max(size, cases.receipts) - 1e-6))
     return {device: more[device] for device in sorted(more, key=lambda device: -more[device]) if more[device] > 0}
+
+
+def growth_needed(cases: LabelledCases, max_risk: float, assurance: float, min_coverage: float) -> float | None:
+    """About how many times its size a sample like this must reach to certify a cutoff. None beyond `MAX_GROWTH`."""
+    cutoffs = cases.cutoffs()
+
+    def enough(growth: float) -> bool:
+        tally = cases.tally(cutoffs, growth=np.full(len(cases.devices), growth))
+        # A quarter of alpha: the best cutoff is picked in hindsight, and the next look has a lower level.
+        return bool(np.any((tally.p_value(max_risk) <= (1 - assurance) / 4) & cases.covers(tally, min_coverage)))
+
+    growths = np.geomspace(MIN_GROWTH, MAX_GROWTH, 64).tolist()
+    return next(iter(growths[bisect_left(growths, True, key=enough) :]), None)

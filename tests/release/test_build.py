@@ -298,3 +298,28 @@ def test_the_report_draws_its_charts_offline_keeps_names_as_text_and_can_be_writ
     assert [{"400", "50"} <= labels for labels in reliability] == [True, True]
     for words in (odd, "too thin to judge", "88.9%", result["mistakes"][0]["case_id"]):
         assert words in seen.text
+
+
+def test_a_build_takes_one_models_scores_and_says_how_many_builds_that_model_has_had(box):
+    rows = sound()
+    labelled(box, rows)
+    assert build(box)["builds"] == {"count": 1, "chance_over_target": pytest.approx(0.05)}
+    result = build(labelled(box, block(20, 0.99)))
+    assert result["builds"] == {"count": 2, "chance_over_target": pytest.approx(0.1)}
+    page = (box.root / result["report"]).read_text()
+    assert "This is build 2 of this model" in page
+    assert "a chance of up to 10%" in page
+
+    result = build(
+        labelled(box, [row | {"confidence": row["confidence"] - 0.01, "model_revision": "b"} for row in rows])
+    )
+    assert (result["threshold"], result["populations"]["threshold"]["cases"]) == (0.98, 500)
+    assert result["builds"]["count"] == 1
+
+
+def test_each_device_gets_its_own_threshold_where_one_would_fail(box):
+    """The phone's doubtful cases are more confident than the fax's sure ones."""
+    phone = block(400, 0.99) + block(100, 0.9, wrong=50)
+    result = build(labelled(box, phone + block(400, 0.8, device="fax") + block(100, 0.6, wrong=50, device="fax")))
+    assert (result["device_thresholds"], result["threshold"]) == ({"fax": 0.8, "phone": 0.99}, 0.99)
+    assert (result["test"]["coverage"], result["test"]["risk"]) == (0.8, 0)

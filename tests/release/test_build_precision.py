@@ -112,4 +112,4 @@ def test_mistaken_scores_are_refused_by_split_and_if_already_frozen_by_the_build
     monkeypatch.undo()
     refusal = box.command("release", "build", "--cases-per-day", 10, exits=3).stderr
     assert message in refusal
-    assert "in a new project" in refusal
+    assert "split --replace" in refusal

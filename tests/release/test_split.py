@@ -224,3 +224,27 @@ def test_many_tiny_classes_do_not_all_round_towards_one_population():
     cases = np.arange(3_000)
     parts = allocate(cases, cases % 1000, cases * 0, np.full(len(cases), FREE), [40, 15, 25, 20])
     assert np.bincount(parts) == pytest.approx([1200, 450, 750, 600], abs=30)
+
+
+def test_another_models_scores_join_known_cases_in_their_populations(box):
+    split(box, [scored(number) for number in range(40)])
+    before, newer = places(box), [scored(number, logit_readable=4) for number in range(50)]
+    assert "--revision NAME" in refusal(box, newer)
+    assert "differs in label" in refusal(box, [scored(1, model_revision="b", label="blurred")])
+    summary = split(box, newer, "--revision", "b")
+    assert [summary[key] for key in ("stored", "rescored", "duplicates")] + [sum(sizes(summary))] == [50, 40, 0, 50]
+    assert before.items() <= places(box).items()
+    assert split(box, newer, "--revision", "b")["duplicates"] == 50
+
+
+def test_replace_retires_the_earlier_cases_and_no_receipt_changes_population(box):
+    split(box, [pictured(number) for number in range(40)])
+    before = places(box)
+    summary = split(box, [scored(number, label="blurred") for number in range(20, 60)], "--replace")
+    assert (summary["retired"], sum(sizes(summary))) == (40, 40)
+    assert {row["label"] for row in frozen(box).values()} == {"blurred"}
+    split(box, [scored(number, case_id=f"again{number}") for number in range(20)])
+    now = places(box)
+    assert [now.get(f"c{number}") or now[f"again{number}"] for number in range(40)] == [
+        before[f"c{n}"] for n in range(40)
+    ]

@@ -1,0 +1,60 @@
+"""Whether a build from production would save the desk work. It reads only daily sums, so every night can ask."""
+
+from statistics import NormalDist
+from typing import TypedDict
+
+from reviewdesk import sql
+from reviewdesk.lake import Lake
+from reviewdesk.lake.releases import PRODUCTION_LOOKS, active_release_id
+from reviewdesk.project import Project
+from reviewdesk.release.looks import planned_look, unseen_checkpoints
+from reviewdesk.release.production_days import daily_sums, default_since, read_days
+
+RECENT_DAYS = 28
+MIN_HOURS, MIN_COVERAGE = 1, 0.005  # a week, and gained. Less is not worth a release
+
+
+class Saving(TypedDict):
+    hours_a_week: float
+    coverage: float
+    coverage_then: float
+    risk_then: float
+    threshold: float
+
+
+def possible_saving(project: Project) -> Saving | None:
+    """An estimate, for one threshold and without the device check. It records no look.
+
+    A build on the first night that chance favoured would be over target too often. So the sample is read only up to
+    its latest checkpoint, and a build pays for each checkpoint before it.
+    """
+    active, history, settings = active_release_id(project), read_days(project), project.settings
+    if history.open_incident or not any(active in names for names in history.releases.values()):
+        return None
+    days, last = history.since(default_since(project, history)), Lake(project.lake).latest(PRODUCTION_LOOKS)
+    if not (unseen := unseen_checkpoints(days, last)):
+        return None
+    parameters = {
+        "first_day": days[0],
+        "last_day": unseen[-1],
+        "z": -NormalDist().inv_cdf(planned_look(project, days, last).alpha),
+        "max_risk": settings.policy.max_risk,
+        "release": active,
+        "recent_since": days[-RECENT_DAYS:][0],
+    }
+    query = sql.text("queries/production/saving").format(confidence_steps=sql.text("steps/confidence_steps"))
+    with daily_sums(project) as db:
+        if db is None or not (rows := db.execute(query, parameters).fetchall()):
+            return None
+    threshold, risk, recent_days, cases, accepted, accepted_then = rows[0]
+    spared = (accepted_then - accepted) * (1 - settings.audit.rate)
+    hours = spared * 7 / recent_days / settings.desk.cases_per_reviewer_hour
+    if hours < MIN_HOURS or accepted_then - accepted < MIN_COVERAGE * cases:
+        return None
+    return {
+        "hours_a_week": hours,
+        "coverage": accepted / cases,
+        "coverage_then": accepted_then / cases,
+        "risk_then": risk,
+        "threshold": threshold,
+    }
