@@ -66,7 +66,7 @@ def replay(
     `model` or `scores` gives another model, under the thresholds of release `name` or else of the active one.
     """
     active = active_release(project)
-    candidate = usable_release(project, name) if name else active if model or scores else None
+    candidate = usable_release(project, name) if name is not None else active if model or scores else None
     if candidate is None:
         raise UsageError("Name the release to replay. With --model or --scores, the active one's thresholds will do.")
     days, decided, risk = _sample_days(project, since), None, None
