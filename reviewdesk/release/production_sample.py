@@ -7,9 +7,11 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from reviewdesk import sql
 from reviewdesk.capacity.rescoring import Decider, add_stored_scores
+from reviewdesk.contracts.registry import contract_of
 from reviewdesk.database import Database, literal, parquet, scratch
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
@@ -37,6 +39,8 @@ def draw_sample(project: Project, days: list[date], deciders: Mapping[str, Decid
     if version is None or (manifest := version.manifest()) is None:
         raise ReviewdeskError("Some of the warehouse's files are missing. Run `reviewdesk run` first.")
     files = [project.root / name for day in days for name in manifest.case_files[str(day)]]
+    if not set(contract_of("cases").columns) <= set(pq.read_schema(files[0]).names):
+        raise ReviewdeskError("The warehouse is an earlier version's. Run `reviewdesk run` first.")
     with scratch(project.work) as db:
         db.execute(f"attach {literal(version.twin)} as twin (read_only)")
         db.execute(f"create view published_cases as from {parquet(files)}")

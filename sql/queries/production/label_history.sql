@@ -6,7 +6,7 @@ select
     date 'infinity' as known_until,
     audited,
     audit_probability,
-    audited and reviewers > 0 as is_audit_reviewed,
+    audited and reviewers > 0 and holds is null as is_audit_reviewed,
     audit_outcome_at is not null as has_audit_outcome,
     if(has_audit_outcome, own_audit_probability, null) as own_audit_probability,
     labelled_unprompted,

@@ -14,7 +14,7 @@ select
     case
         when is_accepted and predicted_class is null then 0
         when is_accepted then sampling_weight(
-            audited and reviewers > 0 or audit_outcome_at is not null,
+            audited and reviewers > 0 and holds is null or audit_outcome_at is not null,
             inclusion_probability(audit_probability, coalesce(own_audit_probability, own_rate), sample),
             sample
         )
