@@ -28,7 +28,6 @@ from reviewdesk.release.train import train
 from reviewdesk.report.morning.pages import INDEX, report
 from reviewdesk.report.morning.rendering import MorningReport
 from reviewdesk.runs.notifications import read_alerts
-from reviewdesk.scoring.release import load_release
 from reviewdesk.warehouse.access import connect
 
 SHARES = (40, 12, 34, 14)  # train, calibration, threshold and test, in percent
@@ -100,13 +99,12 @@ def build(root: Path, photos: Path | None = None, size: Size | None = None) -> D
     log.info("Capturing other receipts for the traffic, and scoring them.")
     shots = traffic.stock(customers, size.captures)
     shoot(shots, root, "Capturing the traffic")
-    scored = load_release(project.releases / release["release"]).predict([root / shot.image for shot in shots])
-    logits = dict(zip([shot.image for shot in shots], scored["logits"].to_pylist(), strict=True))
+    scores = traffic.score(project, release["release"], shots)
 
     nights = [today - ago * DAY for ago in (size.days, *size.nights)]
     periods = [[start + n * DAY for n in range((end - start).days)] for start, end in itertools.pairwise(nights)]
     days = list(itertools.chain(*periods))
-    _operate(project, list(traffic.arrivals(days, size.cases_per_day, shots)), logits, periods)
+    _operate(project, list(traffic.arrivals(days, size.cases_per_day, shots)), scores, periods)
     # The desk's reviews come a run late here, so the earlier pages were written without them.
     mornings = [report(project, period[-1]) for period in periods]
     return {
@@ -149,7 +147,7 @@ def _release(project: Project, model: Path, cases_per_day: int) -> DemoRelease:
 
 
 def _operate(
-    project: Project, cases: Sequence[traffic.GeneratedCase], logits: traffic.Logits, periods: Sequence[Sequence[date]]
+    project: Project, cases: Sequence[traffic.GeneratedCase], scores: traffic.Scores, periods: Sequence[Sequence[date]]
 ) -> None:
     """Run after each period. Reviews and outcomes follow from its decisions, and are delivered to later runs."""
     truth = {case.case_id: case.shot.label for case in cases}
@@ -162,7 +160,7 @@ def _operate(
         log.info("Run %d of %d: the traffic through %s.", number, len(periods), days[-1])
         sent = [case for case in cases if case.received_at.date() in days]
         if number < len(periods):
-            traffic.send_log(project, night, sent, logits)
+            traffic.send_log(project, night, sent, scores)
         else:
             traffic.send_images(project, night, sent)
         owned_files.deliver(project, "reviews", night, reviews)

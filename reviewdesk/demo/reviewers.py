@@ -1,10 +1,12 @@
 """Generated reviewers, who work through the worklist in the hours that the warehouse says are staffed."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from random import Random
 
+from reviewdesk.database import records
 from reviewdesk.demo.captures import CLASSES
 from reviewdesk.demo.owned_files import Row
 from reviewdesk.desk.worklist import read_worklist
@@ -12,6 +14,7 @@ from reviewdesk.project import Project
 from reviewdesk.warehouse.access import connect
 
 ERROR_RATES = {"reviewer-1": 0.003, "reviewer-2": 0.005, "reviewer-3": 0.005, "reviewer-4": 0.02}
+CASE_COLUMNS = "case_id, arrived_at, predicted_class, audited, second_review"
 HOUR = timedelta(hours=1)
 
 
@@ -33,7 +36,8 @@ class GeneratedDesk:
     def __init__(self, project: Project, truth: Mapping[str, str]) -> None:
         self._project, self._truth, self._rate = project, truth, project.settings.desk.cases_per_reviewer_hour
         self._rng = Random("desk")
-        self._answered: set[tuple[str, str]] = set()
+        self._cases: dict[str, Row] = {}
+        self._answers: dict[str, dict[str, str]] = defaultdict(dict)  # by case and reviewer
         self._clock = datetime.fromtimestamp(0, UTC)
 
     def work(self, last_day: date) -> list[Row]:
@@ -43,8 +47,10 @@ class GeneratedDesk:
                 "select hour, capacity from hourly_queue where capacity > 0 and hour >= ? and day <= ? order by hour",
                 [self._clock, last_day],
             ).fetchall()
-            arrivals = dict(warehouse.execute("select case_id, arrived_at from cases").fetchall())
-        waiting = {case_id: arrivals[case_id] for case_id, *_ in read_worklist(self._project, None, None)[1]}
+            cases = records(warehouse, f"select {CASE_COLUMNS} from cases where arrived_at is not null")
+        self._cases = {case["case_id"]: case for case in cases}
+        worklist = read_worklist(self._project, None, None)[1]
+        waiting = {case_id: self._cases[case_id]["arrived_at"] for case_id, *_ in worklist}
         self._clock = hours[-1][0] + HOUR if hours else self._clock
         return [row for hour, capacity in hours for row in self._work_hour(hour.astimezone(UTC), capacity, waiting)]
 
@@ -55,16 +61,24 @@ class GeneratedDesk:
             turn, seat = divmod(place, len(on_duty))
             reviewer = on_duty[seat]
             for case_id, arrived_at in waiting.items():
-                if arrived_at <= hour and (case_id, reviewer) not in self._answered:
-                    del waiting[case_id]
+                if arrived_at <= hour and reviewer not in self._answers[case_id]:
                     yield self._review(case_id, reviewer, hour + turn * slot, slot)
+                    if not self._needs_another_review(case_id):
+                        del waiting[case_id]
                     break
 
+    def _needs_another_review(self, case_id: str) -> bool:
+        """As the review page would know at once. The worklist learns it from a run, and the demo's are days apart."""
+        case, labels = self._cases[case_id], list(self._answers[case_id].values())
+        if len(labels) == 1:
+            return case["second_review"] or (case["audited"] and labels != [case["predicted_class"]])
+        return len(labels) == len(set(labels)) == 2
+
     def _review(self, case_id: str, reviewer: str, started_at: datetime, slot: timedelta) -> Row:
-        self._answered.add((case_id, reviewer))
         label = self._truth[case_id]
         if self._rng.random() < ERROR_RATES[reviewer]:
             label = self._rng.choice([other for other in CLASSES if other != label])
+        self._answers[case_id][reviewer] = label
         return {
             "case_id": case_id,
             "reviewer": reviewer,

@@ -15,6 +15,8 @@ from reviewdesk.demo.captures import CLASSES, FOLDER, Shot
 from reviewdesk.demo.owned_files import Row, deliver
 from reviewdesk.demo.receipts import Receipt
 from reviewdesk.project import Project
+from reviewdesk.scoring.photo_measures import MEASURES
+from reviewdesk.scoring.release import load_release
 
 WEEK = (1.2, 1.1, 1.1, 1.1, 1.2, 0.7, 0.6)  # volume, from Monday
 HOURS = (2, 1, 1, 1, 1, 2, 4, 8, 13, 17, 18, 19, 24, 22, 17, 16, 17, 20, 21, 17, 13, 9, 6, 3)  # volume, from midnight
@@ -22,7 +24,7 @@ CLASS_SHARES = (0.76, 0.14, 0.10)
 COUNTRIES = {"GB": 55, "IE": 20, "NL": 15, "PT": 10}
 URGENT = 0.05
 
-Logits = Mapping[str, Sequence[float]]  # by a capture's image
+Scores = Mapping[str, Row]  # a log's columns for each capture, by its image
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,19 @@ def arrivals(days: Sequence[date], cases_per_day: int, shots: Sequence[Shot]) ->
             yield GeneratedCase(f"demo-{day:%Y%m%d}-{number:04d}", shot, received_at, rng.random() < URGENT, country)
 
 
-def send_log(project: Project, night: date, cases: Sequence[GeneratedCase], logits: Logits) -> None:
-    """Deliver the cases as a scored log."""
+def score(project: Project, release: str, shots: Sequence[Shot]) -> Scores:
+    """What the release makes of each capture: its logits, and the measures of the photo."""
+    scored = load_release(project.releases / release).predict([project.root / shot.image for shot in shots])
     columns = [f"logit_{name}" for name in CLASSES]
-    rows = [{**_row(case), **dict(zip(columns, logits[case.shot.image], strict=True))} for case in cases]
-    deliver(project, "scores", night, rows)
+    return {
+        shot.image: dict(zip(columns, row["logits"], strict=True)) | {name: row[name] for name in MEASURES}
+        for shot, row in zip(shots, scored.to_pylist(), strict=True)
+    }
+
+
+def send_log(project: Project, night: date, cases: Sequence[GeneratedCase], scores: Scores) -> None:
+    """Deliver the cases as a scored log."""
+    deliver(project, "scores", night, [{**_row(case), **scores[case.shot.image]} for case in cases])
 
 
 def send_images(project: Project, night: date, cases: Sequence[GeneratedCase]) -> None:

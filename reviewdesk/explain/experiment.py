@@ -134,7 +134,7 @@ def store(plan: OcclusionPlan, sample: Sample, regions: Effects, maps: Maps) -> 
             forward_passes=sample.forward_passes,
             report=f"reports/explain-{release.id}-{number}.html",
         )
-        write_report(project.root / result.report, result, sample.cases, rows, plan.patches)
+        write_report(project, result, sample.cases, rows, plan.patches)
         store_explanation(lake, asdict(result), [dict(row) for row in rows])
         refresh_warehouse(project, "explanations")
     return result

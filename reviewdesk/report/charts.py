@@ -15,23 +15,26 @@ from markupsafe import Markup
 
 Spec = dict[str, Any]
 
-# The Okabe-Ito palette is colour-blind safe. Dashes, markers and patterns tell series apart in greyscale print.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+# The Okabe-Ito palette is colour-blind safe. Its blue is lightened and its black left out, for the dark theme, and
+# page.css colours the text and the grid. Dashes, markers and patterns tell series apart in greyscale print.
+COLOURS = ("#1f86c8", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
 MARKERS = ("circle", "square", "diamond", "triangle-up", "x")
 PATTERNS = ("", "/", ".", "x", "-", "\\")
-INK, RULE = "#1f2328", "#e3e6ea"
+GREY, CLEAR = "#858e99", "rgba(0, 0, 0, 0)"
 
 
 def figure(traces: Iterable[Spec], x: Spec, y: Spec, marks: Iterable[Spec] = (), **layout: Any) -> Spec:
-    """Traces on the axes `x` and `y`, with `marks` from `rule`. The legend goes on top, to fit a phone."""
+    """Traces on the axes `x` and `y`, with `marks` from `rule` and `shading`. The legend is on top, to fit a phone."""
     return {
         "data": list(traces),
         "layout": {
             "xaxis": x,
             "yaxis": y,
             "shapes": list(marks),
-            "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+            "font": {"family": "system-ui, sans-serif", "size": 12},
+            "paper_bgcolor": CLEAR,
+            "plot_bgcolor": CLEAR,
             "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
             "hovermode": "x unified",
@@ -43,7 +46,7 @@ def figure(traces: Iterable[Spec], x: Spec, y: Spec, marks: Iterable[Spec] = (),
 
 def axis(title: str = "", **more: Any) -> Spec:
     """Pass `type="category"` for user-supplied names, or Plotly reads `007` as a number."""
-    return {"title": {"text": title}, "automargin": True, "gridcolor": RULE, "zerolinecolor": RULE} | more
+    return {"title": {"text": title}, "automargin": True} | more
 
 
 def share_axis(title: str = "", **more: Any) -> Spec:
@@ -86,9 +89,15 @@ def rule(label: str, *, x: Any = None, y: Any = None) -> Spec:
         f"{along}ref": "paper",
         f"{along}0": 0,
         f"{along}1": 1,
-        "line": {"color": INK, "width": 1, "dash": "dot"},
+        "line": {"color": GREY, "width": 1.5, "dash": "dot"},
         "label": {"text": label, "font": {"size": 11}} | text,
     }
+
+
+def shading(start: Any, end: Any, colour: str) -> Spec:
+    """A band behind the traces, between two values of x."""
+    box = {"x0": start, "x1": end, "yref": "paper", "y0": 0, "y1": 1}
+    return {"type": "rect", "layer": "below", "fillcolor": colour, "line": {"width": 0}} | box
 
 
 def to_json(spec: Spec) -> str:

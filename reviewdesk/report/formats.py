@@ -1,11 +1,14 @@
 """How pages write figures and times, beside those of `reviewdesk.wording`. Each is a template filter."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime
+
+from markupsafe import Markup, escape
 
 from reviewdesk.wording import UNDEFINED, percent
 
-FILTERS = ("day", "moment", "exact_percent", "percent_range", "confidence", "short_dates")
+FILTERS = ("day", "moment", "exact_percent", "percent_range", "confidence", "short_dates", "with_code")
 
 
 def day(value: date) -> str:
@@ -18,8 +21,19 @@ def moment(value: datetime) -> str:
 
 def short_dates(sentence: str) -> str:
     """`since 2026-12-24` becomes `since 24 Dec`. A date in a name is left alone."""
-    dates = r"\b((?:[Oo]n|since|[Ff]rom|to|of|after) )(\d{4}-[01]\d-[0-3]\d)(?=[.,:;]?(?:\s|$))"
-    return re.sub(dates, lambda found: found[1] + day(date.fromisoformat(found[2])), sentence)
+
+    def shorten(found: re.Match[str]) -> str:
+        with suppress(ValueError):  # a name that only looks like a date
+            return found[1] + day(date.fromisoformat(found[2]))
+        return found[0]
+
+    dates = r"\b((?:[Oo]n|since|[Ff]rom|to|of|after) )(\d{4}-\d\d-\d\d)(?=[.,:;]?(?:\s|$))"
+    return re.sub(dates, shorten, sentence)
+
+
+def with_code(sentence: str) -> Markup:
+    """Messages put commands and settings in backticks, for a terminal."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 def exact_percent(share: float) -> str:

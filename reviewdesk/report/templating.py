@@ -3,61 +3,56 @@
 import base64
 import hashlib
 import io
+from datetime import datetime
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from zoneinfo import ZoneInfo
 
 from reviewdesk import wording
 from reviewdesk.files import replacing
+from reviewdesk.report import formats
 from reviewdesk.report.charts import to_json
+from reviewdesk.report.page_files import SCRIPT
+from reviewdesk.templates import environment_for
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-DRAW = """
-for (const element of document.querySelectorAll("[data-shown-from]")) {
-  element.hidden = Date.now() < Date.parse(element.dataset.shownFrom);
-}
-for (const element of document.querySelectorAll("[data-figure]")) {
-  const { data, layout } = JSON.parse(element.dataset.figure);
-  Plotly.newPlot(element, data, layout, { displayModeBar: false, responsive: true });
-  matchMedia("print").addEventListener("change", () => Plotly.relayout(element, { autosize: true }));
-}
-"""
-
-environment = Environment(
-    loader=PackageLoader("reviewdesk.report"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-environment.filters |= {each.__name__: each for each in (wording.percent, wording.number, wording.points)}
-environment.filters["figure_json"] = to_json
+environment = environment_for("reviewdesk.report")
+environment.filters |= {"listed": wording.listed, "counted": wording.counted}
+environment.filters |= {name: getattr(formats, name) for name in formats.FILTERS} | {"figure_json": to_json}
 
 
 def write_page(path: Path, template: str, /, **values: Any) -> Path:
     """Render `templates/<template>` to `path`, replacing the file atomically."""
     page = environment.get_template(template).render(script_hash=_script_hash, **values)
-    before, tag, after = page.encode(errors="replace").partition(b"<script>")
+    before, tag, after = page.encode(errors="replace").partition(SCRIPT)
     with replacing(path) as draft, draft.open("wb") as file:
         file.writelines([before, tag, _script() if tag else b"", after])
     return path
 
 
+def now(timezone: str) -> datetime:
+    """A page's time of writing."""
+    return datetime.now(ZoneInfo(timezone))
+
+
 def embedded(image: "Image", kind: str, **options: Any) -> str:
     """An image as a data URL. `kind` is jpeg or png."""
     image.save(content := io.BytesIO(), kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+    return data_url(content.getvalue(), kind)
 
 
-def prepare(template: str) -> None:
-    """Compile the templates and hash the script ahead of `write_page`."""
+def data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def prepare(prefix: str) -> None:
+    """Compile the shared templates and those whose names start so, and hash the script, ahead of `write_page`."""
     _script_hash()
-    for name in (template, "base.html", "macros.html"):
+    for name in environment.list_templates(filter_func=lambda name: name.startswith((prefix, "base", "macros"))):
         environment.get_template(name)
 
 
@@ -65,7 +60,7 @@ def prepare(template: str) -> None:
 def _script() -> bytes:
     """Plotly's JavaScript bundle, located without importing plotly. Passing it through Jinja would cost 0.1 s."""
     bundle = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    return Path(str(bundle)).read_bytes() + f";{DRAW}".encode()
+    return Path(str(bundle)).read_bytes() + b";" + Path(__file__).with_name("draw.js").read_bytes()
 
 
 @cache

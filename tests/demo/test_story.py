@@ -23,9 +23,12 @@ def test_the_alerts_find_the_three_parts_of_the_story_and_nothing_else(tmp_path,
     (tmp_path / "reviewdesk.toml").write_text(settings)
     shots = traffic.stock(made_up(1), 100)
     doubted = [number % 100 < (72 if shot.device == story.DARKENED else 2) for number, shot in enumerate(shots)]
-    logits = {shot.image: [0.5 if doubt else 6, 0, 0] for shot, doubt in zip(shots, doubted, strict=True)}
+    others = {"logit_blurred": 0, "logit_cut_off": 0}
+    scores = {
+        shot.image: {"logit_readable": 0.5 if doubt else 6} | others for shot, doubt in zip(shots, doubted, strict=True)
+    }
     days = [today - timedelta(days=ago) for ago in range(size.days, 0, -1)]
-    traffic.send_log(project, today, list(traffic.arrivals(days, size.cases_per_day, shots)), logits)
+    traffic.send_log(project, today, list(traffic.arrivals(days, size.cases_per_day, shots)), scores)
     owned_files.deliver(project, "roster", "changes", roster(days[-1]))
     if has_stray:
         box.write("scores/stray.csv", [case("stray", "2000-01-01", device="phone-b")])

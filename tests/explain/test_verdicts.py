@@ -153,6 +153,10 @@ def test_the_measurements_are_in_a_checked_table_at_once_and_the_next_run_keeps_
 
 def test_the_page_shows_the_verdict_and_every_case_and_loads_nothing(project, sound, browser):
     seen = browser.open(project.root / sound["report"])
+    assert seen.page.evaluate("document.documentElement.scrollHeight") < 3000
+    (example,) = seen.page.locator(".example figcaption").all_inner_texts()
+    assert example.startswith("smeared: case")
+    seen.unfold()
     assert (seen.outside, seen.errors, seen.scrolls_sideways) == ([], [], False)
     for words in ("Verdict: supported", "no substitute for the held-out decision checks", f"Device {MARKUP}"):
         assert words in seen.text
@@ -162,8 +166,10 @@ def test_the_page_shows_the_verdict_and_every_case_and_loads_nothing(project, so
     assert seen.page.locator(".case:has(rect)").count() == 9
 
 
-def test_the_few_maps_of_a_small_budget_come_first_and_the_other_cases_say_that_they_have_none(project):
+def test_a_small_budget_maps_one_case_and_the_others_say_that_they_have_no_maps(project):
     result = project.json("explain", "--release", project.sound, *SMALL, "--budget", 240)
-    first, *others = (project.root / result["report"]).read_text().split('<section class="case"')[1:]
-    assert "Random weights" in first
-    assert {" No maps" in case for case in others} == {True}
+    cases = (project.root / result["report"]).read_text().split('<section class="case"')[1:]
+    assert sorted(("Random weights" in case, " No maps" in case) for case in cases) == [
+        *[(False, True)] * (len(cases) - 1),
+        (True, False),
+    ]

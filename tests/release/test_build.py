@@ -1,5 +1,6 @@
 import json
 import math
+import re
 import shutil
 
 import pyarrow.parquet as pq
@@ -285,16 +286,16 @@ def test_the_report_draws_its_charts_offline_keeps_names_as_text_and_can_be_writ
     rows = block(400, None, device=odd, **logits(9, 0, 0)) + block(50, None, wrong=25, **logits(1, 0, 0))
     result = build(labelled(box, rows))
     path = box.root / result["report"]
-    before = path.read_text()
+    before = re.sub(r"Written .*", "", path.read_text())
     shutil.rmtree(path.parent)
     assert box.json("release", "show", result["release"])["report"] == str(path)
-    assert path.read_text() == before
+    assert re.sub(r"Written .*", "", path.read_text()) == before
 
-    seen = browser.open(path)
+    seen = browser.open(path).unfold()
     assert (seen.errors, seen.outside, seen.scrolls_sideways) == ([], [], False)
     risk, load, *reliability = map(set, seen.charts)
-    assert {"target", "chosen cutoff", "certified"} <= risk
-    assert {"capacity", "chosen cutoff"} <= load
+    assert {"target", "chosen", "certified"} <= risk
+    assert {"rostered", "chosen"} <= load
     assert [{"400", "50"} <= labels for labels in reliability] == [True, True]
     for words in (odd, "too thin to judge", "88.9%", result["mistakes"][0]["case_id"]):
         assert words in seen.text

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jinja2 import ChoiceLoader, DictLoader, UndefinedError
 
-from reviewdesk.report import charts
+from reviewdesk.report import charts, formats
 from reviewdesk.report.templating import environment, write_page
 
 ODD = '<b>a</b> & <a href="x">%{y}</a></script>'
@@ -16,7 +16,7 @@ PAGES = {
         {% block title %}About {{ name }}{% endblock %}
         {% block content %}
         {% call ui.notice("bad") %}{{ name }}{% endcall %}
-        <dl class="tiles">{{ ui.tile("Risk", none | percent, name) }}</dl>
+        <dl class="tiles">{% call ui.tile("Risk", name, none | percent) %}{{ name }}{% endcall %}</dl>
         {% call(cells) ui.table([name] * 9) %}{{ cells(name, 1234.5 | number(1), ui.badge(name)) }}{% endcall %}
         {% for figure in figures %}{{ ui.chart(figure, name) }}{% endfor %}
         {% endblock %}""",
@@ -35,7 +35,8 @@ def test_users_text_stays_text_in_the_page_and_its_charts_and_fits_a_phone(brows
     traces = [charts.bars(ODD, ["007", ODD], [1, 2]), charts.line("other", ["007", ODD], [2, 1], style=1)]
     figure = charts.figure(traces, charts.axis(type="category"), charts.share_axis(ODD), [charts.rule(ODD, y=1)])
     seen = browser.open(write_page(tmp_path / "page.html", "example.html", name=ODD, figures=[figure]))
-    assert (seen.outside, seen.errors, seen.scrolls_sideways) == ([], [], False)
+    assert (seen.outside, seen.errors) == ([], [])
+    assert seen.page.evaluate("document.documentElement.scrollWidth <= innerWidth")  # only its wide table scrolls
     assert seen.page.title() == f"About {ODD}"
     assert seen.page.locator("td").all_text_contents() == [ODD, "1,234.5", ODD]
     (labels,) = seen.charts
@@ -67,6 +68,13 @@ def test_a_figure_takes_arrays_and_dates_and_leaves_a_gap_for_what_is_undefined(
 def test_neighbouring_series_differ_in_more_than_colour():
     lines = [charts.line("a", [], [], style) for style in range(30)]
     assert len({(line["line"]["dash"], line["marker"]["symbol"]) for line in lines}) == 30
+
+
+def test_dates_in_a_sentence_are_shortened_and_those_in_a_name_are_not():
+    sentence = "From 2026-03-02 to 2026-03-09, 3 rows of 2026-03-02.csv and of day-2026-03-02 were bad on 2026-13-39."
+    assert formats.short_dates(sentence).replace("\N{NO-BREAK SPACE}", " ") == (
+        "From 2 Mar to 9 Mar, 3 rows of 2026-03-02.csv and of day-2026-03-02 were bad on 2026-13-39."
+    )
 
 
 def test_the_plotly_package_is_never_imported():

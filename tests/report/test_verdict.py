@@ -16,6 +16,8 @@ RISK = {"basis": "sample", "accepted": 9000, "share": 1, "sampled": 600, "audits
 RISK |= {"disputed": 0, "unadjudicated": 0, "cannot_judge": 0}
 EVIDENCE = {"at_most": 0.014, "times_needed": 1, "recent_represented": 0.9}
 RISK |= {"device": "(all)", "predicted_class": "(all)", "risk_low": 0.002, "risk_high": 0.015}
+INCIDENT = {"kind": "volume", "severity": "warning", "is_open": True, "headline": "It fell.", "opened_on": DAY}
+INCIDENT |= dict.fromkeys(["device", "why", "follows", "photo_property", "slice"])
 
 
 def verdict(max_risk=0.02, failed=False, last=DAY, incidents=(), devices=(), states=None, refused=0, **risk):
@@ -23,12 +25,12 @@ def verdict(max_risk=0.02, failed=False, last=DAY, incidents=(), devices=(), sta
     rows = {
         "risks": [RISK | risk, *(RISK | device for device in devices)],
         "evidence": [EVIDENCE | risk],
-        "incidents": [{"severity": "warning", "is_open": True, "headline": "It fell."} | each for each in incidents],
+        "incidents": [INCIDENT | {"alert_id": number} | each for number, each in enumerate(incidents)],
         "monitors": [{"monitor": name, "state": state} for name, state in states.items() if state],
         "quality": [{"refused": refused}],
     }
     settings = Settings(classes=["a", "b"], policy={"max_risk": max_risk})
-    return judge(Figures(DAY, True, True, last, last - timedelta(29), rows), settings, failed)
+    return judge(Figures(DAY, True, True, last, last - timedelta(29), rows, {}), settings, failed)
 
 
 @pytest.mark.parametrize(
@@ -49,19 +51,19 @@ def test_it_is_fine_when_risk_is_shown_to_meet_its_target_and_nothing_grave_is_o
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"at_most": 0.0201}, "as high as 2.01%, on 600 sampled cases over the 30 days from 2026-02-19"),
+        ({"at_most": 0.0201}, "may be as high as 2.01%: not yet proven under 2%. That rests on 600 checked cases"),
         # 90 days bring 27,000 accepted cases, of which 1,200 are 4.4%.
         ({"at_most": 0.03, "times_needed": 2}, "About 600 more audits"),
         ({"at_most": 0.03, "times_needed": 2}, "set audit.rate = 0.045"),
         ({"at_most": 0.03, "times_needed": 1.5, "accepted": 30_000}, "audit.rate = 0.02 will draw them"),
         ({"at_most": 0.03, "times_needed": None, "unadjudicated": 9}, "Settle the open disputes"),
-        ({"max_risk": 0.5, "sampled": 10, "at_most": 0.31}, "Only 10 cases"),
+        ({"max_risk": 0.5, "sampled": 10, "at_most": 0.31}, "Only 10 accepted cases"),
         ({"recent_represented": 0.2}, "Only 20%"),
         ({"audits_open": 601}, "601 are open"),
         ({"basis": "bounds"}, "7 wait at the desk"),
         ({"basis": None, "risk_low": None, "risk_high": None}, "No case was accepted"),
-        ({"devices": [{"device": "fax", "share": 0.3, "sampled": 0}]}, "no case of fax"),
-        ({"states": {"coverage": "learning", "volume": None}}, "usual coverage and volume"),
+        ({"devices": [{"device": "fax", "share": 0.3, "sampled": 0}]}, "No audit of fax"),
+        ({"states": {"coverage": "learning", "volume": None}}, "usual share of cases accepted and number of cases"),
         ({"states": {"risk": "outside"}}, "last two weeks"),
         ({"last": date(2026, 3, 12)}, "since 2026-03-12"),
     ],
@@ -77,6 +79,16 @@ def test_each_doubt_alone_takes_fine_away_and_is_named(change, words):
 )
 def test_a_trouble_calls_for_action_whatever_the_doubts(change):
     assert verdict(recent_represented=0.1, **change)["verdict"] == "act"
+
+
+def test_a_cause_comes_before_what_follows_from_it_and_the_gravest_chain_first():
+    incidents = [  # as the query orders them: the most severe first
+        {"headline": "Mistakes.", "severity": "critical", "follows": 2},
+        {"headline": "Unrelated."},
+        {"headline": "Coverage.", "why": "Darker.", "photo_property": "brightness"},
+        {"headline": "Backlog.", "follows": 2, "opened_on": DAY - timedelta(1)},
+    ]
+    assert verdict(incidents=incidents)["reasons"] == ["Darker.", "Coverage.", "Backlog.", "Mistakes.", "Unrelated."]
 
 
 def test_many_troubles_take_six_lines():

@@ -13,7 +13,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 @dataclass
 class Seen:
     page: object  # Playwright's
-    outside: list[str] = field(default_factory=list)  # requests for anything but the file, all of them blocked
+    outside: list[str] = field(default_factory=list)  # requests for anything but the file and its photos; blocked
     errors: list[str] = field(default_factory=list)  # from the console and from scripts
 
     @property
@@ -28,18 +28,25 @@ class Seen:
 
     @property
     def scrolls_sideways(self):
-        return self.page.evaluate("document.documentElement.scrollWidth > innerWidth")
+        """Whether the page does, or one of its tables."""
+        wide = "[document.documentElement, ...document.querySelectorAll('.scroll')]"
+        return self.page.evaluate(f"{wide}.some(each => each.scrollWidth > each.clientWidth)")
+
+    def unfold(self):
+        self.page.locator("details").evaluate_all("folds => folds.forEach(fold => fold.open = true)")
+        self.page.wait_for_function("[...document.querySelectorAll('.chart')].every(chart => chart.dataset.width)")
+        return self
 
 
 class Browser:
     def __init__(self, chromium):
         self.chromium = chromium
 
-    def open(self, path, width=PHONE):
-        seen = Seen(self.chromium.new_page(viewport={"width": width, "height": 800}))
+    def open(self, path, width=PHONE, theme="light"):
+        seen = Seen(self.chromium.new_page(viewport={"width": width, "height": 800}, color_scheme=theme))
 
         def guard(route):
-            if route.request.url == path.as_uri():
+            if route.request.url == path.as_uri() or route.request.url.startswith(f"{path.parent.as_uri()}/photos/"):
                 return route.continue_()
             seen.outside.append(route.request.url)
             return route.abort()

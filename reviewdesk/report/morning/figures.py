@@ -6,6 +6,7 @@ from statistics import NormalDist
 from typing import Literal, TypedDict, cast
 
 from reviewdesk import sql
+from reviewdesk.capacity.desk_summary import DeskSummary, desk_summary
 from reviewdesk.database import Database, literal, one, records
 from reviewdesk.errors import UsageError
 from reviewdesk.lake.store import Record
@@ -46,6 +47,7 @@ class Figures:
     last: date | None  # the last day with a case, up to `day`
     since: date | None  # the start of the risk window, which ends on `last`
     rows: dict[str, list[Record]]  # by query name; the query defines the columns
+    desk: DeskSummary
 
     @property
     def risk(self) -> RiskRow:
@@ -69,7 +71,10 @@ def read_figures(db: Database, settings: Settings, day: date | None = None) -> F
     if not first <= day <= latest:
         raise UsageError(f"There is no report for {day}. Give --day a day from {first} to {latest}.")
 
-    last = one(db, f"select max(day) from daily_devices where day <= '{day}'")
+    db.execute("set variable yesterday = ?", [day])
+    last = one(db, sql.text("queries/last_day"))
+    if last and last > day:  # only stray cases had come by then
+        last = one(db, f"select max(day) from daily_devices where day <= '{day}'")
     changes = [row for row in records(db, sql.text(f"{QUERIES}/releases")) if row["day"] <= (last or day)]
     began = one(db, f"select min(day) from monitors where monitor = 'volume' and day <= '{day}'")  # strays aside
     # The risk window restarts at a release change, since the old release's errors say nothing about the new one.
@@ -79,10 +84,9 @@ def read_figures(db: Database, settings: Settings, day: date | None = None) -> F
     window = {"earliest": earliest, "last": last, "enough": ENOUGH_ERRORS / settings.policy.max_risk}
     since = last and db.execute(sql.text("queries/risk_window_start"), window).fetchall()[0][0]
     days = {"day": day, "morning": today if day == latest else day + DAY, "last": last or day, "since": since or day}
-    numbers = {"max_risk": settings.policy.max_risk, "rate": settings.desk.cases_per_reviewer_hour, "rows": ROWS}
-    numbers["z"] = NormalDist().inv_cdf(settings.policy.assurance)
+    numbers = {"max_risk": settings.policy.max_risk, "z": NormalDist().inv_cdf(settings.policy.assurance), "rows": ROWS}
     variables = {name: f"date {literal(value)}" for name, value in days.items()} | numbers
     db.execute(";".join(f"set variable {name} = {value}" for name, value in variables.items()))
     db.execute(f"set variable is_latest = {day == latest}")
     rows = {name: records(db, sql.text(f"{QUERIES}/{name}")) for name in sql.names(QUERIES) if name != "releases"}
-    return Figures(day, day == latest, day < today, last, since, rows | {"releases": changes})
+    return Figures(day, day == latest, day < today, last, since, rows | {"releases": changes}, desk_summary(db, day))

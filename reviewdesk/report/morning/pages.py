@@ -5,19 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from reviewdesk.errors import UsageError
-from reviewdesk.files import replacing
 from reviewdesk.lake import Lake
 from reviewdesk.lake.runs import Run, failure_message, is_backdated, last_run, read_runs
 from reviewdesk.project import Project
+from reviewdesk.report import page_files
 
 if TYPE_CHECKING:
+    from reviewdesk.report.morning.figures import Figures
     from reviewdesk.report.morning.rendering import MorningReport
 
-INDEX = "reports/index.html"
-DATED = "reports/morning-????-??-??.html"
+INDEX = f"{page_files.FOLDER}/{page_files.INDEX}"
+DATED = f"{page_files.FOLDER}/{page_files.MORNINGS}"
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +28,11 @@ def report(project: Project, day: date | None = None) -> "MorningReport":
     with project.lock():
         run = last_run(Lake(project.lake))
         if run and _has_failed(run) and day is None:
-            return _write_failure(project, run.message or "")
-        return _write(project, run, day)
+            page = _write_failure(project, run.message or "")
+        else:
+            page = _write(project, run, day)
+        _tidy(project)
+        return page
 
 
 def update_report(project: Project, run: Run) -> Path | None:
@@ -45,6 +49,7 @@ def update_report(project: Project, run: Run) -> Path | None:
         if keep := project.settings.report.keep:
             for page in sorted(project.root.glob(DATED), key=lambda page: page.stat().st_mtime_ns)[:-keep]:
                 page.unlink()
+        _tidy(project)
     return latest_page(project)
 
 
@@ -66,23 +71,32 @@ def _has_failed(run: Run | None) -> bool:
 def _write(project: Project, run: Run | None, day: date | None = None) -> "MorningReport":
     from reviewdesk.report.morning.rendering import read, render  # slow, and not needed if nothing is new
 
-    figures = read(project, day)
-    path = project.root / DATED.replace("????-??-??", str(figures.day))
+    content = read(project, day, run)
+    figures = cast("Figures", content.figures)
+    path = project.root / page_files.FOLDER / page_files.morning_name(figures.day)
     is_index = figures.is_latest and not _has_failed(run)
-    page = render(path, project, figures, run if is_index else None, None)
+    page = render(path, project, content, run if is_index else None, None)
     if is_index:
-        with replacing(project.root / INDEX) as draft:
-            draft.hardlink_to(path)
+        page_files.make_index(path)
     return page
 
 
 def _write_failure(project: Project, message: str) -> "MorningReport":
-    from reviewdesk.report.morning.rendering import read, render
+    from reviewdesk.report.morning.rendering import Content, read, render
 
-    figures, path = None, project.root / INDEX
+    content = Content()
     with suppress(Exception):  # the warehouse may be absent, or be what has failed
-        figures = read(project, None)
-    return render(path, project, figures, None, message)
+        content = read(project, None)
+    return render(project.root / INDEX, project, content, None, message)
+
+
+def _tidy(project: Project) -> None:
+    """After pages have come or gone: mend the links between them, and delete the photos that none shows."""
+    from reviewdesk.report.navigation import update_links
+    from reviewdesk.report.photo_copies import remove_unshown_photos
+
+    update_links(project)
+    remove_unshown_photos(project.root / page_files.FOLDER)
 
 
 @contextmanager

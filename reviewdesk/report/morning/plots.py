@@ -7,10 +7,10 @@ from typing import Any
 
 from reviewdesk.lake.store import Record
 from reviewdesk.report import charts
-from reviewdesk.report.charts import COLOURS, Spec
+from reviewdesk.report.charts import COLOURS, GREY, Spec
 from reviewdesk.report.morning.figures import ROWS, Figures, RiskRow
 
-BAND, GREY = "rgba(0, 114, 178, 0.14)", "#8c959f"
+BAND, LATE = "rgba(31, 134, 200, 0.2)", "rgba(213, 94, 0, 0.2)"
 MARKED = {"adopt": "adopted", "promote": "promoted", "rollback": "rolled back"}
 LABEL_LENGTH = 20
 
@@ -21,10 +21,11 @@ def coverage(figures: Figures) -> Spec:
     cross = {"symbol": "x", "size": 10, "color": COLOURS[1]}
     traces = [
         *_band(rows),
-        charts.series("expected", rows, "day", "expected", line={"color": GREY, "dash": "dash", "width": 1}),
         charts.series("coverage", rows, "day", "coverage", markers=True, marker={"size": 4}),
-        charts.series("unusual", alerts, "day", "coverage", mode="markers", marker=cross),
+        charts.series("unusual", alerts, "day", "unheld", mode="markers", marker=cross),
     ]
+    if any(row["withheld"] for row in rows):
+        traces.append(charts.series("with no hold", rows, "day", "unheld", style=2))
     changes = {row["day"]: row for row in figures.rows["releases"] if days[0] <= row["day"] <= days[-1]}
     marks = [charts.rule(MARKED[row["action"]], x=day) for day, row in changes.items()]
     for place, mark in enumerate(marks):  # stagger the labels so that neighbours do not overlap
@@ -71,24 +72,28 @@ def risks(rows: list[RiskRow], column: str, max_risk: float) -> Spec | None:
 
 
 def flow(figures: Figures) -> Spec:
-    rows = figures.rows["hours"]
-    capacity, arrivals = {"color": GREY, "width": 1, "shape": "hv"}, {"color": COLOURS[0], "width": 1.5, "shape": "hv"}
-    traces = [
-        charts.series("capacity", rows, "hour", "capacity", line=capacity, fill="tozeroy", fillcolor=charts.RULE),
-        charts.series("arrivals", rows, "hour", "arrivals", line=arrivals),
-    ]
-    return _hourly_figure(traces)
+    rows = figures.rows["desk_hours"]
+    traces = _traces(charts.bars, rows, "day", {"needed": "hours_needed", "rostered": "hours_rostered"})
+    traces[-1]["marker"]["color"] = GREY
+    return charts.figure(traces, _day_axis(rows), charts.axis("Hours", hoverformat=",.1f"), showlegend=True)
 
 
 def backlog(figures: Figures) -> Spec:
+    """The cases waiting. Each run of hours in which some had waited too long is shaded."""
     rows = figures.rows["hours"]
-    series = {"in fact waiting": "open_cases", "planned backlog": "backlog"}
-    return _hourly_figure(_traces(charts.line, rows, "hour", series))
+    traces = [
+        charts.series("waiting", rows, "hour", "open_cases"),
+        charts.series("waited too long", rows, "hour", "overdue", style=1),
+    ]
+    late = [list(hours) for is_late, hours in groupby(rows, lambda row: row["overdue"] > 0) if is_late]
+    marks = [charts.shading(hours[0]["hour"], hours[-1]["hour"] + timedelta(hours=1), LATE) for hours in late]
+    hours = charts.axis(type="date", tickformat="%a %-d", hoverformat="%a %-d %b, %H:%M")
+    return charts.figure(traces, hours, charts.axis("Cases", rangemode="tozero", hoverformat=",.0f"), marks)
 
 
 def referred(figures: Figures) -> Spec:
     rows = figures.rows["referred"]
-    series = {"model right": "model_right", "model wrong": "model_wrong", "no label or no score": "unsettled"}
+    series = {"model right": "model_right", "model wrong": "model_wrong", "not known": "unsettled"}
     traces = _traces(charts.bars, rows, "day", series)
     traces[-1]["marker"]["color"] = GREY
     return _stacked_figure(traces, rows, charts.axis("Cases"))
@@ -122,18 +127,13 @@ def _band(rows: list[Record]) -> list[Spec]:
             x = [at for at, _ in edges + edges[::-1]]
             y = [row["low"] for _, row in edges] + [row["high"] for _, row in edges[::-1]]
             style: Spec = {"fill": "toself", "fillcolor": BAND, "hoverinfo": "skip", "showlegend": not outlines}
-            outlines.append(charts.line("expected band", x, y, mode="none", legendgroup="band", **style))
+            outlines.append(charts.line("usual range", x, y, mode="none", legendgroup="band", **style))
     return outlines
 
 
 def _day_axis(rows: list[Record]) -> Spec:
     ticks: Spec = {"dtick": 86_400_000} if len(set(_column(rows, "day"))) < 7 else {}  # or labels would repeat
     return charts.axis(type="date", tickformat="%-d %b", hoverformat="%a %-d %b", showgrid=False, **ticks)
-
-
-def _hourly_figure(traces: list[Spec]) -> Spec:
-    hours = charts.axis(type="date", tickformat="%a %-d", hoverformat="%a %-d %b, %H:%M")
-    return charts.figure(traces, hours, charts.axis("Cases", rangemode="tozero", hoverformat=",.0f"), showlegend=True)
 
 
 def _stacked_figure(traces: list[Spec], rows: list[Record], y: Spec) -> Spec:

@@ -1,31 +1,39 @@
 """Query the published warehouse and render a morning report."""
 
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, time, timedelta
-from functools import partial
 from pathlib import Path
-from urllib.parse import quote
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+from reviewdesk.holds.summary import HoldStatus, hold_status
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.report.morning import plots
+from reviewdesk.report.morning.comparisons import Comparison, compare
 from reviewdesk.report.morning.figures import ROWS, Figures, read_figures
-from reviewdesk.report.morning.verdict import Verdict, judge
-from reviewdesk.report.templating import prepare, write_page
-from reviewdesk.storage.s3 import SCHEME
+from reviewdesk.report.morning.verdict import Verdict, incident_chains, judge, troubles
+from reviewdesk.report.navigation import Links
+from reviewdesk.report.photo_copies import copy_photos
+from reviewdesk.report.templating import now, prepare, write_page
+from reviewdesk.runs.steps import Step, read_steps
 from reviewdesk.warehouse.access import connect
 
-TEMPLATE = "morning.html"
 GRACE = timedelta(hours=6)  # the time allowed for a scheduled run, before the page calls itself out of date
+MOST_TROUBLES = 3  # on the first screen
 
 
-def read(project: Project, day: date | None) -> Figures:
-    with ThreadPoolExecutor(1) as pool, connect(project.root) as db:
-        pool.submit(prepare, TEMPLATE)  # runs while DuckDB has released the GIL
-        return read_figures(db, project.settings, day)
+class Content(NamedTuple):
+    """What a page shows. It is empty if a run failed and the warehouse cannot be read."""
+
+    figures: Figures | None = None
+    steps: Sequence[Step] = ()  # this and `standing` are for the latest morning only
+    standing: HoldStatus | None = None
+    comparisons: Sequence[Comparison] = ()
+    photos: Mapping[str, str] = {}  # addresses, by case id
 
 
 class MorningReport(Verdict):
@@ -33,37 +41,44 @@ class MorningReport(Verdict):
     report: Path
 
 
-def render(
-    path: Path, project: Project, figures: Figures | None, run: Run | None, failure: str | None
-) -> MorningReport:
+def read(project: Project, day: date | None, run: Run | None = None) -> Content:
+    """`run` is the run under way, if there is one."""
+    with ThreadPoolExecutor(1) as pool, connect(project.root) as db:
+        pool.submit(prepare, "morning")  # runs while DuckDB has released the GIL
+        figures = read_figures(db, project.settings, day)
+        incidents = [incident for chain in incident_chains(figures) for incident in chain]
+        comparisons = compare(db, incidents, figures.last) if figures.last and project.settings.report.photos else []
+    compared = [case for each in comparisons if each.after for case in each.before + each.after]
+    photos = copy_photos(project, [*compared, *figures.rows["mistakes"]])
+    comparisons = [each.having(photos) for each in comparisons]
+    steps, standing = (read_steps(project, run), hold_status(project)) if figures.is_latest else ([], None)
+    return Content(figures, steps, standing, [each for each in comparisons if each.before and each.after], photos)
+
+
+def render(path: Path, project: Project, content: Content, run: Run | None, failure: str | None) -> MorningReport:
     """Write the page. `run` is the last run, or None for the page of an earlier day."""
-    settings = project.settings
+    settings, figures = project.settings, content.figures
     verdict = judge(figures, settings, failed=failure is not None)
+    day = figures.day if figures else None
+    release = next((row["release"] for row in reversed(figures.rows["decided_by"])), None) if figures else None
     write_page(
         path,
-        TEMPLATE,
+        "morning.html",
+        **content._asdict(),
         name=project.root.name,
         settings=settings,
-        figures=figures,
+        links=Links(project).row(path.name, day, release),
+        written=now(settings.timezone),
         verdict=verdict,
+        troubles=troubles(figures, settings) if figures and failure is None else [],
         failure=failure,
         run=run,
         due=run and _next_due(project, run),
         most=ROWS,
+        most_troubles=MOST_TROUBLES,
         plots=plots,
-        image_link=partial(image_link, endpoint=settings.s3.endpoint),
     )
-    return {"day": figures.day if figures else None, "report": path, **verdict}
-
-
-def image_link(image: str, endpoint: str | None) -> str:
-    """The URL of a stored image path, relative to `reports/`. S3 links are unsigned, so they may ask for a login."""
-    if not image.startswith(SCHEME):
-        return f"{'file://' if image.startswith('/') else '../'}{quote(image)}"
-    bucket, _, key = image.removeprefix(SCHEME).partition("/")
-    if endpoint:
-        return f"{endpoint}/{quote(bucket)}/{quote(key)}"
-    return f"https://s3.console.aws.amazon.com/s3/object/{quote(bucket)}?prefix={quote(key)}"
+    return {"day": day, "report": path, **verdict}
 
 
 def _next_due(project: Project, run: Run) -> datetime | None:

@@ -10,7 +10,7 @@ with judged as (
     group by device
 )
 
-select device, coalesce(cases, 0) as cases, coalesce(share, 0) as share, coverage, judged.* exclude (device)
+select device, coalesce(cases, 0) as cases, coalesce(share, 0) as share, coverage, withheld, judged.* exclude (device)
 from (from daily_devices where day = getvariable('last')) as sent
 full join judged using (device)
 order by alerts is null, 2 desc, device

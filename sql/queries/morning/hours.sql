@@ -1,6 +1,11 @@
--- One row per hour of the last two weeks of the queue, on the local clock.
-select hour::timestamp as hour, arrivals, capacity, backlog, open_cases, overdue
-from hourly_queue
-where day <= getvariable('day')
+-- One row per hour of the queue's last two weeks, on the local clock. The latest morning's go on to the last run's cases.
+with shown as (
+    from hourly_queue
+    where day <= getvariable('day') or getvariable('is_latest')
+    qualify hour <= max(hour) filter (day <= getvariable('day') or arrivals + completed > 0) over ()
+)
+
+select hour::timestamp as hour, open_cases, overdue
+from shown
 qualify day > max(day) over () - 14
-order by hourly_queue.hour
+order by shown.hour

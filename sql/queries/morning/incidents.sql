@@ -6,17 +6,9 @@ with dated as (
 )
 
 select
-    alert_id,
-    kind,
-    device,
-    severity,
-    opened_on,
-    resolved_on,
+    * exclude (message, cause, seen_on),
     coalesce(resolved_on > seen_on, true) as is_open,
-    accepted,
-    headline,
-    cause,
-    query
+    trim(cause[length(headline) + 1:]) as detail
 from dated
 where opened_on <= seen_on and (is_open or resolved_on > seen_on - 14)
 order by list_position(['critical', 'warning', 'info'], severity), opened_on, kind, device
