@@ -39,7 +39,7 @@ CONTRACT = Contract(
         "decision": text("`accept` or `review`.", one_of=("accept", "review")),
         "reason": text(
             "`confident`, `low_confidence`, `always_review`, `hold`, `logged`, or a fallback: "
-            "`missing_image`, `unreadable_image`, `nonfinite_logits`, `missing_scores`."
+            "`missing_image`, `unreadable_image`, `several_pages`, `nonfinite_logits`, `missing_scores`."
         ),
         "holds": Column(
             pa.list_(pa.int64()),

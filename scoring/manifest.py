@@ -31,6 +31,11 @@ class PrecisionTrial(TypedDict):
     time_ratio: NotRequired[float]  # the time to decode and score at this precision, over that in float32
 
 
+class Proof(TypedDict):
+    images: int  # on which our scores were compared with the user's own
+    gap: float  # the largest, in logits
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     format_version: int = FORMAT_VERSION
@@ -47,6 +52,7 @@ class Manifest:
     fallback: dict[str, str] = field(default_factory=lambda: dict.fromkeys(FALLBACKS, "review"))
     model_revision: str | None = None
     preprocessing: dict[str, Any]
+    preprocessing_proof: Proof | None = None  # new in format 2
     decoding: Literal["full", "scaled"] = "full"
     precision: Precision = "float32"
     precision_margin: float = 0.0  # in logits: a case this close to a decision boundary is rescored in float32

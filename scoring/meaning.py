@@ -50,7 +50,7 @@ def mistaken_probabilities(values: Values) -> Meaning | None:
 
     # A good model's sigmoids often sum to about 1, though not as exactly as probabilities of their precision would.
     off, error = invalid & in_range, np.abs(values.sum(axis=1) - 1)
-    inexact = in_range & (error > (10.0 ** -np.maximum(_decimals(values), 2)).sum(axis=1) / 2 + 1e-4)
+    inexact = in_range & (error > (10.0 ** -np.maximum(count_decimals(values), 2)).sum(axis=1) / 2 + 1e-4)
     frequent = _distinct(values[off]) >= MANY and off.mean() >= 0.2
     if frequent or (_most(inexact) and off.mean() >= 0.02):
         return "sigmoids" if (values[off].sum(axis=1) > 1).any() else "partial"
@@ -84,7 +84,7 @@ def positive_class(confidence: Values, predicted: NDArray[np.intp]) -> int | Non
 
 def _are_probabilities(values: Values) -> bool:
     """Whether nearly all rows are probabilities, or a run of them is, as when a logger changes within a file."""
-    fits, decimals = _sum_to_one(values), _decimals(values).max(axis=1, initial=0)
+    fits, decimals = _sum_to_one(values), count_decimals(values).max(axis=1, initial=0)
     exact = np.abs(values.sum(axis=1) - 1) < 1e-6
     # Logits are unlikely to sum to 1 exactly, the more so with more digits. Rows of whole numbers are weak evidence.
     evidence = np.where(decimals == 0, MIN_EVIDENCE / MANY, 1 + exact * (decimals + values.shape[1] / 2 - 1.5))
@@ -111,6 +111,6 @@ def _distinct(values: Values) -> int:
     return len(set(map(bytes, np.ascontiguousarray(values).reshape(len(values), values[:1].size))))
 
 
-def _decimals(values: Values) -> NDArray[np.intp]:
+def count_decimals(values: Values) -> NDArray[np.intp]:
     """Each value's number of decimals, up to 6."""
     return np.sum([np.abs(values - values.round(places)) > 1e-7 for places in range(6)], axis=0)

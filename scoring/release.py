@@ -19,6 +19,7 @@ from reviewdesk.files import sha256, sync
 from reviewdesk.names import plain_name
 from reviewdesk.scoring import fixed_scores
 from reviewdesk.scoring.cores import Progress
+from reviewdesk.scoring.expected_scores import Expected
 from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, Manifest, read_manifest, write_manifest
 from reviewdesk.scoring.meaning import mistaken_logits
 from reviewdesk.scoring.photo_measures import MEASURES, Measures
@@ -129,17 +130,20 @@ def load_release(folder: str | os.PathLike[str]) -> Release:
     return release
 
 
-def write_release(releases: Path, manifest: Manifest, model: Path | None = None, fast: bool = False) -> Release:
+def write_release(
+    releases: Path, manifest: Manifest, model: Path | None = None, fast: bool = False, expected: Expected | None = None
+) -> Release:
     """Package a release in a new folder of `releases`, atomically. The caller must hold the project's lock.
 
-    `fast` enables this machine's lower precision, with a margin from the fixed batch alone.
+    `fast` enables this machine's lower precision, with a margin from the fixed batch alone. With `expected`, the
+    model is refused unless it gives those scores.
     """
     draft = releases / ".draft"
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
         if model is not None:
-            manifest = _add_model(draft, manifest, model, fast)
+            manifest = _add_model(draft, manifest, model, fast, expected)
         else:
             fixed_scores.record(draft, manifest.policy)
         paths = sorted(draft.rglob("*"))
@@ -165,11 +169,12 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool) -> Manifest:
+def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool, expected: Expected | None) -> Manifest:
     from reviewdesk.scoring import fixed_batch
     from reviewdesk.scoring.archive import check_portable
     from reviewdesk.scoring.model import load_model
     from reviewdesk.scoring.precision import try_lower_precision
+    from reviewdesk.scoring.proof import prove
 
     if not source.is_file():
         raise UsageError(
@@ -186,6 +191,8 @@ def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool) -> Ma
             f"{source} returns numbers that lie between 0 and 1 and sum to 1, so they are probabilities, and a second "
             "softmax would distort every confidence. Export the model without its final softmax."
         )
+    if expected is not None:
+        manifest = replace(manifest, preprocessing_proof=prove(model, expected))
     return try_lower_precision(model, manifest) if fast else manifest
 
 

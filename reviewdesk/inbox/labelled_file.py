@@ -1,4 +1,4 @@
-"""The files that `split` and `--scores` take. A release is certified on them, so one bad row refuses a file whole."""
+"""The files that `split`, `--scores` and `--expect` take. A release rests on them, so one bad row refuses a file."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +26,11 @@ def read_case_scores(project: Project, path: Path) -> pa.Table:
     return _read_whole(project, path, _case_scores, "case ids and scores", "logged_decision")
 
 
+def read_scored_images(project: Project, path: Path) -> pa.Table:
+    """A model's scores by `image`."""
+    return _read_whole(project, path, _scored_images, "images and their scores", "logged_decision")
+
+
 def _read_whole(project: Project, path: Path, layout: Callable[[Parser], None], holds: str, unused: str) -> pa.Table:
     if not path.is_file():
         raise UsageError(f"{path} is not a file. Name a CSV, xlsx, Parquet or JSON file of {holds}.")
@@ -46,6 +51,13 @@ def _case_scores(parser: Parser) -> None:
     parser.optional_text("model_revision")
     parser.values["logged_decision"] = parser.values["label"] = "null::varchar"
     read_scores(parser)
+
+
+def _scored_images(parser: Parser) -> None:
+    read_image(parser, required=True)
+    parser.values |= {"label": "null::varchar", "logged_decision": "null::varchar"}
+    read_scores(parser)
+    parser.reject_if(f"({parser.outputs['fallback']}) is not null", "missing_scores", "")
 
 
 def _labelled(parser: Parser) -> None:

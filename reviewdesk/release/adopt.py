@@ -6,6 +6,7 @@ from pathlib import Path
 
 from reviewdesk.errors import UsageError
 from reviewdesk.project import Project
+from reviewdesk.release.own_scores import read_expected
 from reviewdesk.release.registry import activate, new_manifest
 from reviewdesk.scoring.release import Release, write_release
 
@@ -18,8 +19,12 @@ def adopt(
     revision: str | None = None,
     fast: bool = False,
     selection_score: bool = False,
+    expect: str | os.PathLike[str] | None = None,
 ) -> Release:
-    """Package the policy with the project's `[model]` and `[policy]` settings, and make it active."""
+    """Package the policy with the project's `[model]` and `[policy]` settings, and make it active.
+
+    `expect` is a table of images with the user's own scores, which the model must reproduce.
+    """
     settings = project.settings
     if not math.isfinite(threshold):
         raise UsageError(f"--threshold is {threshold}. Give the lowest confidence that is accepted, such as 0.9.")
@@ -34,6 +39,9 @@ def adopt(
         )
     if fast and model is None:
         raise UsageError("--fast changes how a model scores images. Add --model FILE, or leave it out.")
+    if expect is not None and model is None:
+        raise UsageError("--expect checks how a model scores images. Add --model FILE, or leave it out.")
+    expected = None if expect is None else read_expected(project, Path(expect).expanduser(), temperature)
     manifest = new_manifest(
         project,
         threshold=float(threshold),
@@ -43,7 +51,8 @@ def adopt(
         decoding="scaled" if fast else "full",
     )
     with project.lock():
-        release = write_release(project.releases, manifest, None if model is None else Path(model).expanduser(), fast)
+        archive = None if model is None else Path(model).expanduser()
+        release = write_release(project.releases, manifest, archive, fast, expected)
         activate(project, release, "adopt")
     return release
 

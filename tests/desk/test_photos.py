@@ -32,7 +32,7 @@ def test_every_format_is_shown_upright_with_no_metadata_and_any_other_file_as_th
     names = write_formats(folder)
     (folder / "page.jpg").write_text("<script>alert(1)</script>")
     paths = [str(folder / name) for name in [*names, "page.jpg", "gone.jpg"]] + ["s3://not-configured/a.jpg", None]
-    loaded(box, [referral(number, image=path) for number, path in enumerate(paths)])
+    loaded(box, [referral(f"{number:02}", image=path) for number, path in enumerate(paths)])
     with Desk(box) as desk:
         kim, replies = desk.reviewer("kim"), []
         kim.post("resume")
@@ -47,7 +47,7 @@ def test_every_format_is_shown_upright_with_no_metadata_and_any_other_file_as_th
         assert (reply.headers["content-type"], b"private" in reply.content) == ("image/jpeg", False)
         assert np.abs(np.asarray(Image.open(io.BytesIO(reply.content)).convert("L"), float) - UPRIGHT).mean() < 3
     assert [tuple(reply.json().values()) for reply in replies[len(names) :]] == [
-        ("9", "unreadable_image"),
+        ("09", "unreadable_image"),
         ("10", "missing_image"),
         ("11", "missing_image"),
         ("12", "no_image"),

@@ -71,6 +71,10 @@ def test_a_release_keeps_the_settings_that_it_was_adopted_with(tmp_path):
         "mean": [0.5],
         "std": [0.5],
         "resize": "pad",
+        "crop_fraction": 0.875,
+        "crop_rounding": "even",
+        "interpolation": "bilinear",
+        "resizer": "pillow",
     }
     assert stored["limits"] == {"max_risk": 0.05, "assurance": 0.95, "min_coverage": 0.25}
     assert (stored["decoding"], stored["precision"], stored["files"]["model.pt2"]) == ("scaled", "float32", digest)

@@ -3,7 +3,6 @@
 import io
 
 import numpy as np
-import pillow_heif
 import pytest
 from PIL import Image, TiffImagePlugin
 
@@ -18,7 +17,10 @@ OTHER = Image.new("RGB", PHOTO.size, "grey")
 
 def file(kind, first=PHOTO, *others, **options):
     pages = {"save_all": True, "append_images": [other.copy() for other in others]} if others else {}
+    if kind == "PDF":
+        pytest.importorskip("pypdfium2")
     if kind == "HEIF":
+        pillow_heif = pytest.importorskip("pillow_heif")
         pillow_heif.register_heif_opener()
     first.copy().save(content := io.BytesIO(), kind, **pages, **options)
     return content.getvalue()
@@ -35,6 +37,7 @@ def tiff(*frames):
 
 def drawn_pdf(width, height, drawing=b"0 0 36 36 re f", page=b""):
     """One page, in points. PDFium rebuilds the missing cross-reference table."""
+    pytest.importorskip("pypdfium2")
     return (
         b"%%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n"
         b"3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 %d %d]/Contents 4 0 R%s>>endobj\n"

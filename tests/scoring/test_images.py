@@ -4,8 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pillow_heif
-import png
 import pytest
 from PIL import Image, ImageFile
 
@@ -122,6 +120,8 @@ def test_pad_keeps_a_sliver_one_pixel_wide(tmp_path):
     ],
 )
 def test_an_image_cut_off_half_way_is_unreadable(tmp_path, kind, options, scaled):
+    if kind == "PDF":
+        pytest.importorskip("pypdfium2")
     path = saved(noise(200, 200), tmp_path / "a", format=kind, **options)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert reason(path, scaled) == "unreadable_image"
@@ -143,6 +143,7 @@ def test_cmyk_palette_and_misnamed_files_are_as_their_rgb_twin(tmp_path, mode, n
 
 
 def test_heic_is_as_its_rgb_twin(tmp_path):
+    pillow_heif = pytest.importorskip("pillow_heif")
     pillow_heif.from_pillow(picture()).save(tmp_path / "a.jpg", quality=95)
     assert gap(load_image(tmp_path / "a.jpg", RGB), resized(picture())) < 4
 
@@ -171,6 +172,8 @@ def test_other_formats_are_unreadable_whatever_their_name(tmp_path, monkeypatch,
 
 @pytest.mark.parametrize("content", [b"", b"<html>", b"\0\0\0\x18ftypheic"])
 def test_a_file_that_is_no_image_is_unreadable(tmp_path, content):
+    if b"heic" in content:
+        pytest.importorskip("pillow_heif")
     (tmp_path / "a.jpg").write_bytes(content)
     assert reason(tmp_path / "a.jpg") == "unreadable_image"
 
@@ -225,6 +228,7 @@ def test_real_photos_are_upright_in_every_orientation(shared, photo):
 
 def test_a_rotated_iphone_photo_is_turned_once(shared):
     path = shared / "data/formats/heif/arrow.heic"
+    pillow_heif = pytest.importorskip("pillow_heif")
     assert gap(load_image(path, RGB), resized(Image.fromarray(np.asarray(pillow_heif.open_heif(path))))) < 1
 
 
@@ -242,6 +246,7 @@ def test_real_cmyk_and_webp_files_are_as_their_rgb_twins(shared, name, twin):
 
 
 def test_every_png_of_the_suite_has_the_pixels_that_another_decoder_gives(shared):
+    png = pytest.importorskip("png")
     paths = list((shared / "data/formats/pngsuite").glob("*.png"))
     assert len(paths) == 161
     for path in paths:
@@ -255,6 +260,7 @@ def test_every_png_of_the_suite_has_the_pixels_that_another_decoder_gives(shared
 
 
 def test_every_real_sample_of_a_supported_format_is_read(shared):
+    pytest.importorskip("pillow_heif")
     folders = [shared / "data/formats" / name for name in ("pngsuite", "pillow", "heif")]
     paths = [path for folder in folders for path in folder.iterdir() if "LICENSE" not in path.name.upper()]
     assert len(paths) > 170

@@ -3,7 +3,6 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from captum.attr import Occlusion
 from models import DYNAMIC, convolutional, export
 from torch import nn
 
@@ -23,13 +22,16 @@ def loaded(path, module, batch=DYNAMIC):
 
 @pytest.mark.parametrize("batch", [DYNAMIC, 1])
 def test_the_maps_agree_with_captum(tmp_path, batch):
+    captum = pytest.importorskip("captum.attr")
     model, network = loaded(tmp_path / "model.pt2", convolutional(3), batch), convolutional(3)
     mean, std = (torch.tensor(values).view(3, 1, 1) for values in (COLOUR.mean, COLOUR.std))
     for name, (patch, stride) in itertools.product(("paper", "blur"), ((8, 3), (7, 7), (21, 4))):
         baseline, boxes = make_baseline(name, PIXELS, (0, 0, WIDTH, HEIGHT), 2), patches(HEIGHT, WIDTH, patch, stride)
         [logits] = occlude(model, [Probes(PIXELS, baseline, [NOTHING, *boxes])])
         image, hidden = ((torch.tensor(each).permute(2, 0, 1)[None] / 255 - mean) / std for each in (PIXELS, baseline))
-        expected = Occlusion(network).attribute(image, (3, patch, patch), (3, stride, stride), hidden, target=1)[0, 0]
+        expected = captum.Occlusion(network).attribute(image, (3, patch, patch), (3, stride, stride), hidden, target=1)[
+            0, 0
+        ]
         assert expected.abs().max() > 1e-3
         np.testing.assert_allclose(heat_map(logits[0, 1] - logits[1:, 1], boxes, HEIGHT, WIDTH), expected, atol=1e-6)
 

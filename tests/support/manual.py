@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from click.testing import CliRunner
-from sandbox import WEEKDAY_SHIFT, Sandbox, case
+from sandbox import CLASSES, WEEKDAY_SHIFT, Sandbox, case
 
 from reviewdesk.cli import main
 from reviewdesk.demo import example_project
@@ -73,10 +73,11 @@ def follow_scoring(box):
     import pillow_heif
     from PIL import Image
 
-    page = REPOSITORY / "docs/scoring.md"
-    exporting, deciding = blocks(page, "python")
-    exec(exporting, {"model": models.convolutional(channels=3)})
-    Path("reviewdesk.toml").write_text(blocks(page, "toml")[0])
+    page, deciding = REPOSITORY / "docs/models.md", blocks(REPOSITORY / "docs/scoring.md", "python")[-1]
+    exec(blocks(page, "python")[0], {"model": models.Brightness(), "processor": None})
+    Path("reviewdesk.toml").write_text(f"classes = {CLASSES}\n{blocks(page, 'toml')[0]}")
+    Image.new("RGB", (64, 64)).save("black.png")  # whose mean input is -1.986
+    Path("own-scores.csv").write_text(f"{blocks(page, 'text')[0].split()[0]}\nblack.png,-19.860,0,19.860\n")
     follow(box, blocks(page, "sh")[0])
     (photo := Image.new("RGB", (64, 64))).save("a.jpg")
     pillow_heif.from_pillow(photo).save("b.heic")
