@@ -42,6 +42,12 @@ def release() -> None:
 @click.option(
     "--model", type=click.Path(path_type=Path), metavar="FILE", help="A torch.export archive, to score images with."
 )
+@click.option(
+    "--expect",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A table of images with your own scores for them. The model is refused unless it gives the same here.",
+)
 @click.option("--revision", metavar="R", help="The model's name in your logs' model_revision column.")
 @click.option("--fast", is_flag=True, help="Use scaled JPEG decoding and lower precision. Logits change slightly.")
 @click.option("--selection-score", is_flag=True, help="Confidences come in your logs, on a scale of their own.")
@@ -54,18 +60,19 @@ def adopt(root: Path, as_json: bool, **policy: Any) -> None:
     \b
     Examples:
       reviewdesk release adopt --threshold 0.9
-      reviewdesk release adopt --threshold 0.9 --temperature 1.4 --model model.pt2
+      reviewdesk release adopt --threshold 0.9 --temperature 1.4 --model model.pt2 --expect own-scores.csv
     """
     from reviewdesk.release.adopt import adopt
     from reviewdesk.release.registry import describe
 
     adopted = adopt(open_project(root), **policy)
     inputs = "images and scored logs" if adopted.has_model else "scored logs only"
+    proof = f"{release_text.proof(adopted.manifest.preprocessing_proof)}\n" if adopted.has_model else ""
     show(
         as_json,
         describe(adopted, active=True),
         f"Release {adopted.id} is active, uncertified: threshold {adopted.policy.threshold:g}, temperature "
-        f"{adopted.policy.temperature:g}, for {inputs}.\nNext: reviewdesk run",
+        f"{adopted.policy.temperature:g}, for {inputs}.\n{proof}Next: reviewdesk run",
     )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from reviewdesk.cli.common import table
 from reviewdesk.cli.staff_command import longest_wait
-from reviewdesk.wording import UNDEFINED, listed, number, percent
+from reviewdesk.wording import UNDEFINED, counted, listed, number, percent
 
 if TYPE_CHECKING:
     from reviewdesk.capacity.workload import DeskFigures
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from reviewdesk.release.results import BuildResult, Evaluation, HeldOut
     from reviewdesk.release.risk_comparison import RiskComparison
     from reviewdesk.release.show import ReleaseDetails
+    from reviewdesk.scoring.manifest import Proof
 
 
 def built(result: BuildResult) -> str:
@@ -40,6 +41,7 @@ def shown(result: ReleaseDetails) -> str:
         f"Classes: {listed(result['classes'], most=10)}",
         f"Decides: {'images, and ' if result['has_model'] else ''}scored logs{revision}",
         *([f"Always reviewed: {listed(result['always_review'])}"] if result["always_review"] else []),
+        *([proof(result["preprocessing_proof"])] if result["has_model"] else []),
         *([f"Occlusion test: {_explanation(result['explanation'])}"] if result["has_model"] else []),
         "History (UTC): "
         + "; ".join(
@@ -48,6 +50,16 @@ def shown(result: ReleaseDetails) -> str:
         ),
     ]
     return "\n\n".join(["\n".join(lines), *(_evidence(as_built) if "selection" in result else [])])
+
+
+def proof(found: Proof | None) -> str:
+    if found is None:
+        return (
+            "Its preprocessing is unchecked: if [model] is not how the model was trained, its scores are wrong. "
+            "Prove it with `reviewdesk release adopt --expect FILE`."
+        )
+    images = counted(found["images"], "image")
+    return f"Its preprocessing is proven: on {images}, our logits are within {found['gap']:g} of yours."
 
 
 def _explanation(latest: Record | None) -> str:

@@ -12,6 +12,7 @@ from reviewdesk.errors import UsageError
 from reviewdesk.lake.releases import active_release, model_key, new_model
 from reviewdesk.project import Project
 from reviewdesk.release.other_model import other_model
+from reviewdesk.release.own_scores import labelled_expected
 from reviewdesk.release.population_scores import SplitSource, find_source
 from reviewdesk.release.production_source import ProductionSource, read_production
 from reviewdesk.release.registry import new_manifest
@@ -108,7 +109,10 @@ def _labelled_draft(project: Project, folder: Path, options: BuildOptions, revis
     manifest = new_manifest(
         project, threshold=1.0, selection_score=options.selection_score, model_revision=revision, decoding=decoding
     )
-    model = None if options.model is None else write_release(folder, manifest, project.root / options.model)
+    model = None
+    if options.model is not None:
+        expected = labelled_expected(project, options.revision)
+        model = write_release(folder, manifest, project.root / options.model, expected=expected)
     return Decider(model.manifest if model else manifest, model, NEVER if options.revision else ALWAYS)
 
 

@@ -7,7 +7,7 @@ from reviewdesk.lake.class_lists import check_order, stored_class_lists
 from reviewdesk.lake.releases import ACTIVATIONS, active_release_id, check_classes, event
 from reviewdesk.lake.store import Lake
 from reviewdesk.project import Project
-from reviewdesk.scoring.manifest import RESTORE, Manifest
+from reviewdesk.scoring.manifest import RESTORE, Manifest, Proof
 from reviewdesk.scoring.release import Release, load_release
 from reviewdesk.warehouse.refresh import refresh_warehouse
 
@@ -25,8 +25,10 @@ class ReleaseSummary(TypedDict):
     always_review: list[str]
     model_revision: str | None
     has_model: bool
+    preprocessing_proof: Proof | None
     decoding: str
     precision: str
+    versions: dict[str, str]
     folder: str
 
 

@@ -5,6 +5,7 @@ import tomllib
 import numpy as np
 import pytest
 import torch
+from labelled_cases import block, build, labelled
 from models import export
 from PIL import Image
 from sandbox import CLASSES
@@ -94,3 +95,31 @@ def test_the_refusal_gives_the_size_of_the_gap_and_only_what_must_change(box, mo
 )
 def test_scores_that_no_setting_explains_are_refused_with_the_cause(box, model, rows, cause):
     assert cause in refusal(box, model, RIGHT, rows)
+
+
+def test_adopt_says_whether_the_preprocessing_is_proven(box, model):
+    command = ("release", "adopt", "--threshold", 0.9, "--model", model)
+    expect = ("--expect", own_scores(box.configure(SIZE), FORMS["logits"]))
+    assert "Its preprocessing is unchecked" in box.command(*command).stdout
+    assert "Our scores differ" in box.command(*command, *expect, exits=3).stderr
+    assert "Add --model" in box.command(*command[:4], *expect, exits=2).stderr
+    assert "is proven: on 6 images" in box.configure(SIZE + RIGHT).command(*command, *expect).stdout
+
+
+@pytest.mark.slow
+def test_a_build_proves_the_model_on_labelled_cases_that_have_its_scores(box, model):
+    rows = block(40, None)
+    for number, row in enumerate(rows):
+        Image.fromarray(PHOTOS[number % 6]).save(path := box.root / f"{number}.jpg", "TIFF", description=str(number))
+        row |= {"image": str(path), "label": CLASSES[LOGITS[number % 6].argmax()]} | FORMS["logits"][number % 6]
+    lax = "[policy]\nmax_risk = 0.2\n" + SIZE
+    message = (
+        labelled(box, rows, lax).command("release", "build", "--model", model, "--cases-per-day", 9, exits=3).stderr
+    )
+    assert "differ from those in the labelled cases on 32 of 32 images" in message
+    assert 'interpolation = "bicubic"' in message
+    another = box.command("release", "build", "--model", model, "--cases-per-day", 9, "--revision", "new", exits=3)
+    assert "Our scores differ" not in another.output
+
+    built = build(labelled(box, rows, lax + RIGHT), "--model", model)["release"]
+    assert box.json("release", "show", built)["preprocessing_proof"]["images"] == 32
