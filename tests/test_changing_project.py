@@ -2,7 +2,8 @@
 
 import pandas as pd
 import pytest
-from sandbox import CLASSES, case
+from labelled_cases import NO_CHECKS, POPULATIONS, build
+from sandbox import CLASSES, WEEKDAY_SHIFT, case
 
 from reviewdesk.errors import UsageError
 from reviewdesk.scoring.policy import Policy
@@ -44,6 +45,11 @@ def test_every_name_of_a_device_has_its_strictest_threshold_and_is_always_review
     assert joined.always_review == ("fax", "scanner")
 
 
+def test_always_review_can_name_a_device_by_an_alias(box):
+    box.configure(f'{ALIASES}\n[policy]\nalways_review = ["pb-2025", "fax"]')
+    assert load_settings(box.root / "reviewdesk.toml").policy.always_review == ["phone-b", "fax"]
+
+
 @pytest.mark.parametrize(
     ("aliases", "message"),
     [('a = ["x"]\nb = ["X"]', "would mean both"), ('a = ["b"]\nb = ["c"]', "List all of its names under a")],
@@ -77,6 +83,35 @@ def test_after_a_class_is_added_old_and_new_logs_load_and_either_release_can_be_
         ("g", [0, 0, 9], "cut_off", "confident", old),
     ]
     assert box.rows("select reason from quarantine") == [("wrong_logit_count",)]
+
+
+@pytest.mark.slow
+def test_a_release_for_an_added_class_is_built_promoted_and_rolled_back_and_decides_only_its_own_models_logs(box):
+    def release_for(classes):
+        rows = [
+            {"case_id": (name := f"{len(classes)}-{population}-{n}"), "receipt_id": name, "population": population}
+            | {"device": "phone", "label": classes[(n + (n % 10 == 0)) % len(classes)]}
+            | {f"logit_{each}": (1 if n % 5 == 0 else 9) * (each == classes[n % len(classes)]) for each in classes}
+            for population in POPULATIONS
+            for n in range(400)
+        ]
+        box.configure(WEEKDAY_SHIFT, classes, NO_CHECKS).command("split", box.write("../labelled.csv", rows))
+        return box.json("release", "promote", build(box)["release"])["release"]
+
+    old = release_for(CLASSES)
+    box.write("scores/1.csv", [named("a", [9, 0, 0])])
+    box.run()
+    new = release_for(FOUR)
+    box.write("scores/2.csv", [named("b", [0, 0, 0, 9])])
+    box.write("scores/3.csv", [named("c", [0, 9, 0])])
+    assert "has scores for 3 classes" in box.run(exits=3)["refused"][0]["message"]
+    box.command("release", "rollback")
+    box.run()
+    assert box.rows("select case_id, len(logits), decision, release from cases order by 1") == [
+        ("a", 3, "accept", old),
+        ("b", 4, "accept", new),
+        ("c", 3, "accept", old),
+    ]
 
 
 @pytest.mark.slow

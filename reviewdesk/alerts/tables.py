@@ -4,6 +4,7 @@ import hashlib
 import json
 from bisect import bisect_right
 from collections import defaultdict
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -57,6 +58,7 @@ def add_inputs(db: Database, settings: Settings, runs: list[Run]) -> None:
 
 def add_judged(db: Database, settings: Settings, runs: list[Run], acceptances: list[Acceptance], files: Files) -> None:
     """Create the tables `judged_alerts` and `judged_monitors`, once the SQL steps have run."""
+    acceptances = [replace(each, device=each.device and settings.device_of(each.device)) for each in acceptances]
     intake = [IntakeRow(**row) for row in records(db, "from intake_days order by day, file, batch")]
     judgement, desk = None, _read_desk(db, settings, runs[-1].day - DAY)
     checkpoint_name, causes_name = _cache_names()

@@ -8,7 +8,17 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import NoDecode
 
 from reviewdesk.names import fold, plain_name
@@ -292,6 +302,12 @@ class Settings(Section):
     report: Report = Report()
     inputs: Inputs = Inputs()
     s3: S3 = S3()
+
+    @field_validator("policy")
+    @classmethod
+    def _devices_as_in_tables(cls, policy: PolicySettings, info: ValidationInfo) -> PolicySettings:
+        names = _names_by_alias("device_aliases", info.data.get("device_aliases", {}))
+        return policy.model_copy(update={"always_review": [names.get(name, name) for name in policy.always_review]})
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:

@@ -230,3 +230,12 @@ def test_an_answer_is_not_acknowledged_until_it_is_synced(desk, monkeypatch):
         patch.setattr("reviewdesk.desk.dispatcher.sync", failing_sync)
         kim.post("answer", 503, ticket=kim.ticket, label="cut_off")
     assert kim.answer("cut_off") == "old"
+
+
+def test_a_running_desk_offers_recalled_cases_last_and_confirms_a_mistake(box):
+    loaded(box, [accepted("recalled", 9, urgent=True), referral("referred", 2)], audit="rate = 0")
+    with Desk(box) as desk:
+        box.command("hold", "add", "--device", "unknown", "--recall-since", "2026-01-01")
+        assert desk.reviewer("kim").work({"recalled": "blurred"}) == ["referred", "recalled"]
+        assert desk.reviewer("lee").work({"recalled": "blurred"}) == ["recalled"]
+        assert desk.lead().work() == []
