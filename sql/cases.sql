@@ -16,14 +16,14 @@ with_labels as (
             when len(getvariable('holds')) = 0 then null
             when reason = 'withheld' then [
                 hold.hold_id for hold in getvariable('holds')
-                if is_covered(hold, device, slices) and origin between hold.placed_after + 1 and coalesce(hold.lifted_after, origin)
+                if was_covered(hold, case_id, device, slices)
+                    and origin between hold.placed_after + 1 and coalesce(hold.lifted_after, origin)
             ]
             when decision = 'accept' then nullif([
                 hold.hold_id for hold in getvariable('holds')
-                -- An erased case has lost its slices, and its reviews must stay out of the estimates.
-                if (is_covered(hold, device, slices) or is_erased(case_id) and hold.slice != 'device') and is_recalled(
+                if was_covered(hold, case_id, device, slices) and is_recalled(
                     hold, origin, received_at, audited, first_review_sequence,
-                    needs_no_review := outcome_labels is not null or logged_label is not null or is_erased(case_id)
+                    needs_no_review := outcome_labels is not null or logged_label is not null
                 )
             ], [])
         end as holds

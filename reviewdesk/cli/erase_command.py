@@ -53,6 +53,7 @@ def _lines(result: "ErasureResult") -> list[str]:
         "Erased earlier": result["already_erased"],
     }
     lines += [f"  {name}: {count:,}" for name, count in counts.items() if count]
+    lines += _listed("Holds that lose their slice value, and so hold no new case", list(map(str, result["holds"])))
     lines += _listed("Ids that match nothing", result["unmatched"])
     lines += _listed("Your input files that still hold these cases", result["files"])
     lines += _listed("Your images of them", result["images"])

@@ -16,12 +16,14 @@ from reviewdesk.erasure import prefect_logs
 from reviewdesk.erasure.fields import FREE_TEXT
 from reviewdesk.erasure.free_text import ledger_texts, replace_texts
 from reviewdesk.erasure.lake_files import rewrite_files
+from reviewdesk.erasure.local_copies import remove_caches
 from reviewdesk.erasure.planning import PLAN, planned
 from reviewdesk.errors import StorageError
 from reviewdesk.files import make_folder_durably, replacing
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.erasures import ERASED, ERASURES, file_name, keyed_hash, local_plan
+from reviewdesk.lake.holds import HOLDS
 from reviewdesk.lake.index import CaseIndex
 from reviewdesk.project import RELEASE_FILE, Project
 from reviewdesk.scoring.manifest import with_evidence
@@ -49,10 +51,12 @@ def apply_plan(db: Database, project: Project) -> None:
     record = json.loads(one(db, planned("record")))
     if "hash" not in db.table("plan").columns:
         index = CaseIndex(db, lake, project.index, read_batches(lake))
-        rewrite_files(db, lake)
+        rewrite_files(db, project, lake)
         index.rename("erased_cases", record["batches"])
         _rewrite_ledgers(db, lake)
+        _rewrite_holds(db, lake)
         _rewrite_releases(db, project)
+        remove_caches(project)
         prefect_logs.remove_texts(project, _planned_texts(db, prefect_logs.read_texts(project)))
         with suppress(StorageError):  # `local_copies` tries the desk again, and reports a failure
             rename_answers(project, partial(_new_ids, db))
@@ -86,6 +90,12 @@ def _rewrite_ledgers(db: Database, lake: Lake) -> None:
         old = lake.records(ledger) if texts and fields else []
         new = replace_texts(old, fields, lambda text: ERASED if text in texts else text)
         lake.replace(ledger, {number: record for number, record in enumerate(new, 1) if record != old[number - 1]})
+
+
+def _rewrite_holds(db: Database, lake: Lake) -> None:
+    ids = {int(hold_id) for (hold_id,) in db.execute(planned("hold")).fetchall()}
+    placed = {number: record for number, record in enumerate(lake.records(HOLDS), 1) if "value" in record}
+    lake.replace(HOLDS, {number: hold | {"value": ERASED} for number, hold in placed.items() if hold["hold_id"] in ids})
 
 
 def _rewrite_releases(db: Database, project: Project) -> None:

@@ -28,6 +28,7 @@ class ErasureResult(TypedDict):
     labelled_cases: int  # of those, in the populations
     rows: int  # of those cases, in the lake
     other_captures: int  # of the same receipts, which lose only `receipt_id`
+    holds: list[int]  # on a slice value that only these cases have. It is erased, so they hold nothing more
     texts: int  # bad rows, messages and notes
     already_erased: int
     unmatched: list[str]
@@ -90,6 +91,7 @@ def _describe(stored: StoredRows, wanted: str) -> ErasureResult:
         "labelled_cases": one(db, f"select count(*) from case_rows where dataset = '{populations.DATASET}'"),
         "rows": one(db, "select count(*) from case_rows"),
         "other_captures": one(db, f"select count(*) from {planned('sibling')} where not is_erased(value)"),
+        "holds": sorted(int(hold_id) for (hold_id,) in db.execute(planned("hold")).fetchall()),
         "texts": one(db, f"select count(distinct text) from mentions where text in {planned('text')}"),
         "already_erased": one(db, f"select count(*) from ({others})") - len(unmatched),
         "unmatched": [value for (value,) in unmatched],

@@ -9,7 +9,7 @@ from reviewdesk.lake.erasures import ERASED
 
 # Numbers, times and flags are kept, and so are these columns.
 KEPT_COLUMNS = {
-    *("batch", "file", "device", "reviewer", "source", "population", "release", "model_revision"),
+    *("batch", "file", "device", "reviewer", "source", "population", "release", "model_revision", "logged_release"),
     *("label", "frozen_label", "true_class", "predicted_class", "logged_class", "decision", "logged_decision"),
     *("reason", "fallback", "column_name", "baseline", "untested"),
 }
@@ -21,7 +21,10 @@ ERASED_COLUMNS = {
     "receipt_id": "pseudonym(receipt_id)",
     "image_sha256": "pseudonym(image_sha256)",
     "image": "scrambled(salt, parse_dirpath(image)) || '/' || scrambled(salt, parse_filename(image))",
-    "slices": "map(map_keys(slices), [scrambled(salt, value) for value in map_values(slices)])",
+    "slices": """map_concat(
+        map(map_keys(slices), [scrambled(salt, value) for value in map_values(slices)]),
+        hold_marks(device, slices, sequence, received_at)
+    )""",
     "result": f"if(result is null or result = 'cannot_judge', result, coalesce(scrambled(salt, result), '{ERASED}'))",
     "raw": f"if(raw is null, null, '{ERASED}')",
 }
@@ -49,6 +52,8 @@ FREE_TEXT: dict[str, tuple[str, ...]] = {
     "deliveries": ("error",),
     "erasures": (),
     "explanations": ("notes",),
+    "holds": ("note", "lift_note"),  # and `value`, which the plan decides
+    "production_looks": (),
     "retractions": (),
     "runs": ("message", "example", "observed"),
     "splits": (),

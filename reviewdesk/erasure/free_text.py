@@ -21,7 +21,7 @@ BETWEEN_TAGS = re.compile(rb"(?<!<style)>([^<]+)")
 
 
 def bad_rows(stored: StoredRows) -> Relation:
-    """The quarantined rows that still have their text."""
+    """Create the table `bad_rows`: the quarantined rows that still have their text."""
     rows = stored.read({QUARANTINE.name: [batch.name for batch in stored.batches if batch.bad_rows]})
     kept = f"raw not in ('{ERASED}', '(not kept)')"
     return create(stored.db, "bad_rows", f"(select name, sequence, raw from {rows} where {kept})")

@@ -6,14 +6,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from reviewdesk import sql
 from reviewdesk.database import Database, create, identifier
 from reviewdesk.erasure.fields import COMPARED, ERASED_COLUMNS, KEPT_COLUMNS, SIBLING_COLUMNS, uncommitted_files
 from reviewdesk.erasure.planning import planned
 from reviewdesk.lake import Lake
 from reviewdesk.lake.erasures import keyed_pseudonym
+from reviewdesk.lake.holds import read_holds, stage_holds
+from reviewdesk.project import Project
 
 
-def rewrite_files(db: Database, lake: Lake) -> None:
+def rewrite_files(db: Database, project: Project, lake: Lake) -> None:
+    stage_holds(db, read_holds(project), project.settings)
+    db.execute(sql.text("queries/erasure/macros"))
     db.execute(f"create or replace macro pseudonym(value) as {keyed_pseudonym(lake, 'value')}")
     create(db, "erased_cases", "(select value as case_id, new_id, salt from plan where kind = 'case')")
     for (file,) in db.execute(f"{planned('file')} order by value").fetchall():
@@ -33,7 +38,7 @@ def _row_groups(db: Database, dataset: str, source: pq.ParquetFile) -> Iterator[
     names = [field.name for field in source.schema_arrow if holds_text(field.type) and field.name not in KEPT_COLUMNS]
     for group in range(source.num_row_groups):
         rows = source.read_row_group(group)
-        db.register("row_group", rows.select(names).append_column("place", [np.arange(len(rows))]))
+        db.register("row_group", rows.append_column("place", [np.arange(len(rows))]))
         changed = db.sql(_changed_rows(dataset, names)).to_arrow_table()
         db.unregister("row_group")
         order = np.arange(len(rows))

@@ -41,9 +41,6 @@ def clean_copies(project: Project) -> list[str]:
     erased_here = project.erasing.exists()
     if missed > local_plan(project, len(records)).exists():
         _forget_lake(project, records[-1])
-    for path in project.work.iterdir():
-        if not any(map(path.match, (*KEPT, *CLEANED))):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
     problems += _rebuild_warehouse(project, len(records))
 
     with scratch(project.work) as db:
@@ -72,8 +69,15 @@ def clean_copies(project: Project) -> list[str]:
     return problems
 
 
+def remove_caches(project: Project) -> None:
+    for path in project.work.iterdir():
+        if not any(map(path.match, (*KEPT, *CLEANED))):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
 def _forget_lake(project: Project, last: Record) -> None:
     """Delete what only an erasure's plan could have mended."""
+    remove_caches(project)
     shutil.rmtree(project.index, ignore_errors=True)
     if isinstance(project.lake, Mirror):
         project.lake.remove_stale()

@@ -6,6 +6,7 @@ receipt   a receipt's id, which its other captures lose too
 sibling   the id of such a capture
 image     an image's path
 value     a slice value or a result that some stored text quotes, and that no other case has
+hold      the id of a hold on such a value
 text      a bad row, a message or a note that is replaced whole
 page      a morning page to delete
 file      a file of the lake to rewrite, as dataset/name
@@ -17,12 +18,13 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from reviewdesk.database import Relation, count, create, literal, one, query_file
+from reviewdesk.database import Database, Relation, count, create, literal, one, query_file
 from reviewdesk.erasure import free_text, prefect_logs
 from reviewdesk.erasure.stored_rows import StoredRows, batch_files
 from reviewdesk.lake import populations
 from reviewdesk.lake.datasets import DECISIONS, REVIEWS, TEXT, WAITING
 from reviewdesk.lake.erasures import PREFIX
+from reviewdesk.lake.holds import DEVICE, Hold, read_holds
 from reviewdesk.lake.store import Record
 
 PLAN = pa.schema(dict.fromkeys(["kind", "value", "new_id", "salt"], TEXT))
@@ -46,7 +48,8 @@ def plan_request(stored: StoredRows, wanted: Relation) -> Record | None:
         _add(stored, "sibling", f"select case_id from {captures} and case_id not in {planned('case')}")
     siblings = stored.of_cases("sibling_rows", f"(select value as case_id from {planned('sibling')})")
     changed = f"(from {rows} union all from {siblings} where receipt_id in {planned('receipt')})"
-    _add_texts(stored, rows, ids, changed, free_text.bad_rows(stored))
+    free_text.bad_rows(stored)
+    _add_texts(stored, rows, ids, changed, read_holds(stored.project))
     # An id can be known from a bad row alone.
     quoted = (
         f"select value from mentions where kind = 'id' and text in (select raw from bad_rows) except {planned('case')}"
@@ -59,12 +62,13 @@ def plan_expiry(stored: StoredRows, rows: Relation, before: datetime) -> Record 
     """Plan to erase the cases of these rows, and the text of the bad rows that were stored before a time.
 
     Whole days expire, and a receipt's captures count together only within a day. So later ones keep their receipt's id.
+    A hold that is in force keeps its value, since erasing that would end it.
     """
     _start(stored, rows)
     old = [batch.sequence for batch in stored.batches if datetime.fromisoformat(batch.stored_at) < before]
     bad_rows = free_text.bad_rows(stored)
     _add(stored, "text", f"select raw from {bad_rows} where sequence <= {max(old, default=0)}")
-    _add_texts(stored, rows, rows, rows, bad_rows)
+    _add_texts(stored, rows, rows, rows, [hold for hold in read_holds(stored.project) if hold.lifted_at])
     return _finish(stored, rows, {"reason": "retention", "before": before.isoformat()})
 
 
@@ -87,29 +91,41 @@ def _add(stored: StoredRows, kind: str, values: str) -> None:
     stored.db.execute(f"insert into plan (kind, value) {distinct}")
 
 
-def _add_texts(stored: StoredRows, rows: Relation, ids: Relation, changed: str, bad_rows: Relation) -> None:
-    """Add the texts and pages that mention an erased case."""
-    db = stored.db
+def _add_texts(stored: StoredRows, rows: Relation, ids: Relation, changed: str, holds: list[Hold]) -> None:
+    """Add the texts and pages that mention an erased case, and those of `holds` whose value only erased cases have."""
+    db, holds = stored.db, [hold for hold in holds if hold.slice != DEVICE]
     messages = free_text.ledger_texts(stored.lake) | prefect_logs.read_texts(stored.project)
     create(db, "messages", pa.table({"text": pa.array(messages, TEXT)}))
-    create(db, "pages", free_text.page_texts(stored.project))
-    values = f"select distinct 'value' as kind, unnest({VALUES}) as value from {rows}"
+    found = f"select distinct 'value' as kind, unnest({VALUES}) as value from {rows}"
+    values = create(db, "case_values", f"(from ({found}) where value is not null)")
     phrases = f"""(
-        {values} union select 'id', case_id from {ids} union select 'receipt', receipt_id from {rows}
+        from {values} union select 'id', case_id from {ids} union select 'receipt', receipt_id from {rows}
         union select 'image', image from {rows}
     )"""
-    texts = f"(from messages union all select raw from {bad_rows})"
-    create(db, "mentions", query_file("erasure/mentions", texts=texts, phrases=phrases))
-    create(db, "shown", query_file("erasure/mentions", texts="pages", phrases=f"({values})"))
-    _add(stored, "value", "select value from (from mentions union all from shown) where kind = 'value'")
+    mentions = _mentions(db, "mentions", "(from messages union all select raw from bad_rows)", phrases)
+    pages = create(db, "pages", free_text.page_texts(stored.project))
+    shown = _mentions(db, "shown", pages, values)
+    held = create(db, "held", pa.table({"value": pa.array([hold.value for hold in holds], TEXT)}))
+    quoted = f"select value from {mentions} union select value from {shown} union from {held}"
+    _add(stored, "value", f"select value from {values} where value in ({quoted})")
     _keep_shared_values(stored)
-    _add(stored, "text", f"select text from mentions where kind != 'value' or value in {planned('value')}")
+
+    gone = {value for (value,) in db.execute(f"from {held} where value in {planned('value')}").fetchall()}
+    _add(stored, "hold", f"select unnest({[hold.hold_id for hold in holds if hold.value in gone]}::varchar[])")
+    _add(stored, "text", f"select text from {mentions} where kind != 'value' or value in {planned('value')}")
     _add(stored, "text", f"select raw from {changed}")
     start = "array_to_string(words(text)[:10], ' ')"  # a page may cut a message short
-    quoted = f"(select 'text' as kind, {start} as value from messages where text in {planned('text')})"
-    quoting = query_file("erasure/mentions", texts="pages", phrases=quoted)
-    shown = f"from shown where value in {planned('value')} union all {quoting}"
-    _add(stored, "page", f"select page from pages semi join ({shown}) using (text)")
+    starts = f"(select 'text' as kind, {start} as value from messages where text in {planned('text')})"
+    outdated = (
+        f"from {shown} where value in {planned('value')} union all from {_mentions(db, 'quoting', pages, starts)}"
+    )
+    _add(stored, "page", f"select page from {pages} semi join ({outdated}) using (text)")
+
+
+def _mentions(db: Database, name: str, texts: str, phrases: str) -> Relation:
+    if all(db.execute(f"from {rows} limit 1").fetchall() for rows in (texts, phrases)):
+        return create(db, name, query_file("erasure/mentions", texts=texts, phrases=phrases))
+    return create(db, name, "(select '' as text, '' as kind, '' as value limit 0)")
 
 
 def _keep_shared_values(stored: StoredRows) -> None:

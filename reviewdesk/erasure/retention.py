@@ -10,7 +10,8 @@ from reviewdesk.database import Relation, create, literal, query_file
 from reviewdesk.erasure.stored_rows import StoredRows, batch_files
 from reviewdesk.files import read_cache, write_cache
 from reviewdesk.lake import Lake, populations
-from reviewdesk.lake.batches import Batch, read_retracted
+from reviewdesk.lake.batches import read_retracted
+from reviewdesk.lake.datasets import WAITING
 from reviewdesk.lake.erasures import keyed_pseudonym
 from reviewdesk.lake.runs import Run, last_run
 
@@ -38,7 +39,7 @@ def expired_rows(stored: StoredRows, before: datetime) -> Relation:
     is_due = any(split_at < before for _, split_at in splits)
     query = query_file(
         "erasure/old_rows",
-        dated=stored.read(batch_files(_with_old_rows(stored, before)) | {"waiting": stored.unindexed["waiting"]}),
+        dated=_with_old_rows(stored, before),
         labelled=labelled if is_due else stored.read({}),
         pseudonym=keyed_pseudonym(lake, "receipt_id"),
         before=literal(before),
@@ -50,20 +51,20 @@ def expired_rows(stored: StoredRows, before: datetime) -> Relation:
     return create(db, "case_rows", f"(from {rows} semi join {expired} using (case_id))")
 
 
-def _with_old_rows(stored: StoredRows, before: datetime) -> list[Batch]:
-    """The batches that may have an old row which is not erased. Each file's oldest such row is cached.
+def _with_old_rows(stored: StoredRows, before: datetime) -> Relation:
+    """The `case_id` of the batches' old rows that are not erased. Each file's oldest such row is cached.
 
-    An erasure only makes that time later, so it is read again for the files that seem due, and for new ones.
+    An erasure only makes that time later, so only new files are read, and those that seem to be due.
     """
     oldest = read_cache(cache := stored.project.index / "oldest.json")
     batches = {f"{batch.name} {batch.stored_at}": batch for batch in stored.batches}
-
-    def due() -> dict[str, Batch]:
-        return {key: batch for key, batch in batches.items() if oldest.get(key, 0) < before.timestamp()}
-
-    rows = stored.read(batch_files(due().values()))
-    query = f"select name, epoch(min(time)) from {rows} where not is_erased(case_id) group by name"
-    times = dict(stored.db.execute(query).fetchall())
-    oldest |= {key: times.get(batch.name, math.inf) for key, batch in due().items()}
-    write_cache(cache, oldest)
-    return list(due().values())
+    due = {key: batch for key, batch in batches.items() if oldest.get(key, 0) < before.timestamp()}
+    files = batch_files(due.values()) | {WAITING.name: [batch.name for batch in due.values() if batch.waiting]}
+    query = f"""(
+        select name, if(time < {literal(before)}, case_id, null) as case_id, min(time) as time
+        from {stored.read(files)} where not is_erased(case_id) group by all
+    )"""
+    found = create(stored.db, "oldest_rows", query)
+    times = dict(stored.db.execute(f"select name, epoch(min(time)) from {found} group by name").fetchall())
+    write_cache(cache, oldest | {key: times.get(batch.name, math.inf) for key, batch in due.items()})
+    return found

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from reviewdesk import sql
 from reviewdesk.database import Database, Relation, create, literal, parquet
 from reviewdesk.erasure.fields import OTHER_DATASETS
 from reviewdesk.lake import Lake
@@ -32,6 +33,7 @@ class StoredRows:
     def __init__(self, db: Database, project: Project) -> None:
         self.db, self.project, self.lake = db, project, Lake(project.lake)
         self.batches = read_batches(self.lake)
+        db.execute(sql.text("queries/erasure/macros"))
         create(db, "no_rows", COLUMNS.empty_table())
 
     @cached_property
@@ -52,13 +54,13 @@ class StoredRows:
 
     def read(self, files: Files) -> Relation:
         """These files' rows, with the `dataset` and `name` of their file, their `time`, and the rest of `COLUMNS`."""
-        selects = ["select *, '' as dataset, '' as filename from no_rows"]
+        selects = ["select *, '' as dataset, '' as name from no_rows"]
         for dataset, names in files.items():
             if names:
                 source = parquet(self.lake.files(dataset, names), COLUMNS)
-                selects.append(f"select *, {literal(dataset)} as dataset, filename from {source}")
+                selects.append(f"select *, {literal(dataset)} as dataset, parse_filename(filename, true) from {source}")
         return Relation(f"""(
-            select * exclude (filename), parse_filename(filename, true) as name, coalesce({", ".join(TIMES)}) as time
+            select *, coalesce({", ".join(TIMES)}) as time
             from ({" union all ".join(selects)})
         )""")
 

@@ -5,7 +5,6 @@ overwritten with the hashes, and record n is appended. So an erasure is unfinish
 """
 
 import hashlib
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -28,7 +27,7 @@ Kind = Literal["case", "receipt", "image"]
 
 def is_erased(case_id: str) -> bool:
     """As the SQL macro of this name."""
-    return bool(re.fullmatch(PREFIX + "[0-9a-f]{32}", case_id))
+    return case_id.startswith(PREFIX) and len(case_id.encode()) == len(PREFIX) + 32
 
 
 def file_name(number: int) -> str:
