@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from reviewdesk.cli.common import ResultCommand, answer_no, show, table
+from reviewdesk.cli.common import ResultCommand, answer_no, open_project, show, table
 from reviewdesk.explain.protocol import BASELINES, SOURCES, TARGETS, Protocol
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def explain(root: Path, as_json: bool, release: str | None, **protocol: Any) -> 
     """
     from reviewdesk.flows.explain import run_explain
 
-    result = run_explain(root, release, Protocol(**protocol))
+    result = run_explain(open_project(root).root, release, Protocol(**protocol))
     show(as_json, asdict(result), "\n\n".join("\n".join(lines) for lines in _paragraphs(result, root) if lines))
     if result.verdict == "not_supported":
         answer_no()

@@ -107,7 +107,7 @@ def build(root: Path, as_json: bool, **options: Any) -> None:
     """
     from reviewdesk.flows.build import run_build
 
-    result = run_build(root, **options)
+    result = run_build(open_project(root).root, **options)
     show(as_json, result, release_text.built(result))
     if result["conflict"]:
         answer_no()

@@ -123,6 +123,7 @@ def store(plan: OcclusionPlan, sample: Sample, regions: Effects, maps: Maps) -> 
         devices=sorted({case.candidate.device for case in sample.cases}),
     )
     with project.lock():
+        project.refuse_if_erased_meanwhile()
         number = next_number(lake)
         result = Explanation(
             **vars(found),
