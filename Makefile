@@ -32,7 +32,6 @@ bench: $(READY)
 	$(BIN)/python benchmarks/certification.py --draws 0
 	$(BIN)/python benchmarks/explain.py
 	$(BIN)/python benchmarks/releases.py
-	$(BIN)/python benchmarks/years.py
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/desk.py
 

@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     WORK.mkdir(exist_ok=True)
-    example = Example("releases", 767_000, 28, 0)
+    example = Example("releases", 767_000, 28)
     example.first_load()
     cases = scored_log(arguments.labelled, np.datetime64("today"), 1, seed=2, labelled=1)
     pq.write_table(cases.append_column("receipt_id", cases["case_id"]), labelled := WORK / "labelled.parquet")

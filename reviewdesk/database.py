@@ -111,7 +111,7 @@ def records(db: Database, query: str) -> list[dict[str, Any]]:
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def parts(db: Database, query: str, rows: int = 250_000, *, at_least_one: bool = False) -> Iterator["pa.Table"]:
+def parts(db: Database, query: str, rows: int = 125_000, *, at_least_one: bool = False) -> Iterator["pa.Table"]:
     """Stream a query's result in chunks. It uses its own cursor, so that `db` stays free for other statements.
 
     A cursor starts with no variables and in the machine's zone, so it is given `db`'s zone, and the variables that

@@ -1,5 +1,5 @@
 -- One row per local day and device: what became of its referred cases. A pending case counts at its age so far, so its
--- row is built again by every run.
+-- row is built again by every run, until one has found it expired: see `waited_until`.
 with days as (
     select
         day,
@@ -16,6 +16,7 @@ with days as (
     from daily_devices
     left join referral_days using (day, device)
     where day in (from touched_day) or pending_arrivals is not null
+        and day >= least(getvariable('as_of_hour'), getvariable('base_as_of'))::date - getvariable('expire_days')::int - 2
 )
 
 select

@@ -20,6 +20,8 @@ LOGITS_PER_CHUNK = 500_000
 
 def inherit_decisions(db: Database, cases: Relation, earlier: Relation, timezone: str) -> tuple[Relation, Relation]:
     """Split cases into those that match a row of `earlier`, with its decision, and those that are still to decide."""
+    if not len(db.sql(f"from {earlier} limit 1")):  # the usual case, which saves planning the comparison
+        return Relation("(select 0 as line limit 0)"), cases
     columns = ", ".join(f"earlier.{name}" for name in DECISION if name != "logits")
     query = query_file("inbox/inherited", cases=cases, earlier=earlier, decision=columns, timezone=literal(timezone))
     inherited = create(db, "inherited", query)

@@ -165,15 +165,19 @@ class Pipeline:
         The batch is refused if more than half of `out_of` rows are bad or cannot be scored.
         """
         db, dataset, now = self.db, BY_KIND[batch.kind], next_timestamp(self.stored.batches)
-        unseen, identical = self.stored.split_identical(dataset, good)
+        holding = self.stored.holding(dataset, good)
+        unseen, identical = self.stored.split_identical(dataset, good, holding)
         references = create(db, "reference_runs", query_file("inbox/reference_runs", identical=identical))
         rows = due_rows(dataset, unseen, self.started_at)
-        related, earlier = self.stored.find_overlap(dataset, rows)
+        related, earlier = self.stored.find_overlap(dataset, rows, holding)
         rows, draws = self._decide(batch, rows, earlier, bad, out_of, now) if dataset is DECISIONS else (rows, [])
-        waiting = create(db, "waiting", f"(from {unseen} anti join {rows} using (line))")
+        stored = count(db, rows)
+        others = f"anti join {rows} using (line)" if stored < count(db, unseen) else "limit 0"
+        waiting = create(db, "waiting", f"(from {unseen} {others})")
+        kept = f"(from {unseen} anti join {waiting} using (line))"  # the lines of `rows`, without their sampling
 
         def repeating(key: Sequence[str]) -> Relation:
-            return query_file("inbox/repeated_lines", rows=rows, earlier=earlier, key=", ".join(key or ["line"]))
+            return query_file("inbox/repeated_lines", rows=kept, earlier=earlier, key=", ".join(key or ["line"]))
 
         # A label's time can repeat without being equal, so any label by one author on one case may be a repeat.
         repeats = create(db, "repeats", repeating([name for name in dataset.key if name != dataset.time]))
@@ -181,7 +185,7 @@ class Pipeline:
             batch,
             sequence=len(self.stored.batches) + 1,
             stored_at=max(now, datetime.now(UTC)).isoformat(),
-            rows=count(db, rows),
+            rows=stored,
             repeats=count(db, repeating(dataset.key) if dataset.time in dataset.key else repeats),
             referenced=count(db, identical),
             waiting=count(db, waiting),

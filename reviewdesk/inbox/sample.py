@@ -34,7 +34,9 @@ def sample(
     cases = Relation(f"(select *, {day} as day from {decided})")
     if settings.audit.rate:
         accepted = f"from {cases} where decision = 'accept'"
-        counts = f"select day::varchar, device, count(*) {accepted} and day is not null group by all order by all"
+        counts = (
+            f"select day::varchar, device, count(*) {accepted} group by day, device having day is not null order by all"
+        )
         draws = _allocate(db.execute(counts).fetchall(), stored, settings.audit)
         if expired := one(db, f"select count(*) {accepted} and label is null and received_at < {oldest}"):
             log.warning(

@@ -32,10 +32,10 @@ class StoredBatches:
         self.ids = {batch.batch for batch in self.batches}
         self.index = CaseIndex(db, self.lake, project.index, self.batches)
 
-    def split_identical(self, dataset: Dataset, rows: Relation) -> tuple[Relation, Relation]:
+    def split_identical(self, dataset: Dataset, rows: Relation, holding: list[int]) -> tuple[Relation, Relation]:
         """Split parsed rows into those that must be stored, and `line`, `origin` and `origin_line` for the others."""
         db, key = self.db, ", ".join(dataset.key)
-        if not (stored := self._rows(dataset, self._holding(dataset, rows))):
+        if not (stored := self._rows(dataset, holding)):
             return rows, Relation("(select 0 as line, 0 as origin, 0 as origin_line limit 0)")
         values, reusable = [name for name in dataset.columns if name not in (*DECISION, *MEASURES)], "true"
         if dataset is DECISIONS:
@@ -57,9 +57,9 @@ class StoredBatches:
         """)
         return create(db, "unseen", f"(from {rows} anti join {identical} using (line))"), identical
 
-    def find_overlap(self, dataset: Dataset, rows: Relation) -> Overlap:
+    def find_overlap(self, dataset: Dataset, rows: Relation, among: list[int] | None = None) -> Overlap:
         """Only the batches that share a case with `rows` are read."""
-        related = self._holding(dataset, rows)
+        related = self.holding(dataset, rows, among)
         if stored := self._rows(dataset, related):
             return Overlap(related, create(self.db, "earlier", f"(from {stored} semi join {rows} using (case_id))"))
         schema = pa.unify_schemas([dataset.schema, ORIGINS])
@@ -71,8 +71,9 @@ class StoredBatches:
         self.ids.add(batch.batch)
         self.index.add(batch)
 
-    def _holding(self, dataset: Dataset, rows: Relation) -> list[int]:
-        return self.index.holding(rows) if dataset.key else []
+    def holding(self, dataset: Dataset, rows: Relation, among: list[int] | None = None) -> list[int]:
+        """The sequences of the batches that share a case with `rows`. If given, `among` must include them all."""
+        return self.index.holding(rows, among) if dataset.key else []
 
     def _rows(self, dataset: Dataset, sequences: list[int]) -> Relation | None:
         """The rows that these batches have in a dataset, with the columns of `ORIGINS`. None if they have none."""

@@ -50,13 +50,21 @@ class CaseIndex:
         self.batches.append(batch)
         self._index_new_batches()
 
-    def holding(self, rows: str) -> list[int]:
-        """The sequences of the batches that contain any `case_id` of this table or view."""
-        if not any(segment.size for segment in self.segments):
+    def holding(self, rows: str, among: list[int] | None = None) -> list[int]:
+        """The sequences of the batches that contain any `case_id` of this table or view.
+
+        `among` saves time, if it is known to include them all.
+        """
+        segments = [
+            segment
+            for segment in self.segments
+            if segment.size and (among is None or any(segment.first <= each <= segment.last for each in among))
+        ]
+        if not segments:
             return []
-        wanted = self.db.execute(f"select distinct hash(case_id) as id from {rows} order by id").fetchnumpy()["id"]
+        wanted = np.sort(self.db.execute(f"select hash(case_id) as id from {rows}").fetchnumpy()["id"])
         found: set[int] = set()
-        for segment in self.segments:
+        for segment in segments:
             hashes, sequences = np.load(segment.path, mmap_mode="r")
             positions, ids = np.searchsorted(hashes, wanted), wanted
             while len(positions):  # a case in several batches has adjacent entries

@@ -20,8 +20,9 @@ def write_by_day(folder: Path, parts: Iterable[pa.Table]) -> dict[date, list[Pat
     writers: dict[date, pq.ParquetWriter] = {}
     with ExitStack() as opened:
         for part in parts:
-            part, start = part.sort_by("day"), 0
-            for day, rows in sorted(tuple(found.values()) for found in pc.value_counts(part["day"]).to_pylist()):
+            days = sorted(tuple(found.values()) for found in pc.value_counts(part["day"]).to_pylist())
+            part, start = part.sort_by("day") if len(days) > 1 else part, 0
+            for day, rows in days:
                 if day not in writers:
                     if len(writers) == MAX_OPEN_FILES:
                         opened.close()

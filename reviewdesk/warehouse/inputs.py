@@ -42,6 +42,8 @@ def add_ledgers(db: Database, plan: Plan) -> None:
         db.execute("insert into touched_batch select batch from base.batches where status = 'refused'")
 
     db.execute("set variable as_of_hour = date_trunc('hour', ?::timestamptz)", [plan.runs[-1].as_of])
+    if plan.base:
+        db.execute("set variable base_as_of = (select arg_max(as_of, run) from base.runs)")
     texts = dict.fromkeys(["started_at", "as_of", "timezone", "status", "release", "message"], TEXT)
     counts = dict.fromkeys(["run", "batches_stored", "files_refused", "days_rebuilt"], COUNT)
     rows = [run.brief() | {"files_refused": len(run.refused)} for run in plan.runs]
@@ -49,9 +51,10 @@ def add_ledgers(db: Database, plan: Plan) -> None:
 
     counts = dict.fromkeys(["cases", "labelled", "errors", "pending"], COUNT)
     risks = dict.fromkeys(["risk", "risk_low", "risk_high"], pa.float64())
-    rows = [day | {"run": run.run, "day": date.fromisoformat(day["day"])} for run in plan.runs for day in run.figures]
-    schema = pa.schema({"run": COUNT, "day": pa.date32(), **counts, "basis": TEXT, **risks})
-    create(db, "ledger_figures", pa.Table.from_pylist(rows, schema))
+    figures = pa.list_(pa.struct({"day": TEXT, **counts, "basis": TEXT, **risks}))
+    by_run = pa.Table.from_pylist(list(map(vars, plan.runs)), pa.schema({"run": COUNT, "figures": figures}))
+    days = f"select run, unnest(figures, recursive := true) from {create(db, 'figures_by_run', by_run)}"
+    create(db, "ledger_figures", f"(select * replace (day::date as day) from ({days}))")
 
 
 def add_releases(db: Database, lake: Lake) -> None:

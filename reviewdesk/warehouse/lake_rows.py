@@ -55,6 +55,8 @@ def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
     """Create `lake_<dataset>`, and `touched_case_id` and `touched_day`, which list what this run must rebuild."""
     _add_sequences(db, lake, plan)
     active = [batch for batch in plan.needed if batch.batch not in plan.retracted]
+    news = {batch.sequence for batch in plan.changed}
+    wholly, partly = ([batch for batch in active if (batch.sequence in news) is is_new] for is_new in (True, False))
     retracted = [batch for batch in plan.needed if batch.batch in plan.retracted]
     origins = _add_references(db, lake, plan, retracted)
     if plan.base:
@@ -67,15 +69,18 @@ def add_lake(db: Database, lake: Lake, plan: Plan) -> None:
         if plan.erased:
             ids.append(f"select value from {parquet([plan.erased])} where kind in ('case', 'sibling')")
             ids.append(f"select new_id from {parquet([plan.erased])} where kind = 'case'")
-        db.execute(f"create table touched_case_id as {' union '.join(ids)}")
+        db.execute(f"create table touched_case_id as {' union all '.join(ids)}")
     touched = "semi join touched_case_id using (case_id)" if plan.base else ""
 
     for dataset in BY_CASE:
-        own = f"own_{dataset.name}"
-        if plan.base or not (paths := _files_of(lake, dataset, active)):
-            create(db, own, f"(from {rows_of(db, lake, dataset, active)} {touched})")
+        # Every row of a changed batch is touched, so only the rows of other batches need to be picked out.
+        changed = f"changed_{dataset.name}"
+        if paths := _files_of(lake, dataset, wholly):
+            open_files(db, changed, paths, dataset.schema)
         else:
-            open_files(db, own, paths, dataset.schema)
+            create(db, changed, dataset.schema.empty_table())
+        picked = create(db, f"picked_{dataset.name}", f"(from {rows_of(db, lake, dataset, partly)} {touched})")
+        own = f"(from {changed} union all from {picked})"
         db.execute(f"""
             create table inherited_{dataset.name} as
             select rows.* exclude (batch, sequence, line), heirs.batch, heirs.sequence, heirs.line

@@ -26,5 +26,6 @@ def build_order(tables: list[str] | None = None) -> list[str]:
 @cache
 def _tables_read(query: str) -> set[str]:
     """The tables that DuckDB's parser finds in a query, less its own CTEs."""
-    ((tree,),) = duckdb.execute("select json_serialize_sql(?)", [query]).fetchall()
+    parsed = "select json_serialize_sql(?, skip_null := true, skip_empty := true, skip_default := true)"
+    ((tree,),) = duckdb.execute(parsed, [query]).fetchall()
     return set(re.findall(r'"table_name":"(\w+)"', tree)) - set(re.findall(r'"key":"(\w+)"', tree))

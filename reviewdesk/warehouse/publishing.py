@@ -10,6 +10,9 @@ from reviewdesk.database import Database, identifier, literal
 from reviewdesk.storage.s3 import S3Path
 from reviewdesk.warehouse.versions import Version
 
+# Blocks are small, since each table takes at least one. A failed draft is discarded, so it needs no write-ahead log.
+OPTIONS = "storage_version 'v1.0.0', block_size 16384, recovery_mode 'no_wal_writes'"
+
 
 def stored_tables(contracts: dict[str, Contract]) -> dict[str, Contract]:
     """Those whose rows are in the file. `cases` is a view of Parquet files, and a table macro has no rows."""
@@ -18,8 +21,7 @@ def stored_tables(contracts: dict[str, Contract]) -> dict[str, Contract]:
 
 def write_file(db: Database, version: Version, contracts: dict[str, Contract], case_files: list[str]) -> None:
     """Copy the checked tables into the version's file, in a storage format that older DuckDB clients can read."""
-    options = "storage_version 'v1.0.0', block_size 16384"  # small blocks, since each table takes at least one
-    statements = [f"attach {literal(version.file)} as published ({options})", "begin"]
+    statements = [f"attach {literal(version.file)} as published ({OPTIONS})", "begin"]
     stored = stored_tables(contracts)
     for name, contract in stored.items():
         statements.append(f"create table published.{name} as from {name} order by {', '.join(contract.key)}")
@@ -40,20 +42,21 @@ def write_file(db: Database, version: Version, contracts: dict[str, Contract], c
         )
         for column_name, column in contract.columns.items():
             statements.append(f"comment on column {name}.{identifier(column_name)} is {literal(column.description)}")
-    db.execute(";\n".join([*statements, "commit", "use memory", "detach published"]))
+    db.execute(";\n".join([*statements, "commit", "checkpoint published", "use memory", "detach published"]))
 
     shutil.copyfile(version.file, version.twin)
     sums = [f"create table twin.{name} as from {name}" for name in sql.names("sums")]
-    db.execute(";\n".join([f"attach {literal(version.twin)} as twin", "begin", *sums, "commit", "detach twin"]))
+    attach = f"attach {literal(version.twin)} as twin ({OPTIONS})"
+    db.execute(";\n".join([attach, "begin", *sums, "commit", "checkpoint twin", "detach twin"]))
 
 
 def cases_at(place: Path | S3Path, files: list[str]) -> str:
     """Macros that locate the files of `cases`. A reader can override `place` with the variable `reviewdesk_project`."""
     root = f"coalesce(getvariable('reviewdesk_project'), {literal(glob.escape(str(place)))})"
-    paths = ", ".join(f"project_file({literal(file)})" for file in files)
+    paths = f"string_split({literal(' '.join(files))}, ' ')"  # a list of thousands of literals is slow to plan
     return f"""
         create or replace macro project_file(path) as {root} || '/' || path;
-        create or replace macro case_files() as [{paths}]
+        create or replace macro case_files() as [project_file(file) for file in {paths} if file != '']
     """
 
 

@@ -12,12 +12,17 @@ end;
 -- The lower confidence bound of hits / (hits + misses). Each is a sum of weights, given with its sum of squares, and is
 -- taken as gamma distributed (Fay and Feuer), so their ratio follows an F distribution. One more miss of weight `step`
 -- is added. With all weights 1, this is the Clopper-Pearson bound.
-create macro lower_bound(hits, hit_squares, misses, miss_squares, step, z) as case
-    when hits < 1e-6 then 0
-    else 1 - (misses + step) / (misses + step + hits * f_quantile(
-        least(hit_squares / hits ^ 2, 1) / 9, least((miss_squares + step ^ 2) / (misses + step) ^ 2, 1) / 9, z
-    ))
-end;
+-- Each copy of an expression costs planning time, so here and below a list of one struct names what is used often.
+create macro lower_bound(hits, hit_squares, misses, miss_squares, step, z) as [
+    case when g.hits < 1e-6 then 0 else 1 - g.misses / (g.misses + g.hits * f_quantile(g.p, g.q, g.z)) end
+    for g in [{
+        'hits': hits,
+        'misses': misses + step,
+        'p': least(hit_squares / hits ^ 2, 1) / 9,
+        'q': least((miss_squares + step ^ 2) / (misses + step) ^ 2, 1) / 9,
+        'z': z::double
+    }]
+][1];
 
 -- The share of hits among independent cases: `value`, `low` and `high`. NULL if there is no case.
 create macro share_of(hits, cases) as [

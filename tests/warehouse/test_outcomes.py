@@ -128,3 +128,13 @@ def test_faulty_reviews_are_where_the_user_can_see_them(box):
     assert box.rows("select reason from quarantine") == [("ends_before_start",)]
     assert box.value("select unanswered from batches where kind = 'reviews'") == 1
     assert box.rows("select case_id from unmatched_labels") == [("never comes",)]
+
+
+def test_a_pending_referral_ages_until_it_expires_whatever_the_order_of_the_runs(tmp_path):
+    box = Sandbox(tmp_path).configure("desk.expire_days = 2")
+    box.adopt()
+    box.write("scores/a.csv", [case(1, "2026-03-02 10:00", confidence=0.5)])
+    # It expires at the end of 4 March, 62 hours after it came.
+    for as_of, hours in [("2026-03-03", 14), ("2026-03-20", 62), ("2026-03-04", 38)]:
+        box.run("--as-of", as_of)
+        assert box.value("select median_turnaround_minutes from rejected_outcomes") == 60 * hours

@@ -30,6 +30,7 @@ from reviewdesk.storage.s3 import S3Path
 FLOATS = ("FLOAT", "DOUBLE")
 NUMERIC = re.compile(r"FLOAT|DOUBLE|DECIMAL.*\)|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER")
 MAX_DAYS_AHEAD = 30  # a row that is less far in the future waits, in case it is our clock that is wrong
+FEW_TEXTS = 16  # for so few, a linear search of a map is much quicker than a join
 IDS = {fold("case_id"), fold("receipt_id")}
 LOOKS_LIKE_DATA = re.compile(r"\b\d{4}|\d[-/.:]\d\d|@")  # a time, a long number or an email address
 
@@ -103,6 +104,7 @@ class Parser:
     def __init__(self, db: Database, source: Source, context: Context) -> None:
         self.db, self.source, self.context, self.settings = db, source, context, context.project.settings
         self.values: dict[str, str] = {}  # expressions on the source; names that start with _ are not output
+        self.shared: dict[str, str] = {}  # expressions on `values` that several outputs and checks use, computed once
         self.outputs: dict[str, str] = {}  # expressions on `values`, which add to or replace them in the output
         self._checks: list[tuple[str, str, str]] = [("malformed", "malformed_row", "")]
         self._times: dict[str, Column] = {}
@@ -212,6 +214,9 @@ class Parser:
         texts = distinct.to_arrow_table()[0].drop_null()
         meanings = pa.array(map(translate, texts.to_pylist()), pa.string())
         table = create(self.db, f"translations_{len(self.values)}", pa.table({"text": texts, "meaning": meanings}))
+        if len(texts) <= FEW_TEXTS:
+            self.db.execute(f"set variable {table} = (select map_from_entries(list((text, meaning))) from {table})")
+            return f"getvariable('{table}')[{text_of(column)}]::varchar"
         return f"(select meaning from {table} where text = {text_of(column)})"
 
     def time(self, name: str, *, required: bool = False, future: bool = False) -> None:
@@ -243,7 +248,8 @@ class Parser:
             f"when {condition} then {{'reason': '{reason}', 'column_name': nullif({literal(column)}, '')}}"
             for condition, reason, column in self._checks
         )
-        cast = f"select line, malformed, {values} from {source.rows}"
+        shared = "".join(f", {value} as {name}" for name, value in self.shared.items())
+        cast = f"select *{shared} from (select line, malformed, {values} from {source.rows})"
         rows = create(db, "parsed", f"(select line, case {faults} end as fault, {outputs} from ({cast}))")
         good = Relation(f"(select * exclude (fault) from {rows} where fault is null)")
         bad = Relation(f"(select line, fault.* from {rows} where fault.reason != 'unanswered')")

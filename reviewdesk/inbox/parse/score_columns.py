@@ -145,8 +145,11 @@ def _sample_as_decimals(parser: Parser, widths: list[int]) -> ScoreSample:
 def _usable(parser: Parser, numbers: str) -> str:
     """Set the `fallback` and `logged_class` outputs, and return SQL for whether the scores are complete and finite."""
     counts = ", ".join(map(str, parser.context.class_counts))
-    complete = f"coalesce(list_count({numbers}) = len({numbers}) and len({numbers}) in ({counts}), false)"
-    finite = f"isfinite(list_sum({numbers}))"
+    parser.shared["_total"] = f"list_sum({numbers})"
+    parser.shared["_complete"] = (
+        f"coalesce(list_count({numbers}) = len({numbers}) and len({numbers}) in ({counts}), false)"
+    )
+    complete, finite = "_complete", "isfinite(_total)"
     parser.outputs["fallback"] = (
         f"case when not {finite} then 'nonfinite_logits' when not {complete} then 'missing_scores' end"
     )
@@ -181,9 +184,10 @@ def _read_one_probability(parser: Parser, name: str, column: Column) -> None:
 
 def _output_probabilities(parser: Parser, numbers: str, sample: Floats) -> None:
     usable, policy = _usable(parser, numbers), parser.context.policy
+    parser.shared["_top"] = f"list_max({numbers})"
     parser.reject_if(
-        f"{usable} and (list_min({numbers}) < {-ROUNDING} or list_max({numbers}) > {1 + ROUNDING}"
-        f" or abs(list_sum({numbers}) - 1) > {sum_tolerance(len(parser.settings.classes))})",
+        f"{usable} and (list_min({numbers}) < {-ROUNDING} or _top > {1 + ROUNDING}"
+        f" or abs(_total - 1) > {sum_tolerance(len(parser.settings.classes))})",
         "invalid_probabilities",
         "",
     )
@@ -194,7 +198,7 @@ def _output_probabilities(parser: Parser, numbers: str, sample: Floats) -> None:
     else:
         logit = f"if(p > 0, ln(p), '{zero_logit(sample)}'::double)"
     parser.outputs["logits"] = f"case when {usable} then [{logit} for p in {numbers}] end"
-    parser.outputs["top_probability"] = f"case when {usable} then least(list_max({numbers}), 1) end"
+    parser.outputs["top_probability"] = f"case when {usable} then least(_top, 1) end"
 
 
 def _read_confidence(parser: Parser, predicted: Column, confidence: Column) -> None:
