@@ -133,7 +133,7 @@ def write(cases, days, folder):
             "day": np.datetime64(MONDAY) + cases["day"],
             "device": pa.array(DEVICES).take(cases["device"]),
             "decision": pa.array(["review", "accept"]).take(cases["accepted"] * 1),
-            "reason": pa.nulls(len(known), pa.string()),
+            "holds": pa.nulls(len(known), pa.list_(pa.int64())),
             "predicted_class": pa.repeat("readable", len(known)),
             "is_error": pa.array(cases["wrong"], mask=~known),
             "labelled_unprompted": cases["audited"] & known,

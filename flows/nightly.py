@@ -1,9 +1,10 @@
-"""The nightly job: inbox, lake, warehouse, report, notifications."""
+"""The nightly job: inbox, lake, warehouse, steps, report, notifications."""
 
 import logging
 import os
 from datetime import date
 
+from reviewdesk.advice.choosing import choose_steps
 from reviewdesk.desk.handover import hand_over_answers
 from reviewdesk.expectations import runner
 from reviewdesk.flows.guards import guarded_lock, guarded_run, notifying_failure
@@ -39,7 +40,8 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
                     built = task("build tables", Draft.build, after=plan)(draft)
                     checked = task("check tables", Draft.check)(built)
                     version = task("publish", Draft.publish)(checked)
-            page = task("report", update_report, after=version)(opened, run)
+            steps = task("choose steps", choose_steps, after=version)(opened, run)
+            page = task("report", update_report, after=steps)(opened, run)
             if erased:
                 task("clean copies", _clean_copies, after=page)(opened)
             if opened.publish:

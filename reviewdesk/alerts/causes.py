@@ -27,8 +27,7 @@ NEARLY = 0.8  # so the first is named if it moved this part as much as any other
 MIN_MOVED = 0.03  # of the photos
 MIN_PHOTOS, USUAL_SHARE = 100, 0.5  # a slice value is new unless it had so many photos, and this part of its share
 
-SCORED = "predicted_class is not null and reason is distinct from 'hold'"
-ACCEPTED, REFERRED = "decision = 'accept'", "decision = 'review'"
+ACCEPTABLE = "(decision = 'accept' or holds is not null)"  # by the release, whatever a hold then did
 
 
 class Question(NamedTuple):
@@ -68,7 +67,9 @@ class CauseFinder:
         values = ", ".join("judged_device" if name == "device" else identifier(name) for name in question.slices)
         return f"""(
             select
-                case_id, day, decision, reason, predicted_class, is_error, labelled_unprompted, outcome_labels,
+                case_id, day, decision, holds, predicted_class, outcome_labels,
+                -- The labels of the cases that a hold recalled are no sample.
+                is_error and holds is null as is_error, labelled_unprompted and holds is null as labelled_unprompted,
                 {", ".join(PROPERTIES)},
                 if(device in {_list(question.judged_devices)}, device, '{POOL}') as judged_device,
                 [{values}]::varchar[] as slice_values
@@ -134,14 +135,14 @@ def _question(measure: Measure, first: IncidentDay, slices: list[str]) -> Questi
     ]
     about_mistakes = measure in ("mistakes", "risk")
     if about_mistakes:
-        counted, event = ACCEPTED, "is_error is true"
+        counted, event = "decision = 'accept'", "is_error is true"
     else:
         cases = with_total(history.cases[: after[-1] + 1])[:, first.column]
         after = _enough(after, cases)
         weekend = {history.days[at].weekday() >= 5 for at in after}
         alike = [at for at in before if (history.days[at].weekday() >= 5) in weekend]
         before = _enough([at for at in alike if history.releases[at] == history.releases[index]][:BASELINE_DAYS], cases)
-        counted, event = SCORED, ACCEPTED if first.coverage_rose else REFERRED
+        counted, event = "predicted_class is not null", ACCEPTABLE if first.coverage_rose else f"not {ACCEPTABLE}"
         if measure == "fallbacks":
             counted, event = "true", "predicted_class is null"
     seen = history.cases[min(before + after) : after[-1] + 1].sum(0)

@@ -1,8 +1,9 @@
 """Which incident follows from which."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
 from datetime import date, timedelta
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -75,7 +76,7 @@ def _origin_of_mistakes(incident: "Incident", others: "Found") -> Origin | None:
     return None
 
 
-def short_cause(incident: "Incident") -> str:
+def short_cause(incident: Mapping[str, Any]) -> str:
     """`darker photos with app_version 5.2`, or as much of that as is known."""
     name, value = incident["slice"], incident["slice_value"]
     change = photo_change(incident["photo_property"], incident["photo_before"], incident["photo_after"])

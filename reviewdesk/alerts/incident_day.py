@@ -52,12 +52,17 @@ class IncidentDay:
         return f"It began on {self.day}, at {figure(self)}.{later}"
 
     def coverage(self) -> tuple[float, float]:
-        """The day's coverage and the expected one, as `monitors` has them."""
+        """The day's coverage and the expected one, as `monitors` has them unless a hold has referred cases."""
         if not self.device:
             value = self.hits[COVERAGE, 0] / self.cases.sum()
             return value, value - self.judged.coverage_effects[1][self.index].sum()
         scored = self.trials[COVERAGE, self.column] / self.cases[self.column - 1]
         return self.values[COVERAGE, self.column] * scored, self.usual[COVERAGE, self.column] * scored
+
+    @property
+    def is_held(self) -> bool:
+        history = self.judged.history
+        return bool(with_total(np.broadcast_to(history.withheld, history.cases.shape)[self.index])[self.column])
 
     @property
     def coverage_rose(self) -> bool:

@@ -92,8 +92,13 @@ def coverage_drift(first: IncidentDay) -> Message:
         effect = now.main_devices(
             within * np.sign(within.sum()), lambda at: f"{values[at]:.0%}, {_against(values[at], usual[at])}"
         )
+    model = (
+        "But for a hold, the model would accept"
+        if now.is_held
+        else now.tense("The model accepts", "The model accepted")
+    )
     return Message(
-        f"The model {now.tense('accepts', 'accepted')} {value:.0%} of {now.whose} photos, {_against(value, expected)}.",
+        f"{model} {value:.0%} of {now.whose} photos, {_against(value, expected)}.",
         first.since(now, lambda on: f"{on.coverage()[0]:.1%}") + effect + first.threshold_hint(),
         now.cases_query(f"decision = '{'accept' if value > expected else 'review'}'"),
     )

@@ -19,11 +19,11 @@ from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.holds import DEVICE, has_value, holds_in_force
-from reviewdesk.lake.runs import last_run
 from reviewdesk.project import Project
 from reviewdesk.stats.arrays import Floats
+from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.inputs import add_schedule, add_settings
-from reviewdesk.warehouse.versions import Version
+from reviewdesk.warehouse.versions import LINK, Version
 
 RECENT_DAYS = 28
 BUSY = 0.25  # a busy day has at least this share of the upper quartile of recent daily volume
@@ -102,9 +102,11 @@ class Traffic:
 
 
 def today(project: Project) -> date:
-    """The local date of the last run's `--as-of`, or the real one before any run."""
-    zone, run = ZoneInfo(project.settings.timezone), last_run(Lake(project.lake))
-    return (datetime.fromisoformat(run.as_of).astimezone(zone) if run else datetime.now(zone)).date()
+    """The local date of the published run's `--as-of`, or the real one before any. That run may still be under way."""
+    if not (project.root / LINK).exists():
+        return datetime.now(ZoneInfo(project.settings.timezone)).date()
+    with connect(project.root) as db:
+        return one(db, "select arg_max(as_of, run)::date from runs")
 
 
 def recent_files(project: Project) -> dict[date, list[Path]]:
@@ -135,12 +137,13 @@ def recent_days(cases: Mapping[date, int], present: date) -> list[date]:
     return [*days, last]
 
 
-def recent_traffic(db: Database, project: Project, unpooled: Collection[str] = ()) -> Traffic:
-    """The published cases of the `recent_days`. Devices beyond the `MAX_DEVICES` largest are pooled unless `unpooled`.
+def recent_traffic(db: Database, project: Project, unpooled: Collection[str] = (), last: int = RECENT_DAYS) -> Traffic:
+    """The published cases of the `last` of the `recent_days`.
 
+    Devices beyond the `MAX_DEVICES` largest are pooled unless `unpooled`.
     It leaves the view `traffic` and the table `slots` in `db`, for `redecide`.
     """
-    if not (files := recent_files(project)):
+    if not (files := dict(list(recent_files(project).items())[-last:])):
         raise UsageError(NO_TRAFFIC)
     days = list(files)
     add_settings(db, project.settings)

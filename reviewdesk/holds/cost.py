@@ -26,12 +26,15 @@ class HoldCost(TypedDict):
     desk: DeskFigures  # with the hold
 
 
-def hold_cost(project: Project, slice: str, value: str) -> HoldCost | None:
-    """The cost of a hold that is not yet placed, on top of those in force. None if there is no traffic yet."""
+def hold_cost(project: Project, slice: str, value: str, days: int = 7) -> HoldCost | None:
+    """The cost of a hold that is not yet placed, on top of those in force. None if there is no traffic yet.
+
+    What is held is often new and growing, so it is measured on the last few `days`, and on none before it first came.
+    """
     if not recent_files(project):
         return None
     with scratch(project.work) as db:
-        traffic = recent_traffic(db, project)
+        traffic = recent_traffic(db, project, last=days)
         matching = db.execute(f"""
             select slot, count(*) as cases, count_if(is_accepted)::double as accepted, bool_or(is_logged) as logged
             from (
@@ -43,6 +46,8 @@ def hold_cost(project: Project, slice: str, value: str) -> HoldCost | None:
         """).fetchnumpy()
         commonest = f"select coalesce({identifier(slice)}, ?) from received group by all order by count(*) desc, 1"
         values = [] if len(matching["slot"]) else db.execute(f"{commonest} limit {VALUES_SHOWN}", [NO_VALUE]).fetchall()
+    if len(matching["slot"]) and (first := int(traffic.day[matching["slot"]].min())):
+        return hold_cost(project, slice, value, traffic.days - first)
     withheld = np.bincount(matching["slot"], matching["accepted"], len(traffic.cases))
     roster, settings = read_roster(project), project.settings
     before, after = (

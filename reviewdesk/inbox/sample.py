@@ -38,7 +38,8 @@ def sample(
             f"select day::varchar, device, count(*) {accepted} group by day, device having day is not null order by all"
         )
         draws = _allocate(db.execute(counts).fetchall(), stored, settings.audit)
-        if expired := one(db, f"select count(*) {accepted} and label is null and received_at < {oldest}"):
+        is_live = draws or any(batch.draws for batch in stored.batches)  # nobody expects audits of an old log
+        if is_live and (expired := one(db, f"select count(*) {accepted} and label is null and received_at < {oldest}")):
             log.warning(
                 f"Accepted cases too old to be drawn for audit (desk.expire_days = {desk.expire_days}): {expired:,}. "
                 "To know their risk, put a random audit of your own in the outcomes, with source = audit."

@@ -15,7 +15,7 @@ from reviewdesk.alerts.sending import destinations
 from reviewdesk.database import one, records
 from reviewdesk.errors import Refused, ReviewdeskError, UsageError
 from reviewdesk.lake.acceptances import ACCEPTANCES, Acceptance, read_acceptances
-from reviewdesk.lake.runs import failure_message, is_backdated, read_runs
+from reviewdesk.lake.runs import failure_message, is_backdated, last_run, read_runs
 from reviewdesk.lake.store import Lake, Record
 from reviewdesk.project import Project
 from reviewdesk.runs.steps import read_steps, step_lines
@@ -33,11 +33,14 @@ class AlertStatus(TypedDict):
 
 
 def read_alerts(project: Project) -> list[Record]:
-    """Every incident, oldest first. Those of failed runs come from the lake, since the warehouse may predate them."""
-    alerts = _failures(project)
+    """Every incident, oldest first. Those of failed runs come from the lake, if the warehouse may predate them."""
+    alerts, run, published = [], last_run(Lake(project.lake)), None
     if (project.root / LINK).exists():
         with connect(project.root) as db:
-            alerts += records(db, "from alerts where kind != 'run_failed' order by kind, device")
+            alerts = records(db, "from alerts order by kind != 'run_failed', kind, device")
+            published = one(db, "select max(run) from runs")
+    if not run or run.run != published or run.status == "failed":
+        alerts = _failures(project) + [alert for alert in alerts if alert["kind"] != "run_failed"]
     return sorted(alerts, key=lambda alert: alert["opened_on"])
 
 

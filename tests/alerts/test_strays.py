@@ -107,11 +107,12 @@ def test_a_stray_review_outcome_or_roster_row_changes_no_other_day(box):
 
 
 def test_an_old_log_in_a_new_project_is_not_stale_and_is_judged_for_90_days_after_its_end_and_on_the_last_day(box):
-    box.adopt()
+    box.configure(audit="rate = 0.02").adopt()
     box.write("scores/a.csv", [case(number, f"2011-03-0{number} 10:00") for number in range(1, 8)])
     output = box.command("run", "--as-of", day(1)).output
     assert "2011-03-07: 1 case, " in output
     assert "What to do" not in output
+    assert "drawn for audit" not in output
     assert box.row("select count(*), max(day) from monitors where monitor = 'volume'") == (7 + 90 + 1, day(0))
     assert box.rows(INCIDENTS) == []
 

@@ -23,7 +23,16 @@ from shaded_photos import assert_scored, write_night
 
 import reviewdesk.flows  # noqa: F401  (turns Prefect's telemetry off, here and in the processes started here)
 
-STEPS = ["find new files", "score, decide and store", "plan", "build tables", "check tables", "publish", "report"]
+STEPS = [
+    "find new files",
+    "score, decide and store",
+    "plan",
+    "build tables",
+    "check tables",
+    "publish",
+    "choose steps",
+    "report",
+]
 
 
 class Server:
