@@ -51,18 +51,32 @@ def write_file(db: Database, version: Version, contracts: dict[str, Contract], c
 
 
 def cases_at(place: Path | S3Path, files: list[str]) -> str:
-    """Macros that locate the files of `cases`. A reader can override `place` with the variable `reviewdesk_project`."""
+    """Macros that locate the files of `cases`. A reader can override `place` with the variable `reviewdesk_project`.
+
+    `files` are in order of day, which each has in its path. The last is listed for any `since`, as DuckDB needs one.
+    """
     root = f"coalesce(getvariable('reviewdesk_project'), {literal(glob.escape(str(place)))})"
     paths = f"string_split({literal(' '.join(files))}, ' ')"  # a list of thousands of literals is slow to plan
+    wanted = rf"regexp_extract(file, '\d{{4}}-\d\d-\d\d') >= since or file = {literal(''.join(files[-1:]))}"
     return f"""
         create or replace macro project_file(path) as {root} || '/' || path;
-        create or replace macro case_files() as [project_file(file) for file in {paths} if file != '']
+        create or replace macro case_files(since := '') as
+            [project_file(file) for file in {paths} if file != '' and ({wanted})]
     """
 
 
 def _cases_view(db: Database, files: list[str]) -> str:
-    if not files:
+    """`cases`, and `cases_since(first_day)`, which does not open the files of earlier days."""
+    if files:
+        every, later = (
+            f"from read_parquet(case_files({since}), hive_partitioning = false)"
+            for since in ("", "since := first_day::date::varchar")
+        )
+    else:
         columns = db.execute("describe new_cases").fetchall()
         nulls = ", ".join(f"null::{kind} as {identifier(name)}" for name, kind, *_ in columns)
-        return f"create view cases as select {nulls} limit 0"
-    return "create view cases as from read_parquet(case_files(), hive_partitioning = false)"
+        every, later = f"select {nulls} limit 0", "from cases"
+    return f"""
+        create view cases as {every};
+        create macro cases_since(first_day) as table from ({later}) as cases where cases.day >= first_day::date
+    """

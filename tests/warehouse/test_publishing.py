@@ -143,6 +143,8 @@ def test_a_night_reads_only_the_days_that_it_touches(loaded):
     assert loaded.run()["days_rebuilt"] == 1
     assert loaded.rows("select cases from daily_coverage order by day") == [(1,), (1,), (0,), (1,)]
     assert loaded.value("select sum(model_right) from rejected_outcomes") == 1
+    assert loaded.rows("select case_id from cases_since('2026-03-03')") == [("2",)]
+    assert loaded.rows("select case_id from cases_since('2026-03-05')") == []
 
 
 @pytest.mark.slow

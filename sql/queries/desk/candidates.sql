@@ -11,8 +11,8 @@ with whole_days as (
 
 recent as (
     select {columns}, logged_label, outcome_labels, day in (from whole_days) as on_whole_day
-    from cases
-    where not $contested_only and day >= least($oldest::date, $recall_since::date)
+    from cases_since(least($oldest::date, $recall_since::date))
+    where not $contested_only
         and (received_at >= $oldest and (arrived_at is not null or reviewers > 0)
             or decision = 'accept' and holds is not null)
 )
