@@ -99,11 +99,11 @@ def test_a_release_for_an_added_class_is_built_promoted_and_rolled_back_and_deci
         return box.json("release", "promote", build(box)["release"])["release"]
 
     old = release_for(CLASSES)
-    box.write("scores/1.csv", [named("a", [9, 0, 0])])
+    box.write("scores/1.csv", [named("a", [9, 0, 0], device="phone")])
     box.run()
     new = release_for(FOUR)
-    box.write("scores/2.csv", [named("b", [0, 0, 0, 9])])
-    box.write("scores/3.csv", [named("c", [0, 9, 0])])
+    box.write("scores/2.csv", [named("b", [0, 0, 0, 9], device="phone")])
+    box.write("scores/3.csv", [named("c", [0, 9, 0], device="phone")])
     assert "has scores for 3 classes" in box.run(exits=3)["refused"][0]["message"]
     box.command("release", "rollback")
     box.run()
