@@ -1,7 +1,6 @@
 """The rows of the `monitors` table: each day's value beside its baseline and control limits."""
 
 from collections.abc import Iterator
-from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -27,10 +26,10 @@ SCHEMA = pa.schema(
 
 def monitors(judgement: Judgement) -> Iterator[pa.Table]:
     history, mix, volume, risk = judgement.history, judgement.mix, judgement.volume, judgement.risk
-    days, devices, totals = history.days, [None, *history.devices], total(history.cases)
-    yield from _rate_monitors(judgement)
+    days, devices, totals = pa.array(history.days, pa.date32()), [None, *history.devices], total(history.cases)
+    yield from _rate_monitors(judgement, days)
 
-    holiday = np.array([[day in history.holidays] for day in days])
+    holiday = np.array([[day in history.holidays] for day in history.days])
     judged, scale = mix.shares.ready & mix.shares.present, mix.trials / (totals + TINY)
     limits = control_limits(SHARE, mix.shares, mix.trials)
     figures = {"value": history.cases / (totals + TINY), **_band(judged, scale, mix.shares.expected, *limits)}
@@ -49,15 +48,16 @@ def monitors(judgement: Judgement) -> Iterator[pa.Table]:
 
 
 def desk_monitors(desk: DeskLoad) -> Iterator[pa.Table]:
+    days = pa.array(desk.days, pa.date32())
     for monitor, value, high, alert in (
         ("backlog", desk.backlog, desk.backlog_limit + 1, desk.behind_in_plan),
         ("overdue", desk.overdue, desk.overdue_limit, desk.behind_in_fact),
     ):
         known, figures = ~np.isnan(value)[:, None], {"value": value[:, None], "high": high[:, None]}
-        yield _rows(monitor, desk.days, [None], known, desk.arrivals[:, None], alert[:, None], known, figures)
+        yield _rows(monitor, days, [None], known, desk.arrivals[:, None], alert[:, None], known, figures)
 
 
-def _rate_monitors(judgement: Judgement) -> Iterator[pa.Table]:
+def _rate_monitors(judgement: Judgement, days: pa.Array) -> Iterator[pa.Table]:
     history, rates = judgement.history, judgement.rates
     day, devices = rates.comparisons, [None, *history.devices]
     judged, values = day.ready & day.present, rates.hits / (rates.trials + TINY)
@@ -81,7 +81,7 @@ def _rate_monitors(judgement: Judgement) -> Iterator[pa.Table]:
             shown = cases > 0
         elif row == FALLBACKS:
             alert = judgement.many_fallbacks
-        yield _rows(monitor, history.days, devices, shown, cases, alert, judged[:, row], figures)
+        yield _rows(monitor, days, devices, shown, cases, alert, judged[:, row], figures)
 
 
 def _band(judged: Mask, scale: Floats | float, *figures: Floats) -> dict[str, Floats]:
@@ -92,7 +92,7 @@ def _band(judged: Mask, scale: Floats | float, *figures: Floats) -> dict[str, Fl
 
 def _rows(
     monitor: str,
-    days: list[date],
+    days: pa.Array,
     devices: list[str | None],
     shown: Mask,
     cases: Floats,
@@ -112,7 +112,7 @@ def _rows(
     beyond = (value < low) | (value > high) if outside is None else picked(outside)
     state = np.select([picked(alert), picked(holiday), ~picked(judged), beyond], range(4), STATES.index("fine"))
     keys = [
-        pa.array(days, pa.date32()).take(at_day),
+        days.take(at_day),
         pa.repeat(monitor, len(at_day)),
         pa.array(devices, pa.string()).take(at_device),
     ]

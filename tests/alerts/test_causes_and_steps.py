@@ -51,6 +51,11 @@ def story(days):
     )
 
 
+def census(table):
+    """Only the labelled cases. Such a day measures risk with no audit."""
+    return table.filter(table["label"].is_valid())
+
+
 def steps(box):
     return read_steps(Project(box.root))
 
@@ -150,10 +155,10 @@ def test_causes_after_late_labels_and_more_nights_equal_a_rebuilds_and_disputes_
 def test_mistakes_that_came_with_a_release_call_for_a_rollback_once(box):
     box.configure('slices = ["app_version", "country"]')
     first = box.adopt()
-    put(box, "scores/first", traffic(range(20), wrong=lambda cases, index: False))
+    put(box, "scores/first", census(traffic(range(20), wrong=lambda cases, index: False)))
     box.run("--as-of", day(20))
     box.adopt(0.8)
-    put(box, "scores/second", traffic(range(20, 23), wrong=lambda cases, index: True))
+    put(box, "scores/second", census(traffic(range(20, 23), wrong=lambda cases, index: True)))
     step = box.run("--as-of", day(23))["first_step"]
     assert step["action"] == f"Roll back to release {first}."
     box.command(*words(step["command"])[1:])
@@ -166,8 +171,7 @@ def test_mistakes_that_came_with_a_release_call_for_a_rollback_once(box):
 def test_risk_that_was_always_over_target_calls_for_a_hold_or_else_for_a_build(box, bad, command):
     box.configure('slices = ["app_version", "country"]').adopt()
     table = traffic(range(3), wrong=lambda cases, index: cases["app_version"] == bad if bad else True)
-    labelled = table.filter(table["label"].is_valid())  # a day whose cases are all labelled is its own sample
-    put(box, "scores/log", labelled)
+    put(box, "scores/log", census(table))
     assert box.run("--as-of", day(3))["first_step"]["command"].startswith(f"reviewdesk {command}")
 
 

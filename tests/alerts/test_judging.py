@@ -40,7 +40,11 @@ class Traffic:
         holidays = frozenset(START + timedelta(days=day) for day in self.holidays)
         days = [START + timedelta(days=day) for day in range(len(self.cases))]
         samples = Samples(np.stack([self.sums] * len(WINDOWS), 1), np.zeros(len(RATES)))
-        return judge(DailyCounts(days, self.devices, *counts, self.releases, holidays, self.changes), samples, 0.02)
+        return judge(
+            DailyCounts(days, self.devices, *counts, self.releases, holidays=holidays, accepted_changes=self.changes),
+            samples,
+            0.02,
+        )
 
     def incidents(self):
         return [SimpleNamespace(**row) for row in find_incidents(Observations(judgement=self.judgement()))]
