@@ -5,16 +5,17 @@ import shlex
 import sys
 from pathlib import Path
 from shutil import which
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import click
 from click.core import ParameterSource
 
 from reviewdesk.cli.common import ResultCommand, show, table
-from reviewdesk.wording import percent
+from reviewdesk.wording import counted, percent
 
 if TYPE_CHECKING:
     from reviewdesk.demo.example_project import Demo, PeriodRisk
+    from reviewdesk.release.results import Evaluation
 
 QUERIES = (
     "select * from daily_coverage order by day desc limit 7",
@@ -35,9 +36,9 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
     """Build an example project in DIR (default: ./demo), and run five weeks of traffic through it.
 
     It makes receipts and their captures on four simulated devices, trains a model, and builds, promotes and runs a
-    release. In the last days a device degrades, the mix shifts and the desk backs up, and the morning report shows
-    what the alerts made of that. Labels, devices and reviewers are generated. It downloads nothing, takes under three
-    minutes, and replaces an earlier demo.
+    release, and builds another from production. In the last days a device degrades, the mix shifts and the desk backs
+    up. The morning report says why and what to do, and the demo then holds that device. Labels, devices and reviewers
+    are generated. It downloads nothing, takes under three minutes, and replaces an earlier demo.
 
     \b
     Examples:
@@ -49,7 +50,7 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
     named = click.get_current_context().get_parameter_source("root") is not ParameterSource.DEFAULT
     folder = folder or (root if named else Path("demo"))
     summary = build(folder, photos)
-    commands = _typed(folder, ["status", f"release show {summary['release']}", "staff"])
+    commands = _typed(folder, ["status", f"release show {summary['release']}", "hold list", "staff"])
     commands += [f'{command} "{query}"' for query in QUERIES for command in _typed(folder, ["query"])]
     desk = _typed(folder, ["desk invite you --lead", "desk serve"])
     *generated, last = summary["generated"]
@@ -61,7 +62,9 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
         _figures(summary["checked_days"], "every accepted case was checked, so risk is known"),
         _figures(summary["all_days"], "with a random audit standing in for the cases that nobody checked"),
         "\n  ".join(["Look next:", *commands]),
+        _production_build(summary),
         _story(summary),
+        _response(summary),
         _mornings(summary),
         "\n  ".join(["To work at the demo's desk, run these, and open the link that the first one prints:", *desk]),
     ]
@@ -81,8 +84,36 @@ def _release(summary: "Demo") -> str:
     return "\n".join([*lines, f"Its report: {summary['report']}"])
 
 
+def _production_build(summary: "Demo") -> str:
+    day, result = summary["production_build"]["day"], summary["production_build"]["result"]
+    if result["conflict"]:
+        outcome = f"It made no release. {result['conflict']['message']}"
+    else:
+        found = cast("Evaluation", result["selection"])
+        outcome = (
+            f"It certified release {result['release']}, which would accept {percent(found['coverage'])} of the cases "
+            f"at a risk of {percent(found['risk'], 2)}. A build never promotes, and the demo left it at that."
+        )
+    return (
+        f"On {day}, `release build --from-production` used the labels that the traffic had gathered.\n"
+        f"{outcome}\nIts report: {result['report']}"
+    )
+
+
+def _response(summary: "Demo") -> str:
+    hold, steps = summary["hold"], [f"{place}. {step['action']}" for place, step in enumerate(summary["steps"], 1)]
+    lines = ["\n  ".join(["This morning's report says what to do:", *steps])] if steps else []
+    lines.append(f"After writing it, the demo put hold {hold['hold_id']} on {hold['device']}.")
+    if cost := hold["cost"]:
+        lines.append(
+            f"From the next run, that brings the desk {counted(cost['cases_per_day'], 'more referral')} a day, or "
+            f"{cost['hours_per_week']:,.1f} hours a week."
+        )
+    return "\n".join(lines)
+
+
 def _story(summary: "Demo") -> str:
-    found = [f"{alert['opened_on']}  {alert['kind']}: {alert['cause']}" for alert in summary["incidents"]]
+    found = [f"{alert['opened_on']}  {alert['headline']} {alert['why'] or ''}".strip() for alert in summary["incidents"]]
     return "\n  ".join([f"{summary['story']}\nThe alerts were told none of it, and found:", *(found or ["nothing"])])
 
 

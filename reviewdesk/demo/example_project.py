@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -19,15 +19,20 @@ from reviewdesk.demo.reviewers import GeneratedDesk, roster
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.flows.build import run_build
 from reviewdesk.flows.nightly import run_nightly
+from reviewdesk.holds.cost import HoldCost, hold_cost
+from reviewdesk.holds.placing import add_hold
+from reviewdesk.lake.holds import DEVICE
 from reviewdesk.lake.store import Record
 from reviewdesk.project import Project
 from reviewdesk.release.adopt import adopt
 from reviewdesk.release.promotion import promote
+from reviewdesk.release.results import BuildResult
 from reviewdesk.release.split import split
 from reviewdesk.release.train import train
 from reviewdesk.report.morning.pages import INDEX, report
 from reviewdesk.report.morning.rendering import MorningReport
 from reviewdesk.runs.notifications import read_alerts
+from reviewdesk.runs.steps import Step, read_steps
 from reviewdesk.warehouse.access import connect
 
 SHARES = (40, 12, 34, 14)  # train, calibration, threshold and test, in percent
@@ -50,6 +55,7 @@ class Size:
     cases_per_day: int = 1000
     # The runs, in days before today. Every accepted case of the first gets a label.
     nights: tuple[int, ...] = (28, 19, 11, 4, 1, 0)
+    build_night: int = 11  # the run after which a release is built from production: the last before the faults
 
 
 class DemoRelease(TypedDict):
@@ -67,6 +73,17 @@ class PeriodRisk(TypedDict):
     devices: list[Record]  # rows of `risk_between`
 
 
+class ProductionBuild(TypedDict):
+    day: date
+    result: BuildResult
+
+
+class DemoHold(TypedDict):
+    hold_id: int
+    device: str
+    cost: HoldCost | None
+
+
 class Demo(DemoRelease):
     project: Path
     generated: list[str]
@@ -74,7 +91,10 @@ class Demo(DemoRelease):
     runs: int
     captures: int
     story: str
+    production_build: ProductionBuild
     incidents: list[Record]
+    steps: list[Step]  # as the last morning's page has them, before the hold
+    hold: DemoHold
     mornings: list[MorningReport]
     morning_report: Path
     all_days: PeriodRisk
@@ -104,9 +124,13 @@ def build(root: Path, photos: Path | None = None, size: Size | None = None) -> D
     nights = [today - ago * DAY for ago in (size.days, *size.nights)]
     periods = [[start + n * DAY for n in range((end - start).days)] for start, end in itertools.pairwise(nights)]
     days = list(itertools.chain(*periods))
-    _operate(project, list(traffic.arrivals(days, size.cases_per_day, shots)), scores, periods)
+    for night in _operate(project, list(traffic.arrivals(days, size.cases_per_day, shots)), scores, periods):
+        if night == today - size.build_night * DAY:
+            log.info("Building a release from production.")
+            production_build = ProductionBuild(day=night, result=run_build(root, from_production=True))
     # The desk's reviews come a run late here, so the earlier pages were written without them.
     mornings = [report(project, period[-1]) for period in periods]
+    steps, hold = read_steps(project), _hold(project)
     return {
         "project": root,
         "generated": [*([] if photos else ["receipts"]), "captures", "labels", "devices", "traffic", "reviewers"],
@@ -115,7 +139,10 @@ def build(root: Path, photos: Path | None = None, size: Size | None = None) -> D
         "runs": len(periods),
         "captures": len(shots),
         "story": story.SUMMARY,
+        "production_build": production_build,
         "incidents": read_alerts(project),
+        "steps": steps,
+        "hold": hold,
         "mornings": mornings,
         "morning_report": root / INDEX,
         "all_days": _period_risk(project, days),
@@ -148,8 +175,8 @@ def _release(project: Project, model: Path, cases_per_day: int) -> DemoRelease:
 
 def _operate(
     project: Project, cases: Sequence[traffic.GeneratedCase], scores: traffic.Scores, periods: Sequence[Sequence[date]]
-) -> None:
-    """Run after each period. Reviews and outcomes follow from its decisions, and are delivered to later runs."""
+) -> Iterator[date]:
+    """Run after each period, and yield that day. The reviews and outcomes of its cases go to later runs."""
     truth = {case.case_id: case.shot.label for case in cases}
     desk = GeneratedDesk(project, truth)
     reviews: list[owned_files.Row] = []
@@ -171,6 +198,13 @@ def _operate(
         reviews = desk.work(last_day=night)
         with connect(project.root) as warehouse:
             pending += outcomes(warehouse, truth, days[0], checked=periods[0])
+        yield night
+
+
+def _hold(project: Project) -> DemoHold:
+    device = story.DARKENED.name
+    cost = hold_cost(project, DEVICE, device)
+    return {"hold_id": add_hold(project, DEVICE, device, "darker photos").hold_id, "device": device, "cost": cost}
 
 
 def _period_risk(project: Project, days: Sequence[date]) -> PeriodRisk:

@@ -18,7 +18,9 @@ from reviewdesk.demo import example_project, owned_files
 from reviewdesk.errors import UsageError
 
 DOCS = Path(__file__).parents[2] / "docs"
-SMALL = example_project.Size(80, 120, training_steps=150, captures=20, days=10, cases_per_day=25, nights=(7, 1, 0))
+SMALL = example_project.Size(
+    80, 120, training_steps=150, captures=20, days=10, cases_per_day=25, nights=(7, 1, 0), build_night=1
+)
 
 
 def invoke(*words):
@@ -85,6 +87,13 @@ def test_reviewers_work_only_referrals_and_audits_that_have_reached_the_desk_and
 
 def test_the_checked_days_are_a_census_and_audits_make_a_sample_of_the_rest(demo):
     assert [demo[days]["devices"][-1]["basis"] for days in ("checked_days", "all_days")] == ["census", "sample"]
+
+
+def test_it_builds_from_production_without_promoting_and_ends_with_a_hold_on_the_darkened_device(demo):
+    status = json.loads(invoke("status", "--project", demo["project"], "--json").stdout)
+    built = demo["production_build"]["result"]
+    assert (built["source"], Path(built["report"]).is_file()) == ("production", True)
+    assert (status["active_release"], [hold["device"] for hold in status["holds"]]) == (demo["release"], ["phone-b"])
 
 
 QUESTIONS = re.findall(r"^## (.*?)\n.*?```sql\n(.*?)```", (DOCS / "questions.md").read_text(), re.M | re.S)
