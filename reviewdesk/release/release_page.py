@@ -20,11 +20,7 @@ GUARANTEES = {
 COVERAGE_AXIS = charts.share_axis("Coverage", range=[0, 1.02])
 PHOTO_SIDE = 600
 # The evidence of older releases lacks these.
-OPTIONAL: dict[str, Any] = {
-    "device_thresholds": {},
-    "production": None,
-    "production_check": None,
-}
+OPTIONAL: dict[str, Any] = {"device_thresholds": {}, "production": None}
 
 
 def report_path(project: Project, name: str) -> Path:

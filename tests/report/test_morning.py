@@ -160,7 +160,10 @@ def test_the_cases_waiting_are_one_number_on_the_page_in_its_chart_in_status_and
 
 
 def test_a_hold_is_on_the_page_and_its_effect_is_not_passed_off_as_usual(month):
+    month.run("--as-of", day(32))
     month.command("hold", "add", "--device", "kiosk", "--note", "a <new> lens")
+    month.run("--as-of", day(32))
+    assert re.search(r"Hold 1 on .*kiosk.*a <new> lens", words(index(month)))
     cases = log([32], 1200, lambda _: {HOSTILE: (0.1, 0.9)})
     put(month, "scores/held", cases)
     month.run("--as-of", day(33))
@@ -169,7 +172,6 @@ def test_a_hold_is_on_the_page_and_its_effect_is_not_passed_off_as_usual(month):
     page = words(index(month))
     assert f"{accepted.mean():.1%} hold Of 1,200 cases on 3 Apr." in page
     assert f"With no hold it would be {confident.mean():.1%}" in page
-    assert re.search(r"Hold 1 on .*kiosk.*a <new> lens", page)
 
 
 def test_a_past_morning_counts_no_later_file_and_says_which_figures_are_later(month):

@@ -1,15 +1,19 @@
 """Choose photos from before an incident began and from after, to be seen side by side."""
 
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date
+from pathlib import Path
 
-from reviewdesk.database import Database, identifier, literal, query_file, records
+from reviewdesk.database import Database, identifier, literal, parquet, query_file, records
 from reviewdesk.lake.store import Record
+from reviewdesk.warehouse.versions import Version
 from reviewdesk.wording import slice_value
 
 MAX_COMPARISONS = 2
 PHOTOS = 2  # on each side
-SPAN = timedelta(days=2)  # each side is drawn from three days, so that few cases are read
+DAYS = 3  # that each side is drawn from
+
+DayFiles = dict[date, list[Path]]
 
 
 @dataclass(frozen=True)
@@ -27,16 +31,17 @@ class Comparison:
         return replace(self, before=before, after=after)
 
 
-def compare(db: Database, incidents: list[Record], last: date) -> list[Comparison]:
+def compare(db: Database, root: Path, incidents: list[Record], last: date) -> list[Comparison]:
     """For the first incidents in which coverage moved, or a property of the photos did. One for each device."""
     chosen: dict[str | None, Record] = {}
     for incident in incidents:
         if incident["photo_property"] or incident["kind"] == "coverage_drift":
             chosen.setdefault(incident["device"], incident)
-    return [_comparison(db, incident, last) for incident in list(chosen.values())[:MAX_COMPARISONS]]
+    files = _case_files(root) if chosen else {}
+    return [_comparison(db, files, incident, last) for incident in list(chosen.values())[:MAX_COMPARISONS]]
 
 
-def _comparison(db: Database, incident: Record, last: date) -> Comparison:
+def _comparison(db: Database, files: DayFiles, incident: Record, last: date) -> Comparison:
     """`after` is drawn from the cases that the incident's cause names, since the others may look as they always did."""
     began, device, name, value = (incident[key] for key in ("began_on", "device", "slice", "slice_value"))
     if name == "device":
@@ -50,11 +55,20 @@ def _comparison(db: Database, incident: Record, last: date) -> Comparison:
         before, after = incident["photo_before"], incident["photo_after"]
         changed += f" and {identifier(moved)} {'>=' if after > before else '<='} {(before + after) / 2}"
         picked_from = f"those with {'higher' if after > before else 'lower'} {moved}"
-    day_before = began - timedelta(days=1)
-    earlier = _photos(db, of_device, day_before - SPAN, day_before)
-    later = _photos(db, changed, max(began, last - SPAN), last) if earlier else []
+    earlier = _photos(db, files, [day for day in files if day < began][-DAYS:], of_device)
+    later = _photos(db, files, [day for day in files if began <= day <= last][-DAYS:], changed) if earlier else []
     return Comparison(incident["alert_id"], began, device or "all devices", picked_from, earlier, later)
 
 
-def _photos(db: Database, condition: str, first: date, last: date) -> list[Record]:
-    return records(db, query_file("example_photos", condition=condition, first=first, last=last, most=PHOTOS))
+def _photos(db: Database, files: DayFiles, days: list[date], condition: str) -> list[Record]:
+    if not days:
+        return []
+    cases = parquet(file for day in days for file in files[day])
+    return records(db, query_file("example_photos", cases=cases, condition=condition, most=PHOTOS))
+
+
+def _case_files(root: Path) -> DayFiles:
+    """They are read directly, since the view `cases` would open the file of every day."""
+    manifest = version.manifest() if (version := Version.published(root)) else None
+    by_day = sorted(manifest.case_files.items()) if manifest else []
+    return {date.fromisoformat(day): [root / name for name in names] for day, names in by_day}

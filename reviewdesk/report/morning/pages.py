@@ -12,6 +12,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.runs import Run, failure_message, is_backdated, last_run, read_runs
 from reviewdesk.project import Project
 from reviewdesk.report import page_files
+from reviewdesk.warehouse.versions import LINK
 
 if TYPE_CHECKING:
     from reviewdesk.report.morning.figures import Figures
@@ -38,9 +39,8 @@ def report(project: Project, day: date | None = None) -> "MorningReport":
 def update_report(project: Project, run: Run) -> Path | None:
     """The nightly task. It never fails the run: if the page cannot be written, the outdated one is removed."""
     with _logging_errors(project):
-        index = latest_page(project)  # a hard link to a dated page, unless it shows a failure
-        if run.status != "published" and index and any(map(index.samefile, project.root.glob(DATED))):
-            return index
+        if run.status != "published" and _is_up_to_date(project):
+            return latest_page(project)
         latest = _write(project, run)["report"]
         later = [page for page in project.root.glob(DATED) if page.name > latest.name]
         if later and not is_backdated(read_runs(Lake(project.lake), run)):  # then a run with a fast clock wrote them
@@ -62,6 +62,14 @@ def report_failure(project: Project, error: BaseException) -> None:
 
 def latest_page(project: Project) -> Path | None:
     return index if (index := project.root / INDEX).is_file() else None
+
+
+def _is_up_to_date(project: Project) -> bool:
+    """`index.html` is a hard link to a dated page, unless it shows a failure. A hold or a build outdates it."""
+    index, warehouse = latest_page(project), project.root / LINK
+    if not index or not any(map(index.samefile, project.root.glob(DATED))):
+        return False
+    return not warehouse.exists() or warehouse.stat().st_mtime_ns <= index.stat().st_mtime_ns
 
 
 def _has_failed(run: Run | None) -> bool:

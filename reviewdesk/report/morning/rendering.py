@@ -43,11 +43,12 @@ class MorningReport(Verdict):
 
 def read(project: Project, day: date | None, run: Run | None = None) -> Content:
     """`run` is the run under way, if there is one."""
+    shows_photos = project.settings.report.photos
     with ThreadPoolExecutor(1) as pool, connect(project.root) as db:
         pool.submit(prepare, "morning")  # runs while DuckDB has released the GIL
         figures = read_figures(db, project.settings, day)
-        incidents = [incident for chain in incident_chains(figures) for incident in chain]
-        comparisons = compare(db, incidents, figures.last) if figures.last and project.settings.report.photos else []
+        incidents = [incident for chain in incident_chains(figures) for incident in chain if shows_photos]
+        comparisons = compare(db, project.root, incidents, figures.last or figures.day)
     compared = [case for each in comparisons if each.after for case in each.before + each.after]
     photos = copy_photos(project, [*compared, *figures.rows["mistakes"]])
     comparisons = [each.having(photos) for each in comparisons]
