@@ -113,7 +113,9 @@ def _response(summary: "Demo") -> str:
 
 
 def _story(summary: "Demo") -> str:
-    found = [f"{alert['opened_on']}  {alert['headline']} {alert['why'] or ''}".strip() for alert in summary["incidents"]]
+    found = [
+        f"{each['opened_on']}  {each['headline']} {each['why'] or ''}".strip() for each in summary["incidents"]
+    ]
     return "\n  ".join([f"{summary['story']}\nThe alerts were told none of it, and found:", *(found or ["nothing"])])
 
 

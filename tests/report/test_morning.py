@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from browser import DESKTOP
+from page_text import words
 from sandbox import WEEKDAY_SHIFT, Sandbox, case, outcome, review
 from scored_logs import day, log, put
 
@@ -54,12 +55,6 @@ def index(box):
 
 def text(path):
     return path.read_text().partition("<script>")[0]
-
-
-def words(path):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", text(path).partition("<body>")[2])).split()).replace(
-        " .", "."
-    )
 
 
 def test_a_run_writes_one_file_under_two_names_and_says_where(built):
@@ -240,6 +235,7 @@ def test_a_failed_run_takes_fine_off_the_page_until_one_succeeds_and_a_quiet_one
     month.run("--as-of", day(32), exits=1)
     assert "Act" in verdict()
     assert "holds no lake" in verdict()
+    assert "from the last run that published" in verdict()
     assert "Fine" in text(month.root / f"reports/morning-{day(31)}.html")
     shutil.rmtree(month.root / "lake", ignore_errors=True)
     (month.root / "unmounted").rename(month.root / "lake")

@@ -5,10 +5,10 @@ import shutil
 import numpy as np
 import pyarrow as pa
 import pytest
+from page_text import shades
 from PIL import Image
 from sandbox import Sandbox
 from scored_logs import day, log, put
-from shown_photos import shades
 
 from reviewdesk.project import Project
 from reviewdesk.report.erasing import cases_shown, remove_cases

@@ -1,9 +1,9 @@
 import io
 
 import pytest
+from page_text import shades
 from PIL import Image
 from sandbox import case
-from shown_photos import shades
 
 from reviewdesk.storage import s3
 

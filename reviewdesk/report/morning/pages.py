@@ -79,7 +79,7 @@ def _has_failed(run: Run | None) -> bool:
 def _write(project: Project, run: Run | None, day: date | None = None) -> "MorningReport":
     from reviewdesk.report.morning.rendering import read, render  # slow, and not needed if nothing is new
 
-    content = read(project, day, run)
+    content = read(project, day)
     figures = cast("Figures", content.figures)
     path = project.root / page_files.FOLDER / page_files.morning_name(figures.day)
     is_index = figures.is_latest and not _has_failed(run)

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from reviewdesk.holds.summary import HoldStatus, hold_status
+from reviewdesk.holds.summary import hold_status
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.report.morning import plots
@@ -19,7 +19,7 @@ from reviewdesk.report.morning.verdict import Verdict, incident_chains, judge, t
 from reviewdesk.report.navigation import Links
 from reviewdesk.report.photo_copies import copy_photos
 from reviewdesk.report.templating import now, prepare, write_page
-from reviewdesk.runs.steps import Step, read_steps
+from reviewdesk.runs.steps import read_steps
 from reviewdesk.warehouse.access import connect
 
 GRACE = timedelta(hours=6)  # the time allowed for a scheduled run, before the page calls itself out of date
@@ -30,8 +30,6 @@ class Content(NamedTuple):
     """What a page shows. It is empty if a run failed and the warehouse cannot be read."""
 
     figures: Figures | None = None
-    steps: Sequence[Step] = ()  # this and `standing` are for the latest morning only
-    standing: HoldStatus | None = None
     comparisons: Sequence[Comparison] = ()
     photos: Mapping[str, str] = {}  # addresses, by case id
 
@@ -41,8 +39,8 @@ class MorningReport(Verdict):
     report: Path
 
 
-def read(project: Project, day: date | None, run: Run | None = None) -> Content:
-    """`run` is the run under way, if there is one."""
+def read(project: Project, day: date | None) -> Content:
+    """All that comes from the warehouse, which can be read even if the lake has failed."""
     shows_photos = project.settings.report.photos
     with ThreadPoolExecutor(1) as pool, connect(project.root) as db:
         pool.submit(prepare, "morning")  # runs while DuckDB has released the GIL
@@ -52,12 +50,11 @@ def read(project: Project, day: date | None, run: Run | None = None) -> Content:
     compared = [case for each in comparisons if each.after for case in each.before + each.after]
     photos = copy_photos(project, [*compared, *figures.rows["mistakes"]])
     comparisons = [each.having(photos) for each in comparisons]
-    steps, standing = (read_steps(project, run), hold_status(project)) if figures.is_latest else ([], None)
-    return Content(figures, steps, standing, [each for each in comparisons if each.before and each.after], photos)
+    return Content(figures, [each for each in comparisons if each.before and each.after], photos)
 
 
 def render(path: Path, project: Project, content: Content, run: Run | None, failure: str | None) -> MorningReport:
-    """Write the page. `run` is the last run, or None for the page of an earlier day."""
+    """Write the page. `run` is the last run, or None for the page of an earlier day or of a failure."""
     settings, figures = project.settings, content.figures
     verdict = judge(figures, settings, failed=failure is not None)
     day = figures.day if figures else None
@@ -71,6 +68,8 @@ def render(path: Path, project: Project, content: Content, run: Run | None, fail
         links=Links(project).row(path.name, day, release),
         written=now(settings.timezone),
         verdict=verdict,
+        steps=read_steps(project, run) if run else [],
+        standing=hold_status(project) if run else None,
         troubles=troubles(figures, settings) if figures and failure is None else [],
         failure=failure,
         run=run,

@@ -1,4 +1,4 @@
-"""The photos that a page links to."""
+"""A page's words and photos, without a browser."""
 
 import html
 import io
@@ -6,6 +6,11 @@ import re
 
 import numpy as np
 from PIL import Image
+
+
+def words(path):
+    body = path.read_text().partition("<script>")[0].partition("<body>")[2]
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split()).replace(" .", ".")
 
 
 def shades(page, fetch):
