@@ -113,9 +113,7 @@ def _response(summary: "Demo") -> str:
 
 
 def _story(summary: "Demo") -> str:
-    found = [
-        f"{each['opened_on']}  {each['headline']} {each['why'] or ''}".strip() for each in summary["incidents"]
-    ]
+    found = [f"{each['opened_on']}  {each['headline']} {each['why'] or ''}".strip() for each in summary["incidents"]]
     return "\n  ".join([f"{summary['story']}\nThe alerts were told none of it, and found:", *(found or ["nothing"])])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from reviewdesk.database import Database, identifier, literal, parquet, query_file, records
 from reviewdesk.lake.store import Record
 from reviewdesk.warehouse.versions import Version
-from reviewdesk.wording import slice_value
+from reviewdesk.wording import photo_change, slice_value
 
 MAX_COMPARISONS = 2
 PHOTOS = 2  # on each side
@@ -54,7 +54,7 @@ def _comparison(db: Database, files: DayFiles, incident: Record, last: date) -> 
     elif moved := incident["photo_property"]:
         before, after = incident["photo_before"], incident["photo_after"]
         changed += f" and {identifier(moved)} {'>=' if after > before else '<='} {(before + after) / 2}"
-        picked_from = f"those with {'higher' if after > before else 'lower'} {moved}"
+        picked_from = f"the {photo_change(moved, before, after)} ones"
     earlier = _photos(db, files, [day for day in files if day < began][-DAYS:], of_device)
     later = _photos(db, files, [day for day in files if began <= day <= last][-DAYS:], changed) if earlier else []
     return Comparison(incident["alert_id"], began, device or "all devices", picked_from, earlier, later)
