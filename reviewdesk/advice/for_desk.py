@@ -10,6 +10,7 @@ from reviewdesk.runs.steps import Advice, Subject
 from reviewdesk.wording import counted, listed
 
 PLANNED_DAYS = 7  # a longer mean would hide a recent rise in the work
+MAX_LISTED = 2  # shifts
 
 
 def staff_desk(now: Situation) -> Iterator[Advice]:
@@ -24,13 +25,15 @@ def staff_desk(now: Situation) -> Iterator[Advice]:
     late = f", {desk['overdue']:,} of them for over {plan['max_wait_hours']:g} hours" if desk["overdue"] else ""
     waiting = f"The desk has {counted(desk['cases_waiting'], 'case')} waiting{late}."
     if plan["roster"] and plan["shifts"] and desk["hours_rostered"] is not None:
-        shifts = listed(map(_shift, plan["shifts"]), most=2)
+        shifts, unlisted = list(map(_shift, plan["shifts"][:MAX_LISTED])), len(plan["shifts"][MAX_LISTED:])
+        shifts += [counted(unlisted, "other shift")] if unlisted else []
         yield advise(
             "staff",
-            f"Add {counted(plan['added_hours'], 'hour')} a week to the roster: {shifts}.",
+            f"Add {counted(plan['added_hours'], 'hour')} a week to the roster: {listed(shifts)}.",
             waiting,
             f"From {desk['first_day']} to {desk['last_day']} it needed {desk['hours_needed']:,.1f} hours, and had "
             f"{desk['hours_rostered']:,.1f}.",
+            "A new hold would need more." if now.of_kind(*MISTAKES) and not now.holds else None,
             command=["staff", "--days", str(PLANNED_DAYS)],
             incident=backlog,
             changes=Subject("roster"),
@@ -60,5 +63,5 @@ def adjudicate(now: Situation) -> Iterator[Advice]:
 
 
 def _shift(shift: Mapping[str, Any]) -> str:
-    days = listed(day.title() for day in shift["days"]) if len(shift["days"]) < 7 else "every day"
-    return f"{counted(shift['reviewers'], 'reviewer')} from {shift['start']} to {shift['end']} ({days})"
+    days = f"on {'/'.join(shift['days']).title()}" if len(shift["days"]) < 7 else "every day"
+    return f"{counted(shift['reviewers'], 'reviewer')} {days} {shift['start']}-{shift['end']}"

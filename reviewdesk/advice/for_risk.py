@@ -96,7 +96,9 @@ def _hold(now: Situation, incident: Record, named: list[tuple[str, str]]) -> Adv
         "hold",
         f"Hold {value if name == DEVICE else f'the cases with {slice_value(name, value)}'}.",
         incident["headline"],
-        f"It comes from {cause}." if (cause := short_cause(incident)) != "photos" else None,
+        f"The mistakes come from {cause}, since {incident['began_on']}."
+        if (cause := short_cause(incident)) != "photos"
+        else None,
         effect or None,
         command=["hold", "add", *option, "--note", f"alert {incident['alert_id']}"],
         incident=incident,

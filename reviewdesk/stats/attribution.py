@@ -1,6 +1,6 @@
 """What accounts for a rise in a rate of events, such as referrals or mistakes: a group of cases, or a measurement.
 
-The constants were chosen by simulation (`benchmarks/causes.py`).
+`benchmarks/causes.py` measures how often these name a planted cause, and how often a false one.
 """
 
 from functools import reduce
