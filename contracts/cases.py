@@ -27,7 +27,7 @@ CONTRACT = Contract(
         "device": DEVICE,
         "urgent": flag("Whether the desk should serve it first, if it is sent there."),
         "batch": text("The batch that its row came from."),
-        "release": text("The release that decided it. NULL for a decision taken from a log.", nullable=True),
+        "release": text("The release that decided it. NULL for a logged decision that names none.", nullable=True),
         "decided_at": time("When reviewdesk stored the decision."),
         "arrived_at": time("When it reached the desk. NULL if it was not sent there.", nullable=True),
         "logits": numbers(

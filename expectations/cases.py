@@ -6,7 +6,7 @@ ROWS = """
         count(*) as cases,
         reason = 'logged' or (decision = 'accept') = (reason = 'confident') as decided_by_reason,
         reason = 'logged' or (confidence is null) = list_contains(getvariable('fallbacks'), reason) as scored,
-        (release is null) = (reason = 'logged') as has_release,
+        release is not null or reason = 'logged' as has_release,
         selection_score or coalesce(confidence between 0 and 1.001, true) as probability,
         (arrived_at is not null) = (decision = 'review' or audited)
             and coalesce(arrived_at >= received_at, true) as sent,

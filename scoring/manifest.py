@@ -14,6 +14,7 @@ from reviewdesk.scoring.policy import FALLBACKS, SATURATED, Policy
 FORMAT_VERSION = 2
 MANIFEST_FILE = "release.json"
 MODEL_FILE = "model.pt2"
+ID_PATTERN = "[0-9]{8}-[0-9a-f]{8}"  # the date and a hash
 RESTORE = (
     "A release never changes: restore its folder from a backup, or make a new one with `reviewdesk release adopt`."
 )

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from reviewdesk.database import Database, Relation, ahead, create, literal, parts, query_file
 from reviewdesk.errors import Refused
+from reviewdesk.inbox.logged_releases import logged_releases
 from reviewdesk.lake.datasets import DECISION, DECISIONS
 from reviewdesk.lake.holds import holds_in_force, stage_holds
 from reviewdesk.project import Project
@@ -70,18 +71,23 @@ def needs_release(db: Database, cases: Relation, release: Release | None, kind: 
 def decide(db: Database, cases: Relation, release: Release | None, project: Project, now: datetime) -> Relation:
     """Scored cases with their decisions, in the columns of `DECISIONS`. The sample columns are still NULL."""
     settings, classes = project.settings, project.settings.classes
-    selection_score = bool(release and release.policy.selection_score)
-    # No release made a logged decision, so no temperature is applied to its scores.
-    groups: list[tuple[str, Policy, str | None]] = [("logged_decision is not null", Policy(tuple(classes), 0), None)]
+    named = logged_releases(db, cases, project, release)
+    # A logged decision stands, so its release gives only the scale of its scores. Without one they stay as they are.
+    is_logged, unscaled = "logged_decision is not null", Policy(tuple(classes), 0)
+    others = "".join(f" and logged_release is distinct from {literal(name)}" for name in named)
+    groups = [(is_logged + others, replace(unscaled, selection_score=bool(release and release.policy.selection_score)))]
+    groups += [(f"{is_logged} and logged_release = {literal(name)}", own.policy) for name, own in named.items()]
     if release:
-        groups.append(("logged_decision is null", release.policy.with_aliases(settings.device_names), release.id))
+        groups.append(("logged_decision is null", release.policy.with_aliases(settings.device_names)))
+    made = {"release": release and release.id, "decided_at": now}
     decided = create(db, "decided", DECISIONS.schema.empty_table())
-    rows = query_file("inbox/decided", cases="chunk", selection_score=selection_score, max_probability=1 + ROUNDING)
-    for condition, policy, release_id in groups:
+    for condition, policy in groups:
+        scale = {"selection_score": policy.selection_score, "max_probability": 1 + ROUNDING}
+        rows = query_file("inbox/decided", cases="chunk", **scale)
         for chunk in ahead(parts(db, f"from {cases} where {condition}", LOGITS_PER_CHUNK // len(classes))):
             for part, count in _by_class_count(chunk, len(classes)):
                 db.register("chunk", _apply(replace(policy, classes=tuple(classes[:count])), part))
-                db.execute(f"insert into {decided} by name {rows}", {"release": release_id, "decided_at": now})
+                db.execute(f"insert into {decided} by name {rows}", made)
     if not (holds := holds_in_force(project)):
         return decided
     stage_holds(db, holds, settings)

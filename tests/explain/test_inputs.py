@@ -5,9 +5,9 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from sandbox import Sandbox
-from stripes import CLASSES, SETTINGS, ReadsSmear, adopt, freeze, page, sides
+from stripes import CLASSES, HEIGHT, SETTINGS, ReadsSmear, adopt, freeze, page, sides
 
 SMALL = ("--patch", 16, "--stride", 16, "--draws", 1)
 
@@ -143,3 +143,17 @@ def test_a_release_that_is_never_confident_is_inconclusive(box):
     assert (result["verdict"], result["forward_passes"]) == ("inconclusive", 1)
     assert "no confident case among the 1 screened" in result["notes"][0]
     assert (box.root / result["report"]).is_file()
+
+
+def test_under_a_crop_a_defect_is_hidden_where_the_model_sees_it(box):
+    rows = [page(box.root, name, 1) for name in "abcdef"]
+    for row in rows:  # the crop takes off exactly these margins
+        ImageOps.expand(Image.open(box.root / row["image"]), (0, HEIGHT // 2), 230).save(box.root / row["image"])
+        row |= {side: 0.25 + row[side] / 2 for side in ("defect_top", "defect_bottom")}
+    rows[0] |= sides(0, 0, 0.3, 0.2)
+    freeze(box, rows)
+    adopt(box.configure(f'{SETTINGS}\nresize = "crop"\ncrop_fraction = 1', CLASSES), ReadsSmear())
+    result = box.json("explain", *SMALL)
+    assert """case "a": a box that the model's crop leaves out""" in "\n".join(result["notes"])
+    # A smear has 7 by 7 upright edges, each worth about 0.4 in the gap between the logits. A background has none.
+    assert all(row["excess"] > 5 for name, row in stored(box).items() if name != "a")

@@ -111,6 +111,7 @@ def test_other_pipelines_give_their_own_pixels_or_say_that_they_do_not(receipts)
             theirs = processor(Image.open(path).convert("RGB"))
             theirs = np.asarray(theirs if torch.is_tensor(theirs) else theirs["pixel_values"][0]).transpose(1, 2, 0)
             assert np.abs((load_image(path, settings) / 255 - settings.mean) / settings.std - theirs).max() < 1e-5
-    for processor in (v2.Compose([*to_float, *crop]), transformers.MobileViTImageProcessor()):  # floats; BGR
+    in_bgr = transformers.MobileViTImageProcessor(size={"shortest_edge": 288})
+    for processor in (v2.Compose([*to_float, *crop]), in_bgr):
         assert "only the nearest" in declared_preprocessing(None, processor)[1]
     assert declared_preprocessing(None, v2.Compose([v2.Resize(224), *to_float]))[0] is None

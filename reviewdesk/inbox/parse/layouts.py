@@ -9,6 +9,7 @@ from reviewdesk.inbox.parse.score_columns import NO_SCORES, read_scores
 from reviewdesk.inbox.readers.label_studio import implied_columns
 from reviewdesk.inbox.readers.source import Column
 from reviewdesk.names import CANNOT_JUDGE, fold
+from reviewdesk.scoring.manifest import ID_PATTERN
 from reviewdesk.scoring.photo_measures import MEASURES
 from reviewdesk.sheets import unescape_sql
 
@@ -45,6 +46,7 @@ def receipts(parser: Parser) -> None:
     parser.outputs |= NO_SCORES | {
         "from_image": "true",
         "logged_decision": "null::varchar",
+        "logged_release": "null::varchar",
         "model_revision": "null::varchar",
     }
 
@@ -53,6 +55,8 @@ def scores(parser: Parser) -> None:
     _case_columns(parser)
     read_image(parser, required=False)
     parser.optional_text("model_revision")
+    # A column of this name may as well hold an app's version, so only what has the form of our ids is kept.
+    parser.values["logged_release"] = f"nullif(regexp_extract({text_of(parser.find('release'))}, '^{ID_PATTERN}$'), '')"
     parser.cast(
         "logged_decision",
         parser.find("decision"),
