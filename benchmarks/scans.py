@@ -13,7 +13,7 @@ from resnet import MEAN, SIZE, STD, resnet18
 
 from reviewdesk.scoring import training
 from reviewdesk.scoring.exporter import write_archive
-from reviewdesk.scoring.images import Preprocessing
+from reviewdesk.scoring.preprocessing import Preprocessing
 from reviewdesk.scoring.manifest import Manifest
 
 SCANS = SHARED / "data/receipts/scans"
