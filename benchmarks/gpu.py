@@ -14,9 +14,9 @@ from scans import DECIDE, FEW, RESNET, exported, scans, write_receipts
 
 from reviewdesk.scoring.cores import usable_cores
 from reviewdesk.scoring.engine import score
-from reviewdesk.scoring.preprocessing import Preprocessing
 from reviewdesk.scoring.model import load_model
 from reviewdesk.scoring.precision import try_lower_precision
+from reviewdesk.scoring.preprocessing import Preprocessing
 from reviewdesk.scoring.release import write_release
 
 

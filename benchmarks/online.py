@@ -13,8 +13,8 @@ from processes import WORK
 from scans import REFERENCE, RESNET, exported, network_of, scans
 
 from reviewdesk.scoring.devices import device_kind, usable_devices
-from reviewdesk.scoring.preprocessing import Preprocessing
 from reviewdesk.scoring.manifest import Manifest
+from reviewdesk.scoring.preprocessing import Preprocessing
 from reviewdesk.scoring.release import write_release
 
 

@@ -25,8 +25,8 @@ from reviewdesk.scoring import precision
 from reviewdesk.scoring.engine import score
 from reviewdesk.scoring.exporter import write_archive
 from reviewdesk.scoring.images import decode_image
-from reviewdesk.scoring.preprocessing import Preprocessing
 from reviewdesk.scoring.model import load_model
+from reviewdesk.scoring.preprocessing import Preprocessing
 from reviewdesk.scoring.release import write_release
 
 FOLDER = WORK / "trained"

@@ -13,8 +13,8 @@ from resnet import MEAN, SIZE, STD, resnet18
 
 from reviewdesk.scoring import training
 from reviewdesk.scoring.exporter import write_archive
-from reviewdesk.scoring.preprocessing import Preprocessing
 from reviewdesk.scoring.manifest import Manifest
+from reviewdesk.scoring.preprocessing import Preprocessing
 
 SCANS = SHARED / "data/receipts/scans"
 RESNET = Manifest(

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from manual import PAGES, REPOSITORY, blocks
 
+import reviewdesk
+
 
 def test_the_references_are_what_the_code_generates():
     for path, text in runpy.run_path(REPOSITORY / "docs/generate.py")["pages"]().items():
@@ -37,3 +39,23 @@ def test_the_readme_takes_a_csv_to_a_query_and_hands_the_decisions_on(tmp_path):
     assert output("sh", "-ec", first_query).splitlines()[-2].split() == ["2026-03-02", "2", "1", "1", "0", "0.5", "50"]
     assert "002,review,readable," in output("sh", "-ec", handing_on)
     assert "('003', 'accept')" in output("python", "-c", blocks(readme, "python")[0] + "print(new)")
+
+
+@pytest.mark.slow
+def test_the_tutorial_goes_from_a_log_to_a_measured_risk_and_a_certified_threshold(tmp_path):
+    env, printed = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}, ""
+    page = (REPOSITORY / "docs/tutorial.md").read_text()
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
+        release = ["", *re.findall(r"\b\d{8}-[0-9a-f]{8}\b", printed)][-1]
+        command = {
+            "python": ["python", "-c", block],
+            "sh": ["sh", "-ec", block.replace(" ID", f" {release}")],
+            "toml": ["sh", "-c", 'printf "%s" "$0" >> reviewdesk.toml', block],
+        }[language]
+        printed += subprocess.run(command, cwd=tmp_path, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
+    assert reviewdesk.load_release(tmp_path / "releases" / release).manifest.certified
+    assert f"Active release: {release}" in printed
+    with reviewdesk.connect(tmp_path) as warehouse:
+        assert warehouse.sql("select distinct basis from risk_between('2000-01-01', today())").fetchall() == [
+            ("sample",)
+        ]
