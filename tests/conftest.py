@@ -41,6 +41,7 @@ def _repeatable_and_quick(request):
 
             remember_checks(patch)
             use_one_thread(patch)
+            patch.setattr("os.fsync", lambda _: None)  # it guards only against a power cut, which no test makes
             patch.setattr("reviewdesk.flows.runtime.tasks.RETRY_SECONDS", ())
             # A new lake's key is random, and so then would be every audit that a test draws.
             patch.setattr("reviewdesk.lake.store.secrets", SimpleNamespace(token_hex=lambda _: "seed"))
