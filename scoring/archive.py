@@ -17,6 +17,7 @@ from pathlib import Path
 import torch
 from torch.export import ExportedProgram
 from torch.export.pt2_archive import PT2ArchiveReader
+from torch.utils import _pytree as pytree
 
 from reviewdesk.errors import UsageError
 from reviewdesk.scoring.graph_text import unsafe_text
@@ -27,6 +28,7 @@ _ALLOWED_RECORDS = re.compile(
     r"archive_format|archive_version|byteorder|\.data/\w+|extra/.+|models/model\.json|data/sample_inputs/model\.pt"
     r"|data/weights/(weight_\d+|model_weights_config\.json)|data/constants/(tensor_\d+|model_constants_config\.json)"
 )
+_TRANSFORMERS_OUTPUT = re.compile(rb'\\"type\\": \\"(transformers\.[\w.]+)')
 _DEVICE = re.compile(rb'"(?:as_)?device": ?\{"type": ?"(\w+)"')
 
 
@@ -45,6 +47,7 @@ def load_program(path: Path, name: str) -> ExportedProgram:
             raise UsageError(f"{name} is not a torch.export archive. {HOW_TO_EXPORT}") from None
         try:
             if (record := next(_unsafe_records(archive), None)) is None:
+                _register_outputs(archive.read_bytes("models/model.json"))
                 return torch.export.load(io.BytesIO(content))
         except MemoryError:
             raise
@@ -66,6 +69,18 @@ def check_portable(path: Path, name: str) -> None:
                     f"{name} was exported on the device {device}, so a machine without one could not load it. "
                     f"{HOW_TO_EXPORT} That archive runs on a CPU and on a GPU."
                 )
+
+
+def _register_outputs(graph: bytes) -> None:
+    """torch loads an archive only if it knows the class of its output. A dict stands in for those of transformers."""
+    names = {found.decode() for found in _TRANSFORMERS_OUTPUT.findall(graph)}
+    for name in names - pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE.keys():
+        pytree.register_pytree_node(
+            type("Output", (dict,), {}),
+            lambda output: (list(output.values()), list(output)),
+            lambda values, keys: dict(zip(keys, values, strict=True)),
+            serialized_type_name=name,
+        )
 
 
 def _is_old(content: bytes) -> bool:

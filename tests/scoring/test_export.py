@@ -140,6 +140,17 @@ def test_an_archive_of_an_old_torch_says_to_export_with_a_newer_one(tmp_path, re
         adopted_logits(tmp_path / "m.pt2")
 
 
+def test_a_transformers_output_in_an_archive_from_plain_torch_is_read_without_transformers(tmp_path):
+    def as_transformers(records):
+        output = rb'\"type\": \"%s\", \"context\": \"[\\\"logits'
+        [graph] = [name for name, content in records.items() if output % b"builtins.dict" in content]
+        return records | {graph: records[graph].replace(output % b"builtins.dict", output % b"transformers.Output")}
+
+    model = AsUsersHaveIt(lambda logits: {"logits": logits}).eval()
+    archive = rewritten(export(tmp_path / "m.pt2", model, SHAPE), as_transformers)
+    np.testing.assert_allclose(adopted_logits(archive), own_logits(model), atol=1e-4)
+
+
 def test_an_archive_that_names_a_gpu_is_refused(tmp_path):
     def on_gpu(records):
         return {name: text.replace(b'"type": "cpu"', b'"type": "cuda"') for name, text in records.items()}
