@@ -128,7 +128,8 @@ def _closest(declared: tuple[Any, Any, Any, Any], run: Callable[[Image.Image], A
     def gap(candidate: Preprocessing) -> float:
         return round(float(np.abs(np.stack([load_image(image, candidate) for image in images]) - levels).max()), 1)
 
-    best = min(candidates + [replace(candidate, resizer="torch") for candidate in candidates], key=gap)
+    if gap(best := min(candidates, key=gap)):
+        best = min(best, *(replace(candidate, resizer="torch") for candidate in candidates), key=gap)
     if worst := gap(best):
         return (
             best,

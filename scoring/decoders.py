@@ -1,7 +1,7 @@
 """A pool of decoder processes, one a core, so that an image which crashes or hangs a decoder affects only its case.
 
 Threads of the parent read the files, so slow storage idles no core and does not count toward the timeout. The decoders
-do not import torch, start in a tenth of a second, and are reused between calls.
+import torch only if it resizes, start in a tenth of a second without it, and are reused between calls.
 """
 
 import logging
@@ -124,5 +124,6 @@ def _decode_with_timeout(
 
 
 if __name__ == "__main__":
+    os.environ["OMP_NUM_THREADS"] = "1"  # each core has a decoder, and one may import torch to resize
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     serve(_decode_with_timeout)

@@ -142,7 +142,7 @@ def test_an_archive_of_an_old_torch_says_to_export_with_a_newer_one(tmp_path, re
 
 def test_a_transformers_output_in_an_archive_from_plain_torch_is_read_without_transformers(tmp_path):
     def as_transformers(records):
-        output = rb'\"type\": \"%s\", \"context\": \"[\\\"logits'
+        output = rb"\"type\": \"%s\", \"context\": \"[\\\"logits"
         [graph] = [name for name, content in records.items() if output % b"builtins.dict" in content]
         return records | {graph: records[graph].replace(output % b"builtins.dict", output % b"transformers.Output")}
 
