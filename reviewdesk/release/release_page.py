@@ -32,6 +32,7 @@ def write_report(project: Project, result: BuildResult) -> None:
     cutoff_name = "nearest" if result["conflict"] and not result["test"] else "chosen"
     coverage = cast(Evaluation, selection).get("coverage")
     marks = [] if coverage is None else [charts.rule(cutoff_name, x=coverage)]
+    mistakes = list({case["image"] or case["case_id"]: case for case in result["mistakes"]}.values())  # a photo once
     write_page(
         path,
         "release.html",
@@ -45,7 +46,8 @@ def write_report(project: Project, result: BuildResult) -> None:
         risk_chart=_risk_chart(selection, result["limits"]["max_risk"], marks),
         load_chart=_load_chart(selection["curve"], result["rostered_hours"], marks),
         reliability={when: _reliability_chart(calibration[when]) for when in ("before", "after") if calibration},
-        photos=_photos(project, result["mistakes"]),
+        distinct_mistakes=mistakes,
+        photos=_photos(project, mistakes),
     )
 
 

@@ -69,6 +69,8 @@ def test_a_browser_shows_them_with_both_classes_under_the_cause_and_the_first_st
         "kiosk's photos have been darker since 22\N{NO-BREAK SPACE}Mar"
     )
     assert seen.page.locator("#verdict img").count() == 2
+    first_step = seen.page.locator("#steps + ol li b").first
+    assert ("kiosk" in first_step.inner_text(), first_step.bounding_box()["y"] < 700) == (True, True)
     assert seen.text.count("Model: readable\nLabel: blurred") == 4
 
 

@@ -81,11 +81,10 @@ def flow(figures: Figures) -> Spec:
 def backlog(figures: Figures) -> Spec:
     """The cases waiting. Each run of hours in which some had waited too long is shaded."""
     rows = figures.rows["hours"]
-    traces = [
-        charts.series("waiting", rows, "hour", "open_cases"),
-        charts.series("waited too long", rows, "hour", "overdue", style=1),
-    ]
     late = [list(hours) for is_late, hours in groupby(rows, lambda row: row["overdue"] > 0) if is_late]
+    traces = [charts.series("waiting", rows, "hour", "open_cases")]
+    if late:
+        traces.append(charts.series("waited too long", rows, "hour", "overdue", style=1))
     marks = [charts.shading(hours[0]["hour"], hours[-1]["hour"] + timedelta(hours=1), LATE) for hours in late]
     hours = charts.axis(type="date", tickformat="%a %-d", hoverformat="%a %-d %b, %H:%M")
     return charts.figure(traces, hours, charts.axis("Cases", rangemode="tozero", hoverformat=",.0f"), marks)
