@@ -44,7 +44,7 @@ def erase(project: Project, cases: Path | None, where: str | None, *, confirmed:
             stored = StoredRows(db, project)
             if not stored.lake.exists():
                 raise UsageError(f"{project.lake} holds no lake, so there is nothing to erase. Is it mounted?")
-            wanted = listed_ids(db, project, cases) if cases else ids_where(db, project, where or "")
+            wanted = listed_ids(db, project, cases) if cases else ids_where(stored, where or "")
             record = plan_request(stored, wanted)
             result = _describe(stored, wanted)
             if record and confirmed:

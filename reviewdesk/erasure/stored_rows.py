@@ -19,7 +19,7 @@ Files = dict[str, list[str]]  # names, by dataset
 TIMES = ("received_at", "finished_at", "observed_at")
 COLUMNS = pa.schema(
     {
-        **dict.fromkeys(["case_id", "receipt_id", "image", "result", "raw", "file"], TEXT),
+        **dict.fromkeys(["case_id", "receipt_id", "image", "result", "raw", "file", "batch", "device"], TEXT),
         **dict.fromkeys(["sequence", "line"], pa.int64()),
         **dict.fromkeys(TIMES, TIME),
         "slices": pa.map_(TEXT, TEXT),

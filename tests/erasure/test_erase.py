@@ -74,7 +74,7 @@ def test_without_yes_nothing_changes(marked, tmp_path):
     box = marked.copy(tmp_path / "project")
     before = [contents(box, folder) for folder in ("lake", "releases", "reports", "inbox")]
     output = box.command("erase", "--where", f"customer = '{CUSTOMER}' -- one customer").stdout
-    assert "Would erase 8 cases." in output
+    assert "Would erase 10 cases." in output  # 8 in `cases`, one retracted and one waiting
     assert "backups, exports and old versions in a bucket" in output
     assert [contents(box, folder) for folder in ("lake", "releases", "reports", "inbox")] == before
     for condition in ("no_such_column = 1", "", "true); copy cases to 'x.csv'; select (1"):

@@ -53,6 +53,9 @@ def test_photos_their_hashes_and_their_tests_go_and_the_model_can_still_be_built
         for population in ("calibration", "threshold", "test")
         for number in range(8)
     ]
+    for row in rows:  # so that no two files are equal
+        with (folder / row["image"]).open("ab") as file:
+            file.write(row["case_id"].encode())
     rows[0]["label"] = "smeared"  # a confident mistake, which the release's page shows
     rows = [row | {"image": f"photos/{row['image']}"} for row in rows]
     stripes.freeze(box, rows)
@@ -69,7 +72,7 @@ def test_photos_their_hashes_and_their_tests_go_and_the_model_can_still_be_built
 
     marked = [row for row in rows if MARK in row["case_id"]]
     hashes = [hashlib.sha256((box.root / row["image"]).read_bytes()).hexdigest() for row in marked]
-    places = {re.sub(r"[-/][^/]*\d[^/]*", "", name) for name in holding(box.root, MARK, *hashes)}
+    places = {re.match(r"[^/]*/?[a-z]*", name)[0] for name in holding(box.root, MARK, *hashes)}
     assert places >= {"lake/explanations", "lake/waiting", "reports/explain", "reports/release", "reports/morning"}
     (page,) = box.root.glob("reports/release-*.html")
     assert "data:image/jpeg" in page.read_text()

@@ -17,7 +17,7 @@ from reviewdesk.demo import example_project
 
 REPOSITORY = Path(__file__).parents[2]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
-FOLLOWED = ("desk", "review-page", "releases", "populations", "explain", "alerts", "report", "operations")
+FOLLOWED = ("desk", "review-page", "releases", "populations", "explain", "alerts", "report", "operations", "erasure")
 NEEDS_MORE = re.compile("^export |benchmarks/|pytest|--project copy", re.MULTILINE)  # a server, or minutes
 OTHER_COMMANDS = ("init", "check inbox/scores/a.csv", "status", "staff", "release list", "release show ID")
 
