@@ -3,6 +3,7 @@
 import logging
 import shutil
 
+from reviewdesk.errors import StorageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.erasures import ERASURES, committed_erasures
 from reviewdesk.project import Project
@@ -12,7 +13,11 @@ log = logging.getLogger(__name__)
 
 def finish_unless_busy(project: Project) -> None:
     """For the start of a command that may only read. It does not wait for a writer, which will finish the erasure."""
-    if _is_unfinished(project) and not project.is_locked():
+    try:
+        is_unfinished = _is_unfinished(project)
+    except StorageError:  # S3 cannot be reached, which is for the command to report if it needs the lake
+        return
+    if is_unfinished and not project.is_locked():
         with project.lock():
             pass
 
@@ -26,10 +31,13 @@ def finish_erasure(project: Project) -> None:
     if not _is_unfinished(project):
         return
     lake = Lake(project.lake)
-    if not (committed := committed_erasures(lake)):  # it was killed before its commit, or this is an older lake
+    if not lake.exists():  # as on a disk that is not mounted
+        return
+    if (committed := committed_erasures(lake)) < project.erasures_applied():  # an older backup was restored
+        shutil.rmtree(project.index, ignore_errors=True)
+        project.mark_erasures_applied(0)
+    if not committed:  # that, or the first erasure was killed before its commit
         shutil.rmtree(project.erasing, ignore_errors=True)
-        if lake.exists():
-            project.mark_erasures_applied(0)
         return
 
     from reviewdesk.database import scratch

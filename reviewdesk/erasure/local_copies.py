@@ -11,6 +11,7 @@ from datetime import datetime
 
 import pyarrow as pa
 
+from reviewdesk.advice.choosing import choose_steps
 from reviewdesk.database import create, scratch
 from reviewdesk.desk.erasing import remove_answers
 from reviewdesk.erasure.free_text import morning_pages
@@ -18,7 +19,7 @@ from reviewdesk.errors import ReviewdeskError, StorageError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.erasures import ERASURES, ErasedValues, local_plan
-from reviewdesk.lake.runs import last_run
+from reviewdesk.lake.runs import Run, last_run
 from reviewdesk.lake.store import Record
 from reviewdesk.project import APPLIED_ERASURES, Project
 from reviewdesk.report.erasing import cases_shown, remove_cases
@@ -56,8 +57,8 @@ def clean_copies(project: Project) -> list[str]:
         except StorageError as error:
             problems.append(f"The review page may still hold erased cases: {error} Then repeat `reviewdesk erase`.")
 
-    if Version.published(project.root) and not latest_page(project) and (run := last_run(lake)):
-        report_failure(project, ReviewdeskError(run.message)) if run.status == "failed" else update_report(project, run)
+    if Version.published(project.root) and (run := last_run(lake)):
+        _restore_report(project, run)
     if erased_here:
         try:
             share(project)
@@ -100,6 +101,17 @@ def _rebuild_warehouse(project: Project, erasures: int) -> list[str]:
         problems.append(f"The warehouse was removed, and the next run builds it again: {error}")
     Version.remove_before_erasure(project.root, erasures)
     return problems
+
+
+def _restore_report(project: Project, run: Run) -> None:
+    """Write the steps to take and `index.html` again, if they were deleted."""
+    choose_steps(project, replace(run, status="unchanged"))
+    if latest_page(project):
+        return
+    if run.status == "failed":
+        report_failure(project, ReviewdeskError(run.message))
+    else:
+        update_report(project, run)
 
 
 def _untouched_files(lake: Lake, record: Record) -> set[str]:

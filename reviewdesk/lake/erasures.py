@@ -84,6 +84,8 @@ class ErasedValues:
 
         from reviewdesk.database import create, literal
 
+        if not self.records:
+            return create(self.db, f"erased_{kind}", "(select '' as value limit 0)")
         db, hashed = self.db, keyed_hash(self.lake, literal(kind), "value")
         create(db, "hashed", f"(select value, {hashed} as hash from ({values}) where value is not null)")
         wanted = db.execute("select hash from hashed order by hash").fetchnumpy()["hash"]

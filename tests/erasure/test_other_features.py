@@ -13,8 +13,10 @@ from markers import MARK, figures, holding
 from review_desk import accepted, hours_ago
 from sandbox import WEEKDAY_SHIFT, Sandbox, review
 
+from reviewdesk.erasure import prefect_logs
 from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import read_frozen
+from reviewdesk.project import Project
 
 
 def erase(box, *ids):
@@ -99,6 +101,8 @@ def test_a_project_of_format_1_loses_its_rows_whole_text_too_and_its_releases_ve
     box = Sandbox(tmp_path)
     with tarfile.open(Path(__file__).parents[1] / "formats/project-1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
+    assert box.json("erase", "--cases", box.write("../ids.txt", "001"))["status"] == "planned"
+    assert '"format_version": 1' in (tmp_path / "lake/lake.json").read_text()
     box.run()
     before, texts = figures(box), ("001,2026-03-02 10:00", "bad,never", "c1200", "grey.png")
     places = {name.rpartition("/")[0] for name in holding(tmp_path, *texts)}
@@ -113,3 +117,20 @@ def test_a_project_of_format_1_loses_its_rows_whole_text_too_and_its_releases_ve
     tables = box.tables()
     box.run("--rebuild")
     assert box.tables() == tables
+
+
+@pytest.mark.slow
+def test_prefects_own_tables_lose_the_messages_that_quote_a_case(box):
+    from prefect.server.database.orm_models import Base
+    from sqlalchemy import create_engine
+
+    (folder := box.root / ".reviewdesk/prefect").mkdir(parents=True)
+    engine = create_engine(f"sqlite:///{folder}/prefect.db")
+    with engine.begin() as db:
+        Base.metadata.create_all(db)
+        for message in (f"The first is {MARK}.png.", "Reading a.csv"):
+            db.exec_driver_sql("insert into log (name, level, message, timestamp) values ('', 30, ?, '')", (message,))
+    engine.dispose()
+    project = Project(box.root)
+    prefect_logs.remove_texts(project, {text for text in prefect_logs.read_texts(project) if MARK in text})
+    assert (holding(box.root), prefect_logs.read_texts(project)) == ([], {"Reading a.csv"})

@@ -1,9 +1,10 @@
 """An erasure is all or nothing under kill -9, and reaches S3 and every other machine."""
 
+import os
 import shutil
 import signal
 from functools import partial
-from itertools import count
+from itertools import cycle
 
 import pytest
 from doomed import Command, at_commit, leftovers
@@ -15,24 +16,36 @@ from reviewdesk.lake import Lake
 pytestmark = pytest.mark.slow
 
 
-def test_an_erasure_killed_at_any_commit_point_is_absent_or_is_finished_by_the_next_command(tmp_path):
-    start = plant(Sandbox(tmp_path / "start"))
-    before, marked, outcomes = figures(start), holding(start.root), []
-    for number in count(1):
-        box = start.copy(tmp_path / "trial")
-        command = Command(box.root, "erase", "--cases", box.root / "ids.txt", "--yes", fate=partial(at_commit, number))
-        if (status := command.wait()) != -signal.SIGKILL:
-            break
-        assert Command(box.root, *(["query", "select 1"] if number % 2 else ["status"])).wait() == 0
-        records = Lake(box.root / "lake").records("erasures")
-        assert holding(box.root) == ([] if records else marked), command.output
-        assert (figures(box), leftovers(box.root)) == (before, []), command.output
-        outcomes.append([record["cases"] for record in records])
-        shutil.rmtree(box.root)
-    assert status == 0, command.output
-    assert outcomes == sorted(outcomes)
-    assert (outcomes[0], outcomes[-1]) == ([], [14])
-    assert outcomes.count([14]) > 15
+def before_a_new_commit(log):
+    """A fate: kill -9 before the first file that no earlier command got as far as. `log` lists those."""
+    seen, rename = log.read_text().splitlines(), os.replace
+
+    def watched(source, target, **options):
+        if str(target) not in seen and "__pycache__" not in str(target):
+            log.write_text("\n".join([*seen, str(target)]))
+            os.kill(os.getpid(), signal.SIGKILL)
+        rename(source, target, **options)
+
+    os.replace = watched
+
+
+def test_an_erasure_that_is_killed_before_each_of_its_writes_is_absent_or_is_finished_by_the_next_command(tmp_path):
+    """Each command gets one write further than the last, so every recovery is itself interrupted."""
+    box = plant(Sandbox(tmp_path / "project"))
+    before, marked = figures(box), holding(box.root)
+    (log := tmp_path / "log").touch()
+    words, readers = ("erase", "--cases", box.root / "ids.txt", "--yes"), cycle([("query", "select 1"), ("status",)])
+    while (command := Command(box.root, *words, fate=partial(before_a_new_commit, log))).wait() == -signal.SIGKILL:
+        if Lake(box.root / "lake").names("erasures"):
+            words = next(readers)
+        else:
+            box.command("status")
+            assert holding(box.root) == marked
+    assert command.wait() == 0, command.output
+    assert (holding(box.root), figures(box), leftovers(box.root)) == ([], before, [])
+    assert [record["cases"] for record in Lake(box.root / "lake").records("erasures")] == [14]
+    for place in ("lake/erasures", "lake/decisions", "ledgers/runs", "release.json", "desk/", "warehouse.duckdb"):
+        assert place in log.read_text()
 
 
 def downloaded(server, bucket, folder):
