@@ -1,4 +1,4 @@
-from labelled_cases import block, build, labelled
+from labelled_cases import block, build, labelled, sound
 from page_text import words
 from sandbox import case
 
@@ -25,3 +25,8 @@ def test_the_page_names_the_promise_and_the_weakest_device_and_class_with_the_fi
     box.run("--as-of", "2026-03-03")
     assert f'href="release-{result["release"]}.html"' in (box.root / "reports/index.html").read_text()
     assert 'href="index.html"' in (box.root / result["report"]).read_text()
+
+
+def test_the_page_of_an_uncertified_release_proves_nothing(box):
+    page = words(box.root / build(labelled(box, sound()), "--empirical")["report"])
+    assert ("promises nothing" in page, "proven" in page) == (True, False)

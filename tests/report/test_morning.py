@@ -127,7 +127,7 @@ def test_each_figure_on_the_page_is_the_one_in_the_tables_and_the_commands(month
     assert status["coverage"] == month.value(f"select coverage from daily_coverage where day = '{day(31)}'")
     assert status["coverage"] == pytest.approx(taken / cases)
     assert f"without review {taken / cases:.1%} as usual Of {cases:,} cases" in page
-    assert f"{taken:,} of {cases:,} cases were accepted, and {cases - taken:,} referred" in page
+    assert f"accepted {taken:,} of {cases:,} cases, and {cases - taken:,} went to the desk" in page
 
     referred = month.value(f"select count(*) from cases where decision = 'review' and day >= '{day(25)}'")
     assert f"came in {referred / 30:.1f} enough From 27 Mar to 2 Apr. The roster had 80.0." in page
@@ -154,6 +154,7 @@ def test_the_cases_waiting_are_one_number_on_the_page_in_its_chart_in_status_and
     ]
 
 
+@pytest.mark.slow
 def test_a_hold_is_on_the_page_and_its_effect_is_not_passed_off_as_usual(month):
     month.run("--as-of", day(32))
     month.command("hold", "add", "--device", "kiosk", "--note", "a <new> lens")
@@ -174,11 +175,12 @@ def test_a_past_morning_counts_no_later_file_and_says_which_figures_are_later(mo
     month.run("--as-of", day(33))
     assert "quarantine: 1." in words(index(month))
     page = words(month.root / month.json("report", "--day", day(25))["report"])
-    for phrase in ("quarantine: 0.", "all that is known now", "open since 26 Mar. By its end on", "Cases that waited"):
+    for phrase in ("quarantine: 0.", "all that is known now", "Open since 26 Mar. By its end on", "Cases that waited"):
         assert phrase in page
     assert "What to do" not in page
 
 
+@pytest.mark.slow
 def test_pages_link_to_their_neighbours_and_never_to_one_that_is_gone(month):
     def links(on):
         row = re.search(r'<nav aria-label="Pages".*?</nav>', text(month.root / f"reports/morning-{day(on)}.html"))[0]

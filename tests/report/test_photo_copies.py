@@ -61,6 +61,7 @@ def test_the_links_lead_to_photos_from_before_and_after_and_to_the_mistakes_the_
         )
 
 
+@pytest.mark.slow
 def test_a_browser_shows_them_with_both_classes_under_the_cause_and_the_first_step(built, browser):
     seen = browser.open(built.root / "reports/index.html")
     assert (seen.errors, seen.outside, seen.scrolls_sideways) == ([], [], False)

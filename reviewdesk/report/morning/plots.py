@@ -86,7 +86,9 @@ def backlog(figures: Figures) -> Spec:
     if late:
         traces.append(charts.series("waited too long", rows, "hour", "overdue", style=1))
     marks = [charts.shading(hours[0]["hour"], hours[-1]["hour"] + timedelta(hours=1), LATE) for hours in late]
-    hours = charts.axis(type="date", tickformat="%a %-d", hoverformat="%a %-d %b, %H:%M")
+    hours = charts.axis(
+        type="date", tickformat="%a %-d", hoverformat="%a %-d %b, %H:%M", **_daily_ticks(len(rows) // 24)
+    )
     return charts.figure(traces, hours, charts.axis("Cases", rangemode="tozero", hoverformat=",.0f"), marks)
 
 
@@ -130,8 +132,13 @@ def _band(rows: list[Record]) -> list[Spec]:
     return outlines
 
 
+def _daily_ticks(days: int) -> Spec:
+    """Over a few days, Plotly would put several ticks in each, with the same label."""
+    return {"dtick": 86_400_000} if days < 7 else {}
+
+
 def _day_axis(rows: list[Record]) -> Spec:
-    ticks: Spec = {"dtick": 86_400_000} if len(set(_column(rows, "day"))) < 7 else {}  # or labels would repeat
+    ticks = _daily_ticks(len(set(_column(rows, "day"))))
     return charts.axis(type="date", tickformat="%-d %b", hoverformat="%a %-d %b", showgrid=False, **ticks)
 
 

@@ -90,7 +90,7 @@ def _headline(figures: Figures, incident: Record) -> str:
     if figures.is_latest:
         return incident["headline"]
     state = f"By its end on {incident['resolved_on']}" if incident["resolved_on"] else "As it stands now"
-    return f"An incident had been open since {incident['opened_on']}. {state}: {incident['headline']}"
+    return f"Open since {incident['opened_on']}. {state}: {incident['headline']}"
 
 
 def _evidence_gaps(figures: Figures, settings: Settings) -> Iterator[str]:
