@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 import pyarrow as pa
 from pandera.pyarrow import Check, Column, DataFrameSchema
@@ -15,7 +14,9 @@ class Contract:
     key: list[str]
     columns: dict[str, Column]
     # The partition column of an incremental table: a run replaces the partitions that changed. None: a full refresh.
-    replaced_by: Literal["day", "batch", "case_id"] | None = None
+    replaced_by: str | None = None
+    replaced_in: str | None = None  # the step that lists those partitions, if not `touched_<replaced_by>`
+    is_view: bool = False  # it is published as a view of `cases`, and so only its touched days are built, to be checked
     # For a table macro: its parameters, each with SQL for the value at which the macro is checked.
     parameters: dict[str, str] = field(default_factory=dict)
 

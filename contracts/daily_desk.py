@@ -16,7 +16,7 @@ CONTRACT = Contract(
         "share_in_time": share(
             "`answered_in_time` / (`arrivals` - `withdrawn`). NULL while an arrival can still be answered in time."
         ),
-        "open_cases": count("Cases waiting at the end of the day, or now. Expired cases do not wait."),
+        "open_cases": count("Cases waiting at the end of the day, or now. Only now does it include recalled cases."),
         "overdue": count("Those that had waited over `desk.max_wait_hours`."),
         "longest_wait_hours": amount("The age of the backlog: how long the oldest had waited. NULL if none did."),
         "worst_backlog": amount("Planned: `hourly_queue.backlog` in the hour when it was worst against its limit."),

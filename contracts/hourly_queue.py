@@ -4,6 +4,8 @@ CONTRACT = Contract(
     "One row per local hour: the queue as the roster plans it, and as the reviews show it. It skips the days that "
     "`daily_coverage` skips, unless they have desk work. A stray case is in no other day's backlog or `open_cases`.",
     key=["hour"],
+    replaced_by="day",
+    replaced_in="replanned_days",
     columns={
         "hour": time("The start of the local hour."),
         "day": date("The local day of the hour."),

@@ -6,7 +6,7 @@ ROWS = """
         audits,
         completed,
         epoch(hour) - epoch(lag(hour) over (partition by day order by hour)) as step,
-        coalesce(lag(backlog) over by_hour, 0) + arrivals - served - backlog - overflow as unaccounted,
+        lag(coalesce(backlog, 0)) over by_hour + arrivals - served - backlog - overflow as unaccounted,
         if(capacity is null, served is null, served <= capacity and (served = capacity or backlog + overflow = 0))
             is true as works_to_capacity,
         backlog - urgent_backlog as other_backlog
@@ -17,11 +17,15 @@ ROWS = """
 
 
 def suite(fact: Fact) -> Suite:
+    def unkept(column: str, source: str) -> int:
+        kept = f"select sum({column}) from previous_hourly_queue anti join replanned_days using (day)"
+        return fact(f"select sum({column}) - coalesce(({kept}), 0) from {source}")
+
     return [
-        rows(fact("select count(*) from hours"), "every hour is there"),
-        total("referred", fact("select sum(referred) from daily_coverage"), "every referral arrives"),
-        total("completed", fact("select sum(completed) from desk_events"), "every answer is counted"),
-        total("audits", fact("select sum(audits) from desk_events"), "every audit arrives"),
+        rows(fact("select count(*) from capacity semi join desk_days using (day)"), "every hour is there"),
+        total("referred", unkept("referred", "daily_coverage"), "every referral arrives"),
+        total("completed", unkept("completed", "desk_events"), "every answer is counted"),
+        total("audits", unkept("audits", "desk_events"), "every audit arrives"),
         within("step", 1, 3600, "a day's hours run without gaps"),
         zero("unaccounted", "every arrival is served, waits or overflows"),
         holds("works_to_capacity", "the desk serves all that it can, and no more"),

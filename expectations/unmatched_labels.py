@@ -5,7 +5,7 @@ ROWS = "select line from changed"
 
 def suite(fact: Fact) -> Suite:
     labels = """
-        select case_id from reviews
+        select case_id from standing_reviews
         union all
         select case_id from outcomes anti join recheck_outcomes using (batch, line)
     """

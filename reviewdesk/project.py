@@ -16,6 +16,7 @@ from reviewdesk.errors import Refused, ReviewdeskError, UsageError
 from reviewdesk.files import read_cache, remove_drafts, replacing, write_cache
 from reviewdesk.settings import Input, Settings, load_settings
 from reviewdesk.storage.faults import naming_disk_faults
+from reviewdesk.storage.local_path import LocalPath
 from reviewdesk.storage.mirror import Mirror
 from reviewdesk.storage.s3 import SCHEME, S3Path
 
@@ -38,7 +39,7 @@ class Project:
         self.lake = self._storage(settings.lake)
         on_s3 = isinstance(self.lake, Mirror)
         self._releases = self._storage(settings.releases or (f"{settings.lake}/releases" if on_s3 else "releases"))
-        self.publish = self._s3_path(settings.publish) if settings.publish else None
+        self.publish = self._publishing_place(settings.publish) if settings.publish else None
         self._erasures_when_opened = self.erasures_applied()
 
     @cached_property
@@ -102,6 +103,12 @@ class Project:
             return path.url
         return os.path.normpath(path).removeprefix(f"{self.root}{os.sep}").encode(errors="backslashreplace").decode()
 
+    def own_place(self, path: Path) -> Path | None:
+        """The folder or file that holds this resolved path, if it is one that reviewdesk reads or writes."""
+        places = [self.work, self.desk, self.lake, self._releases, *map(self.inbox, INPUTS)]
+        places += [self.root / name for name in (SETTINGS_FILE, "warehouse.duckdb", "inbox", "reports")]
+        return next((own for own in places if isinstance(own, Path) and path.is_relative_to(own.resolve())), None)
+
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Hold the write lock of the project and of its lake, which other project folders may share.
@@ -135,6 +142,17 @@ class Project:
     def _storage(self, setting: str) -> Path | Mirror:
         place = self._resolve(setting)
         return place if isinstance(place, Path) else Mirror(place, self.work)
+
+    def _publishing_place(self, setting: str) -> LocalPath | S3Path:
+        if isinstance(place := self._resolve(setting), S3Path):
+            return place
+        folder = place.resolve()
+        if self.own_place(folder) or self.root.is_relative_to(folder) or (folder / SETTINGS_FILE).exists():
+            raise UsageError(
+                f'{SETTINGS_FILE}: publish = "{setting}" would mix the copy with a project\'s own files. '
+                'Give it a folder of its own, such as "published".'
+            )
+        return LocalPath(folder)
 
     def _s3_path(self, url: str) -> S3Path:
         return S3Path(url, self.settings.s3.endpoint, self.settings.s3.region)

@@ -1,6 +1,6 @@
 -- One row per local day of the queue, up to the day of the run. That last row is always there, and it has the desk as
--- it stands now, as the worklist does: with every answer that is known, and with the cases that a run has brought to
--- the desk before their planned arrival.
+-- it stands now, as the worklist does: with every answer that is known, with recalled cases, and with the cases that a
+-- run has brought to the desk before their planned arrival.
 with days as (
     select
         day,
@@ -17,13 +17,14 @@ with days as (
 
 present as (
     select
-        getvariable('as_of_hour')::date as day,
-        coalesce(sum(expiring) filter (hour > getvariable('as_of_hour')), 0) as waiting,
+        getvariable('as_of_hour')::date as today,
+        coalesce(sum(if(hour > getvariable('as_of_hour'), expiring + recalled, if(day >= recall_since, recalled, 0))), 0)
+            as waiting,
         min(expiring_since) filter (hour > getvariable('as_of_hour')) as waiting_since,
         sum(if(hour < getvariable('as_of_hour'), fell_overdue, 0) - if(hour <= getvariable('as_of_hour'), closed_overdue, 0))
             as waiting_overdue
-    from desk_events
-    where day >= getvariable('as_of_hour')::date - getvariable('expire_days')::int - 1
+    from desk_events, (select min(recall_since) as recall_since from holds where lifted_at is null)
+    where day >= least(getvariable('as_of_hour')::date - getvariable('expire_days')::int - 1, recall_since)
 )
 
 select
@@ -44,10 +45,10 @@ select
     if(waiting is null, overdue, least(greatest(waiting_overdue, 0), waiting))::bigint as overdue,
     case
         when waiting is null then longest_wait_hours
-        when waiting > 0 then greatest(epoch(getvariable('as_of_hour')) - epoch(waiting_since), 0) / 3600
+        when waiting_since is not null then greatest(epoch(getvariable('as_of_hour')) - epoch(waiting_since), 0) / 3600
     end as longest_wait_hours,
     worst_backlog,
     backlog_limit,
     round(overflow, 9) as overflow
 from days
-full join present using (day)
+full join (select * rename (today as day) from present) using (day)

@@ -1,9 +1,11 @@
--- One row per local hour. The planned columns say what the roster could do; the observed ones, what reviewers did.
+-- One row per local hour, built for the `replanned_days`. The planned columns say what the roster could do; the observed
+-- ones, what reviewers did.
 -- Each planned hour depends on the one before, so the recursion is in Python: plan_queue (reviewdesk.stats.queue).
 -- A stray case is planned for, and open, only on stray days: see `desk_days`.
 with events as (
     select *, day in (select day from stray_days) as is_stray
     from desk_events
+    where desk_day >= (select min(day) from replanned_days)
 ),
 
 flows as (
@@ -12,19 +14,17 @@ flows as (
     group by hour
 ),
 
--- The state at the end of each hour with an event. The oldest open request is the oldest of those that close later.
+-- The state just before each hour with an event. Every request closes in the end, so later events alone give it.
 standing as (
     select
         is_stray,
-        hour,
-        sum(sum(referred + audits + second_reviews - closed)) over so_far as open_cases,
-        sum(sum(fell_overdue - closed_overdue)) over so_far as overdue,
-        min(min(closed_since)) over later as open_since
+        hour as next_hour,
+        sum(sum(closed - referred - audits - second_reviews)) over onwards as open_cases,
+        sum(sum(closed_overdue - fell_overdue)) over onwards as overdue,
+        min(min(closed_since)) over onwards as open_since
     from events
     group by is_stray, hour
-    window
-        so_far as (partition by is_stray order by hour),
-        later as (partition by is_stray order by hour desc rows between unbounded preceding and 1 preceding)
+    window onwards as (partition by is_stray order by hour desc)
 ),
 
 demand as (
@@ -41,7 +41,17 @@ demand as (
     from capacity
     join desk_days using (day)
     left join flows using (hour)
-    asof left join standing using (is_stray, hour)
+    asof left join standing on desk_days.is_stray = standing.is_stray and hour < next_hour
+),
+
+-- The last kept hours of each queue, as far back as `backlog_limit` looks.
+kept as (
+    select queue, hour, arrivals, capacity, backlog, urgent_backlog
+    from previous_hourly_queue
+    join (
+        from desk_days anti join replanned_days using (day)
+        qualify row_number() over (partition by queue order by day desc) <= 9 + getvariable('max_wait_hours') / 23
+    ) using (day)
 ),
 
 plan as (
@@ -51,16 +61,31 @@ plan as (
             plan_queue(list(arrivals order by hour), list(urgent order by hour), list(capacity order by hour)),
             recursive := true
         )
-    from demand
+    from (
+        select queue, hour, arrivals, urgent, capacity from demand
+        union all
+        -- The kept backlog enters the plan as the arrivals of an hour with no capacity.
+        select queue, hour, coalesce(backlog, 0), coalesce(urgent_backlog, 0), 0 from kept
+        qualify hour = max(hour) over (partition by queue)
+    )
     group by queue
 ),
 
 -- In a FIFO queue, some case waits too long if the backlog exceeds the arrivals of the last `max_wait_hours`, or the
 -- most that the desk could serve in such a time during the last week (168 hours).
 recent as (
-    select *, sum(arrivals) over wait as recent_arrivals, sum(capacity) over wait as recent_capacity
-    from demand
+    select queue, hour, capacity, sum(arrivals) over wait as recent_arrivals, sum(capacity) over wait as recent_capacity
+    from (from demand union all by name from kept)
     window wait as (partition by queue order by hour rows ceil(getvariable('max_wait_hours'))::int - 1 preceding)
+),
+
+limits as (
+    select
+        hour,
+        if(count(capacity) over week = 168, max(recent_capacity) over week, null) as best_capacity,
+        round(least(recent_arrivals, best_capacity, getvariable('max_backlog')), 6) as backlog_limit
+    from recent
+    window week as (partition by queue order by hour rows 167 preceding)
 )
 
 select
@@ -82,9 +107,7 @@ select
     longest_wait_hours,
     answered_in_time,
     withdrawn,
-    round(least(
-        recent_arrivals, if(count(capacity) over week = 168, max(recent_capacity) over week, null), getvariable('max_backlog')
-    ), 6) as backlog_limit
-from recent
+    backlog_limit
+from demand
 join plan using (hour)
-window week as (partition by queue order by hour rows 167 preceding)
+join limits using (hour)

@@ -38,9 +38,9 @@ def read_roster(project: Project) -> Roster | None:
         add_settings(db, project.settings)
         add_desk(db, lake, project.settings, [batch for batch in read_batches(lake) if batch.batch not in retracted])
         window = {"today": today(project), "days": 7 * WEEKS}
-        db.execute(f"create table desk_days as {sql.text('queries/capacity/roster_days')}", window)
-        first_day = one(db, "select min(day) from desk_days")
-        for step in ("hours", "staffing", "capacity"):
+        db.execute(f"create table replanned_days as {sql.text('queries/capacity/roster_days')}", window)
+        first_day = one(db, "select min(day) from replanned_days")
+        for step in ("staffing", "capacity"):
             db.execute(f"create view {step} as {sql.text(f'steps/{step}')}")
         hours = db.execute(known).fetchall()
     if not hours:

@@ -9,15 +9,15 @@ import numpy as np
 
 from reviewdesk import sql
 from reviewdesk.capacity.desk_summary import DeskSummary, desk_summary
-from reviewdesk.capacity.recent_traffic import NO_TRAFFIC, RECENT_DAYS, recent_days, today
+from reviewdesk.capacity.recent_traffic import NO_TRAFFIC, RECENT_DAYS, Traffic, recent_days, recent_traffic, today
 from reviewdesk.capacity.roster import read_roster
 from reviewdesk.capacity.shifts import AddedShift, as_shifts, smallest_addition
 from reviewdesk.capacity.workload import WEEK, Arrivals, Workload, desk_arrivals, whole_weeks
-from reviewdesk.database import Database
+from reviewdesk.database import Database, one, scratch
 from reviewdesk.errors import UsageError
 from reviewdesk.project import Project
 from reviewdesk.settings.schema import WEEKDAYS
-from reviewdesk.warehouse.access import connect
+from reviewdesk.warehouse.access import connect, current_tables
 
 if TYPE_CHECKING:
     from reviewdesk.scoring.release import Release
@@ -52,6 +52,7 @@ class StaffPlan(TypedDict):
     release: str | None
     basis: dict[str, int] | None
     traffic: Period  # the days planned for
+    estimated: bool  # the load is not as it was, but as the release or the holds now in force would have made it
     desk: DeskSummary
     max_wait_hours: float
     cases_per_reviewer_hour: float
@@ -66,25 +67,25 @@ class StaffPlan(TypedDict):
 
 
 def staff(project: Project, volume: float = 1, release: "Release | None" = None, days: int = RECENT_DAYS) -> StaffPlan:
-    """Plan for `volume` times the load of the last `days`, as it was or as `release` would have made it."""
+    """Plan for `volume` times the load of the last `days`, as it was or as `release` or new holds would make it."""
     if not 0 < volume <= MAX_VOLUME:
         raise UsageError(
             f"--volume is {volume:g}. Give a factor over 0, up to {MAX_VOLUME:,}: 1.5 is half as much again."
         )
-    settings, desk, present = project.settings, project.settings.desk, today(project)
-    with connect(project.root) as db:
+    settings, desk, present, basis = project.settings, project.settings.desk, today(project), None
+    with current_tables(project.root) as db:
         summary, planned_days = desk_summary(db, present - timedelta(days=1)), _recent_desk_days(db, present)
         loads = [_load(db, planned_days[-last:], volume) for last in (days, min(days, 7))]
-        period = _period(planned_days[-days:])
-    basis = None
-    if release:
-        from reviewdesk.capacity.redeciding import redecide_release  # slow to import
-
-        decided = redecide_release(project, release, None)
-        traffic, basis = decided.accepting(decided.cases["accepted"]), decided.basis
+        # A hold that was placed or lifted during those days makes their load a poor guide.
+        changed = (
+            f"select count(*) from holds where coalesce(lifted_at, placed_at)::date >= '{planned_days[-days:][0]}'"
+        )
+        is_estimated = bool(release or one(db, changed))
+    if is_estimated:
+        traffic, basis = _decided_traffic(project, release)
         traffic = replace(traffic, cases=traffic.cases * volume, accepted=traffic.accepted * volume)
         loads = [desk_arrivals(traffic.last(last), settings) for last in (days, min(days, 7))]
-        period = _period(traffic.last(days).dates)
+        planned_days = traffic.dates
 
     (arrivals, last_week), rate, roster = loads, desk.cases_per_reviewer_hour, read_roster(project)
     capacity = roster.capacity if roster else np.zeros(WEEK)
@@ -95,7 +96,8 @@ def staff(project: Project, volume: float = 1, release: "Release | None" = None,
         "volume": volume,
         "release": release.id if release else None,
         "basis": basis,
-        "traffic": period,
+        "traffic": _period(planned_days[-days:]),
+        "estimated": is_estimated,
         "desk": summary,
         "max_wait_hours": desk.max_wait_hours,
         "cases_per_reviewer_hour": rate,
@@ -125,6 +127,17 @@ def measured_rate(project: Project) -> float | None:
     with connect(project.root) as db:
         timed, seconds = (db.execute(sql.text("queries/capacity/handling_time")).fetchall() or [(0, 0.0)])[0]
     return 3600 / seconds if timed >= MIN_TIMED_REVIEWS and seconds > 0 else None
+
+
+def _decided_traffic(project: Project, release: "Release | None") -> tuple[Traffic, dict[str, int] | None]:
+    """Recent cases under the release, with its basis; or else as they were decided, under the holds now in force."""
+    if release:
+        from reviewdesk.capacity.redeciding import redecide_release  # slow to import
+
+        decided = redecide_release(project, release, None)
+        return decided.accepting(decided.cases["accepted"]), decided.basis
+    with scratch(project.work) as db:
+        return recent_traffic(db, project), None
 
 
 def _recent_desk_days(db: Database, present: date) -> list[date]:

@@ -12,6 +12,7 @@ from reviewdesk.cli.demo_command import demo
 from reviewdesk.cli.desk_commands import desk
 from reviewdesk.cli.erase_command import erase
 from reviewdesk.cli.explain_command import explain
+from reviewdesk.cli.export_command import export
 from reviewdesk.cli.hold_commands import hold
 from reviewdesk.cli.query_command import query
 from reviewdesk.cli.release_commands import release
@@ -37,7 +38,7 @@ def main() -> None:
 
 
 for command in (
-    *(demo, init, check, run, status, query, retract, erase, report, alerts, schedule),
+    *(demo, init, check, run, status, query, export, retract, erase, report, alerts, schedule),
     *(split, train, release, hold, explain),
     *(desk, worklist, staff),
 ):

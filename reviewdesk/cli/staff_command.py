@@ -59,7 +59,8 @@ def _desk(desk: DeskSummary) -> str:
 def _basis(plan: StaffPlan) -> str:
     period, rate, measured = plan["traffic"], plan["cases_per_reviewer_hour"], plan["measured_rate"]
     scaled = f", times {plan['volume']:g}" if plan["volume"] != 1 else ""
-    decided = f", as release {plan['release']} would make it" if plan["release"] else ""
+    policy = f"release {plan['release']}" if plan["release"] else "the holds now in force"
+    decided = f", as {policy} would make it" if plan["estimated"] else ""
     text = (
         f"Planning for the load from {period['first_day']} to {period['last_day']}{scaled}{decided}: "
         f"{plan['work_hours']:,.1f} desk hours a week, at {rate:g} reviews an hour."

@@ -18,7 +18,7 @@ from reviewdesk.desk.rechecks import open_rechecks
 from reviewdesk.desk.state import Task
 from reviewdesk.lake.datasets import REVIEWS
 from reviewdesk.project import Project
-from reviewdesk.warehouse.access import connect
+from reviewdesk.warehouse.access import current_tables
 
 Row = dict[str, Any]
 
@@ -32,7 +32,7 @@ class OpenCases:
 
     def __init__(self, project: Project, contested_only: bool = False) -> None:
         settings, self._db = project.settings, duckdb.connect(config={"threads": 1})
-        with connect(project.root) as warehouse:
+        with current_tables(project.root) as warehouse:
             self.as_of: datetime = one(warehouse, "select arg_max(as_of, run) from runs")
             # Cases expire on the hour, as they do in `hourly_queue`.
             hour = self.as_of.replace(minute=0, second=0, microsecond=0)

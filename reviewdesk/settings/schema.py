@@ -277,8 +277,8 @@ class Settings(Section):
     releases: Folder | None = Field(
         None, description="The releases' folder or `s3://` prefix. Unset: `releases`, inside the lake if that is on S3."
     )
-    publish: Annotated[str, AfterValidator(_address)] | None = Field(
-        None, description="An `s3://` prefix to which each run copies the warehouse and the reports, for analysts."
+    publish: Folder | None = Field(
+        None, description="A folder or `s3://` prefix to which each run copies the warehouse and the reports."
     )
     schedule: Annotated[str, AfterValidator(_cron)] = Field(
         "0 2 * * *", description="When the job runs, as cron in `timezone`. Images reach the desk at these times."

@@ -44,6 +44,17 @@ def connect(project: str | os.PathLike[str] = ".") -> Database:
 
 
 @contextmanager
+def current_tables(project: Path) -> Iterator[Database]:
+    """A connection for a command that reads tables and columns which a warehouse from before an upgrade lacks."""
+    try:
+        with connect(project) as db:
+            yield db
+    except (duckdb.CatalogException, duckdb.BinderException) as error:
+        cause = str(error).splitlines()[0]
+        raise UsageError(f"{LINK} is from an earlier reviewdesk. Run `reviewdesk run` first. ({cause})") from error
+
+
+@contextmanager
 def sandboxed(project: Path, query: str) -> Iterator[tuple[Database, Path]]:
     """A connection for a user's query, which may only read the warehouse, and a folder for the result.
 

@@ -32,7 +32,8 @@ from reviewdesk.warehouse.publishing import stored_tables, write_file
 from reviewdesk.warehouse.versions import Version
 
 # These steps are views, since they can be as large as the lake and are cheap to recompute.
-VIEWS = ("rebuilt_cases", "reviews", "outcomes", "standing_cases", "weighted_cases")
+VIEWS = ("rebuilt_cases", "standing_reviews", "outcomes", "standing_cases", "weighted_cases", "touched_periods")
+WHOLE_SUMS = ("desk_inputs",)  # kept for the next run to compare with, and built for all days
 ADVICE = "Nothing was published, and the lake has lost nothing. Try `reviewdesk run --rebuild`."
 CHECK_RESULTS = pa.schema(
     {"run": pa.int64()}
@@ -114,6 +115,7 @@ class Draft:
             self.run.status, self.run.days_rebuilt = "published", len(self.days)
             inputs.add_schedule(db, settings, self.days)
             inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
+            inputs.add_previous_queue(db, plan)
             inputs.add_ledgers(db, plan)
             alerts.add_inputs(db, settings, plan.runs)
             inputs.add_explanations(db, lake)
@@ -133,7 +135,7 @@ class Draft:
                     self.db.execute(f"create {'view' if name in VIEWS else 'table'} {name} as {sql.text(file)}")
                 elif folder == "sums":  # its first column names its partitions
                     self.db.execute(f"create table new_{name} as {sql.text(file)}")
-                    self._join_kept(name, self.db.table(f"new_{name}").columns[0])
+                    self._join_kept(name, None if name in WHOLE_SUMS else self.db.table(f"new_{name}").columns[0])
                 elif name == "cases":
                     self._build_cases()
                 else:
@@ -144,12 +146,16 @@ class Draft:
         if contract.parameters:
             self.db.execute(f"create macro {name}({', '.join(contract.parameters)}) as table {query}")
             query = f"from {name}({', '.join(contract.parameters.values())})"
+        elif contract.is_view:
+            query = f"with cases as (from new_cases) from ({query})"
         self.db.execute(f"create table new_{name} as {query}")
         self.checker.start_contract(name)
         if not contract.parameters:
-            self._join_kept(name, contract.replaced_by, contract.key)
+            self._join_kept(name, contract.replaced_by, contract.key, contract.replaced_in)
 
-    def _join_kept(self, name: str, replaced_by: str | None, key: list[str] | None = None) -> None:
+    def _join_kept(
+        self, name: str, replaced_by: str | None, key: list[str] | None = None, touched: str | None = None
+    ) -> None:
         """The new rows, and those of the previous version that this run neither touched nor built again."""
         query = f"from new_{name}"
         if self.plan.base and replaced_by:
@@ -157,7 +163,8 @@ class Draft:
             if name == "quarantine" and self.plan.erased:  # its batches are not built again for one row's text
                 is_erased = f"raw in (select value from {parquet([self.plan.erased])} where kind = 'text')"
                 kept = f"(select * replace (if({is_erased}, '{ERASED}', raw) as raw) from {kept})"
-            query += f" union all from {kept} as kept anti join touched_{replaced_by} using ({replaced_by})"
+            touched = touched or f"touched_{replaced_by}"
+            query += f" union all from {kept} as kept anti join {touched} using ({replaced_by})"
             if key:
                 same = " and ".join(f"kept.{column} is not distinct from built.{column}" for column in key)
                 query += f" anti join new_{name} as built on {same}"

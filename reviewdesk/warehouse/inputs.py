@@ -127,6 +127,23 @@ def add_desk(db: Database, lake: Lake, settings: Settings, batches: list[Batch])
     db.create_function("plan_queue", planned, [numbers] * 3, hours)
 
 
+def add_previous_queue(db: Database, plan: Plan) -> None:
+    """Create `previous_desk_inputs` and `previous_hourly_queue`, from which the queue goes on. Empty in a rebuild."""
+    if plan.base:
+        db.execute("""
+            create view previous_desk_inputs as from base.desk_inputs;
+            create view previous_hourly_queue as from base.hourly_queue;
+        """)
+    else:
+        db.execute("""
+            create table previous_desk_inputs (day date, inputs hugeint);
+            create table previous_hourly_queue (
+                hour timestamptz, day date, referred bigint, audits bigint, arrivals bigint, completed bigint,
+                capacity double, backlog double, urgent_backlog double
+            );
+        """)
+
+
 def add_schedule(db: Database, settings: Settings, days: list[date]) -> None:
     """Create the macro `arrival_time`, and `scheduled_runs`: each day's run times and the first one after it."""
     db.execute(sql.text("macros/arrival"))

@@ -17,7 +17,8 @@ from reviewdesk.project import Project
 from reviewdesk.warehouse.versions import BuildRecord, Version
 
 PACKAGE = Path(__file__).parents[1]
-NOT_BUILDING = ("access", "checking", "published_copy", "refresh")  # the modules here that shape no stored row
+# The modules here that shape no stored row.
+NOT_BUILDING = ("access", "checking", "exporting", "published_copy", "refresh")
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,11 @@ def plan_refresh(project: Project, tables: list[str]) -> Plan | None:
     manifest = replace(before, logic=_history_hash(project), inputs="", case_files={}, holds=_holds(project))
     plan = _plan(project, runs, batches, manifest, base, before)
     return replace(plan, only=tables) if plan.base and not plan.changed else plan
+
+
+def is_built_by_this_code(project: Project, version: Version) -> bool:
+    """Whether the version is whole, and has the tables and columns that this program and these settings give."""
+    return (manifest := version.manifest()) is not None and manifest.logic == _history_hash(project)
 
 
 def _manifest(project: Project, batches: list[Batch], inputs: str, run: int) -> BuildRecord:

@@ -1,4 +1,4 @@
-"""Upload the warehouse and the reports to the S3 prefix that `publish` names.
+"""Copy the warehouse and the reports to the folder or the S3 prefix that `publish` names.
 
 warehouse.duckdb   replaced atomically, after `cases/`, so that the files it refers to are always there
 cases/             the Parquet files behind its `cases` view. A name is never reused for other content
@@ -9,21 +9,24 @@ import hashlib
 import logging
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from reviewdesk import sql
-from reviewdesk.database import literal, scratch
+from reviewdesk.database import identifier, literal, scratch
 from reviewdesk.errors import ReviewdeskError, StorageError
 from reviewdesk.files import read_cache, temporary_folder, write_cache
 from reviewdesk.project import Project
+from reviewdesk.storage.local_path import LocalPath
 from reviewdesk.storage.s3 import S3Path, at_once
 from reviewdesk.warehouse.versions import LINK, Version
 
 SENT = "sent.json"
 CASE_FILE = re.compile(r"cases/[\d-]+-[0-9a-f]{16}\.parquet")
 PAGE = re.compile(r"reports/((index|(morning|release|conflict|explain)-[\w-]+)\.html|photos/\w+\.jpg)")
+# In a folder: the temporary files of a killed run, and the log of a reader who wrote to the warehouse.
+LEFTOVER = re.compile(r"(cases|reports(/photos)?)/\.[\w.-]+\.tmp|\.warehouse\.duckdb\.tmp|warehouse\.duckdb\.wal")
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +37,7 @@ def share(project: Project) -> None:
         uploader = _Uploader(project, project.publish)
         uploader.send_warehouse(version)
         uploader.send_reports("reports/**/[!.]*")
-        if project.erasing.exists() or project.erasures_applied():
-            uploader.remove_old_pages()
+        uploader.remove_old_pages(of_any_machine=project.erasing.exists() or project.erasures_applied() > 0)
 
 
 def share_refreshed(project: Project, version: Version) -> None:
@@ -78,7 +80,7 @@ def stating_what_was_published(project: Project) -> Iterator[None]:
 class _Uploader:
     """The objects under `publish`, and a log of this project folder's uploads. Hold the project's lock."""
 
-    def __init__(self, project: Project, place: S3Path) -> None:
+    def __init__(self, project: Project, place: LocalPath | S3Path) -> None:
         self.project, self.place, self.listing = project, place, place.listing(recursive=True)
         self.sent = _read_log(project)
 
@@ -86,6 +88,7 @@ class _Uploader:
         return name in self.listing and self.sent.get(name, [])[1:] == [*self.listing[name]]
 
     def send_warehouse(self, version: Version) -> None:
+        self._delete(filter(LEFTOVER.fullmatch, self.listing))
         cases = _case_files(version)
         at_once(lambda name: (self.place / name).upload(cases[name]), cases.keys() - self.listing.keys())
         if not self._is_up_to_date(LINK, version.twin):
@@ -93,16 +96,19 @@ class _Uploader:
                 _write_shared_file(self.place, version, list(cases), folder / LINK)
                 self._send({LINK: folder / LINK}, version.twin)
         kept = {name for other in Version.kept(self.project.root) for name in _case_files(other)}
-        at_once(lambda name: (self.place / name).delete(), filter(CASE_FILE.fullmatch, self.listing.keys() - kept))
+        self._delete(filter(CASE_FILE.fullmatch, self.listing.keys() - kept))
 
     def send_reports(self, pattern: str) -> None:
         reports = {self.project.relative(path): path for path in self.project.root.glob(pattern) if path.is_file()}
         self._send({name: path for name, path in reports.items() if not self._is_up_to_date(name, path)})
 
-    def remove_old_pages(self) -> None:
-        """Delete the pages and photos that the project folder lacks, since no erasure can reach them."""
-        old = [name for name in filter(PAGE.fullmatch, self.listing) if not (self.project.root / name).exists()]
-        at_once(lambda name: (self.place / name).delete(), old)
+    def remove_old_pages(self, of_any_machine: bool) -> None:
+        """Delete the pages and photos that the project folder lacks. Those of another are beyond an erasure's reach."""
+        pages = filter(PAGE.fullmatch, self.listing if of_any_machine else filter(self.is_own_upload, self.listing))
+        self._delete(name for name in pages if not (self.project.root / name).exists())
+
+    def _delete(self, names: Iterable[str]) -> None:
+        at_once(lambda name: (self.place / name).delete(), names)
 
     def _is_up_to_date(self, name: str, source: Path) -> bool:
         return self.is_own_upload(name) and self.sent[name][0] == _fingerprint(source)
@@ -124,7 +130,7 @@ class _Uploader:
 
 
 def _read_log(project: Project) -> dict[str, list[str | int]]:
-    """For each uploaded object: the fingerprint of its source, and then its size and time on S3."""
+    """For each uploaded object: the fingerprint of its source, and then its size and time there."""
     return read_cache(project.work / SENT).get(str(project.publish), {})
 
 
@@ -140,12 +146,17 @@ def _fingerprint(path: Path) -> str:
     return hashlib.sha256(f"{path.parts[-3:]} {status.st_size} {status.st_mtime_ns}".encode()).hexdigest()[:16]
 
 
-def _write_shared_file(place: S3Path, version: Version, cases: list[str], path: Path) -> None:
+def _write_shared_file(place: LocalPath | S3Path, version: Version, cases: list[str], path: Path) -> None:
     """Write the file to upload. It is copied from the twin, since an analyst may have written to the other."""
-    from reviewdesk.warehouse.publishing import cases_at  # slow to import, and not needed if nothing is new
+    # These are slow to import, and not needed if nothing is new.
+    from reviewdesk.contracts.registry import contract_of
+    from reviewdesk.warehouse.publishing import cases_at, standalone_macros
 
     shutil.copyfile(version.twin, path)
-    drops = [f"drop table {name}" for name in sql.names("sums")]
     with scratch(path.parent) as db:
-        statements = [f"attach {literal(path)} as shared", "use shared", *drops, cases_at(place, cases)]
-        db.execute(";\n".join([*statements, "use memory", "detach shared"]))
+        db.execute(f"attach {literal(path)} as shared; use shared")
+        schemas = db.execute("select schema_name from duckdb_schemas() where database_name = 'shared'").fetchall()
+        statements = [f"drop schema {identifier(name)} cascade" for (name,) in schemas if name != "main"]
+        statements += [f"drop table {name}" for name in sql.names("sums")]
+        statements += standalone_macros(db, {name: contract_of(name) for name in sql.names()})
+        db.execute(";\n".join([*statements, *cases_at(str(place), cases), "use memory", "detach shared"]))

@@ -1,6 +1,12 @@
--- One row per local hour: the cases that the desk can serve in it.
+-- One row per local hour of the `replanned_days`: the cases that the desk can serve in it.
 -- With no weekly shifts, that is known only on the days of the roster files, and in gaps of up to 31 days between them.
-with staffed as (
+with hours as (
+    -- Counting on from each midnight gives 23 or 25 hours when the clocks change.
+    select day, hour, least(hour + interval 1 hour, (day + 1)::timestamptz) as ends_at
+    from replanned_days, unnest(range(day::timestamptz, (day + 1)::timestamptz, interval 1 hour)) as series (hour)
+),
+
+staffed as (
     select
         hour,
         sum(
@@ -23,7 +29,7 @@ roster_spans as (
 
 rostered_days as (
     select day
-    from desk_days
+    from replanned_days
     semi join roster_spans on day between first_day and if(next_day - last_day between 1 and 32, next_day, last_day)
 )
 

@@ -3,5 +3,5 @@ select
     case_id,
     list_sort(list(struct_pack(finished_at, reviewer, label, started_at, prediction_shown))) as reviews,
     min(sequence) as first_review_sequence
-from reviews
+from standing_reviews
 group by case_id

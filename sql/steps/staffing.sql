@@ -7,16 +7,17 @@ with roster_days as (
         greatest(starts_at, day::timestamptz) as starts_at,
         if(is_long, least(ends_at, (day::date + 1)::timestamptz), ends_at) as ends_at,
         reviewers * coalesce(cases_per_reviewer_hour, getvariable('cases_per_reviewer_hour')) as cases_per_hour
-    from (select *, epoch(ends_at) - epoch(starts_at) > 25 * 3600 as is_long from lake_roster),
+    from (select *, epoch(ends_at) - epoch(starts_at) > 25 * 3600 as is_long from lake_roster) as lake_roster,
         unnest(
             generate_series(starts_at::date, if(is_long, ends_at - interval 1 microsecond, starts_at)::date, interval 1 day)
         ) as series (day)
+    where lake_roster.ends_at >= (select min(day) - 2 from replanned_days)
 ),
 
 shift_days as (
-    select day from desk_days
+    select day from replanned_days
     union
-    select day - 1 from desk_days
+    select day - 1 from replanned_days
 )
 
 select starts_at, ends_at, cases_per_hour

@@ -5,7 +5,7 @@ with votes as (
         day, case_id, second_review, reviewer,
         arg_max(coalesce(label, '(cannot judge)'), finished_at) as label,
         min(finished_at) as first_at
-    from answers
+    from reviews
     group by all
 ),
 

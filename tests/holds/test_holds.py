@@ -112,7 +112,10 @@ def test_a_recall_lists_unlabelled_accepted_cases_last_and_their_reviews_move_no
     before, waiting = estimates(), worklist(box)
     assert box.json("hold", "add", "--device", "b", "--recall-since", "2026-03-03")["recalled"] == len(expected)
     assert worklist(box)[-len(expected) :] == expected
-    assert len(worklist(box)) == len(waiting) + len(expected)
+    assert len(worklist(box)) == len(waiting) + len(expected) == box.json("status")["last_night"]["open_cases"]
+    staffing = box.json("staff")  # every case of the held device is work now
+    assert staffing["estimated"]
+    assert staffing["work_hours"] > 7 / 2 * box.value("select count(*) from cases where device = 'b'") / 30
     assert_equals_a_rebuild(box, 4)
 
     answers = [review(case_id, "blurred", finished_at="2026-03-04 12:00") for case_id in expected[:10]]
