@@ -9,6 +9,7 @@ more. The public data's folder is REVIEWDESK_SHARED (default ../shared). The tes
 
 import argparse
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from certification import TARGET, laxest_cutoff, print_table, read_scores, read_truth, with_pilot
@@ -21,7 +22,9 @@ from reviewdesk.stats.sampled_cases import DeskRates, SampledCases, doubts, samp
 AUDIT_RATE, SECOND_REVIEWS, MISS_RATE, BUDGET = 0.02, 0.05, 0.2, 0.05
 FIRST_LABELS = {"VGG": 1000, "Wide ResNet": 1000, "IMDB": 5000}
 SCHEDULE, NIGHTLY = (7, 14, 28, 56, 90), range(1, 91)
-BINS = 1000  # of confidence. Cases that share a bin and an outcome are counted in one row, which is only for speed
+# For speed, cases that share a bin of confidence and an outcome are one row. Bins are 0.1 points of coverage wide near
+# the best threshold, and 2 points wide elsewhere.
+FINE_BINS, COARSE_BINS = np.arange(-0.03, 0.09, 0.001), np.arange(0, 1, 0.02)
 # What the desk ends with: the label's status, and whether it contradicts the model.
 OUTCOMES = [("certain", False), ("certain", True), ("one_reviewer", False), ("one_reviewer", True), ("agreed", False)]
 
@@ -42,7 +45,10 @@ class World:
     def __init__(self, name, labels="true"):
         self.truth, self.first_labels = read_truth(DATA.parent, name), FIRST_LABELS[name]
         confidence, errors = self.truth.confidence, self.truth.errors
-        self.edges = np.unique(np.quantile(confidence, np.arange(BINS) / BINS, method="lower"))
+        self.at = cache(self.truth.at)
+        self.best = self.at(laxest_cutoff(self.truth))[0]
+        referred = np.append(COARSE_BINS, 1 - self.best + FINE_BINS)
+        self.edges = np.unique(np.quantile(confidence, referred, method="lower"))
         place = np.searchsorted(self.edges, confidence, side="right") - 1
         audits = referrals = np.eye(len(OUTCOMES))[errors.astype(int)]
         if labels != "true":
@@ -57,7 +63,8 @@ class World:
 
     def first_threshold(self, rng):
         draws = (self.truth.draw(rng, self.first_labels) for _ in range(2))
-        return with_pilot(self.truth, *draws) or self.edges[-BINS // 10]
+        found = with_pilot(self.truth, *draws) or self.edges[-5]
+        return self.edges[self.edges >= min(found, self.edges[-1])].min()
 
     def traffic(self, rng, cases, threshold):
         """The labelled cases of this much traffic, in the shape of `shares`."""
@@ -84,22 +91,19 @@ def _reviewed(agree, errors, lone_contradictions_stand):
     return np.column_stack([settled * ~errors, settled * errors, lone_right, lone_wrong, agreed])
 
 
-def run(world, rng, days, cases_per_day=20_000, restart=False):
-    """The true coverage after each build, and whether any build was over target.
-
-    With `restart`, each build takes only the days since the one before.
-    """
+def run(world, rng, days, cases_per_day=20_000):
+    """The true coverage after each build, and whether any build was over target."""
     threshold, counts, look, earlier, coverages, over = world.first_threshold(rng), 0, None, 0.0, [], False
     for elapsed in np.diff(days, prepend=0):
-        counts = counts * (not restart) + world.traffic(rng, elapsed * cases_per_day, threshold)
+        counts = counts + world.traffic(rng, elapsed * cases_per_day, threshold)
         cases = world.sample(counts)
         present = (information(cases.weight, cases.errors, TARGET) / cases.count).sum()
-        look, earlier = next_look(BUDGET, look, overlap(earlier, earlier * (not restart), present)), present
-        found = certify_cases(cases, TARGET, 1 - look.alpha, None, 0.25, False, world.truth.at(threshold)[0]).threshold
+        look, earlier = next_look(BUDGET, look, overlap(earlier, earlier, present)), present
+        found = certify_cases(cases, TARGET, 1 - look.alpha, None, 0.25, False, world.at(threshold)[0]).threshold
         if found is not None:
-            over |= world.truth.at(found)[1] > TARGET
+            over |= world.at(found)[1] > TARGET
             threshold = min(threshold, found)
-        coverages.append(world.truth.at(threshold)[0])
+        coverages.append(world.at(threshold)[0])
     return coverages, over
 
 
@@ -112,25 +116,23 @@ def simulate(world, days, runs, **options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--runs", type=int, default=500)
-    parser.add_argument("--nightly-runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--nightly-runs", type=int, default=100)
     parser.add_argument("--cases-per-day", type=int, default=20_000)
     arguments = parser.parse_args()
 
-    def row(name, labels):
-        world, volume = World(name, labels), {"cases_per_day": arguments.cases_per_day}
-        best = 100 * world.truth.at(laxest_cutoff(world.truth))[0]
-        coverage, over = simulate(world, SCHEDULE, arguments.runs, **volume)
-        cells = [name, labels, f"{best:.1f}", " / ".join(f"{share:.1f}" for share in coverage[::2]), f"{over:.1f}"]
-        if not arguments.nightly_runs:
-            return [*cells, "", ""]
-        coverage, over = simulate(world, NIGHTLY, arguments.nightly_runs, **volume)
-        return [*cells, f"{coverage[-1]:.1f}", f"{over:.1f}"]
+    def row(name, labels, days, runs):
+        world = World(name, labels)
+        coverage, over = simulate(world, days, runs, cases_per_day=arguments.cases_per_day)
+        shown = (f"{coverage[days.index(day)]:.1f}" for day in (7, 28, days[-1]))
+        return [name, labels, f"{100 * world.best:.1f}", " / ".join(shown), f"{over:.1f}"]
 
-    worlds = [(name, "true") for name in FIRST_LABELS]
-    worlds += [(name, labels) for labels in ("adjudicated", "audits adjudicated") for name in ("VGG", "Wide ResNet")]
-    header = ["Outputs", "Labels", "Best", "Five builds: day 7 / 28 / 90", "Ever over", "Nightly: day 90", "Ever over"]
-    print_table(header, (row(*world) for world in worlds))
+    true = [(name, "true") for name in FIRST_LABELS]
+    people = [(name, labels) for labels in ("adjudicated", "audits adjudicated") for name in ("VGG", "Wide ResNet")]
+    for title, days, runs in (("Five builds", SCHEDULE, arguments.runs), ("Nightly", NIGHTLY, arguments.nightly_runs)):
+        if runs:
+            header = [f"{title}: {runs} runs", "Labels", "Best", "Coverage on day 7 / 28 / 90", "Ever over"]
+            print_table(header, (row(*world, days, runs) for world in true + people))
 
 
 if __name__ == "__main__":

@@ -111,6 +111,7 @@ def _is_own_log(db: Database, project: Project, decider: Decider, releases: Mapp
         return since
     # A release refuses the logs of other revisions, so only the rows that it did not decide are looked up in the lake.
     same = _decided_by(name for name, other in releases.items() if other.model_revision == revision)
+    same = f"({same} and reason != 'logged')"
     if not (batches := db.execute(f"select distinct batch from received where not {same}").fetchall()):
         return "true"
     lake = Lake(project.lake)

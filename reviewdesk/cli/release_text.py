@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from reviewdesk.release.show import ReleaseDetails
     from reviewdesk.scoring.manifest import Proof
 
+SAME_COVERAGE = 0.0005
+
 
 def built(result: BuildResult) -> str:
     if conflict := result["conflict"]:
@@ -104,17 +106,13 @@ def replayed(result: Replay) -> str:
         ["a week", "referrals", "audits", "reviewer hours", "rostered", "peak backlog", "worst wait", "copes"],
         [[name, *_desk(desk[side])] for name, side in (("now", "active"), ("candidate", "candidate"))],
     )
-    return "\n\n".join([heading, coverage, load, _risks(result["risk"]), "Nothing was changed."])
+    return "\n\n".join([heading, coverage, load, _risks(result), "Nothing was changed."])
 
 
-def _risks(risk: RiskComparison | None) -> str:
-    if risk is None:
+def _risks(result: Replay) -> str:
+    if (risk := result["risk"]) is None:
         return "Risk cannot be compared: too little of what they accept has been audited or reviewed."
-    verdict = {
-        "candidate": "The candidate is better: its risk is lower.",
-        "active": "The candidate is worse on risk: the present policy's is lower.",
-        None: "These labels cannot tell which has the lower risk.",
-    }[risk["better"]]
+    verdict = _trade(risk, result["coverage"]["candidate"] - result["coverage"]["active"])
     rows = [
         [name, *(percent(dict(risk)[side + end], 2) for end in ("", "_low", "_high"))]  # type: ignore[arg-type]
         for name, side in (("now", "active"), ("candidate", "candidate"))
@@ -126,6 +124,24 @@ def _risks(risk: RiskComparison | None) -> str:
         f"On the same {risk['sampled']:,} labelled cases, from {risk['first_day']} to {risk['last_day']}.{trained}"
     )
     return f"{heading}\n{table(['', 'risk', 'low', 'high'], rows)}\n{verdict}"
+
+
+def _trade(risk: RiskComparison, gain: float) -> str:
+    """Which policy is better, on risk and coverage together, and how the candidate stands to the target."""
+    change, target = f"{100 * abs(risk['difference']):.2f} points", f"the {100 * risk['max_risk']:g}% target"
+    accepts = f"it accepts {100 * abs(gain):.1f} points {'more' if gain > 0 else 'less'} of the traffic"
+    if abs(gain) < SAME_COVERAGE:
+        gain, accepts = 0, "it accepts as much of the traffic"
+    if risk["better"] is None:
+        verdict = f"These labels cannot tell whether the candidate's risk is lower or higher, and {accepts}."
+    elif risk["better"] == "candidate":
+        verdict = f"The candidate is {'better' if gain >= 0 else 'a trade'}: its risk is {change} lower, and {accepts}."
+    else:
+        verdict = f"The candidate is {'worse' if gain <= 0 else 'a trade'}: its risk is {change} higher, and {accepts}."
+    if risk["candidate_low"] > risk["max_risk"]:
+        return f"{verdict} Its risk is over {target}."
+    within = risk["candidate_high"] <= risk["max_risk"]
+    return f"{verdict} Its risk is {'within' if within else 'not shown to be over'} {target}."
 
 
 def _desk(load: DeskFigures) -> list[str]:

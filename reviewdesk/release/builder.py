@@ -109,7 +109,9 @@ def choose_precision(inputs: BuildInputs, candidate: CandidateRelease) -> Candid
         return candidate
     from reviewdesk.scoring.precision import try_lower_precision  # a build from scores needs no torch
 
-    cases = pa.concat_tables(candidate.populations.values()).filter(pc.field("image").is_valid())
+    # A production sample is large, and its pilot is enough.
+    read = [candidate.search.pilot] if candidate.search.rates else candidate.populations.values()
+    cases = pa.concat_tables(read).filter(pc.field("image").is_valid())
     paths = inputs.source.image_paths(cases)
     exact, _ = logits_and_labels(cases, candidate.manifest.classes)
     with progress_bar("Trying lower precision", len(paths)) as bar:

@@ -14,7 +14,7 @@ from reviewdesk.capacity.workload import weekly
 from reviewdesk.lake.releases import model_key, new_model
 from reviewdesk.lake.store import Record
 from reviewdesk.release.adjudication import LABEL_CONFLICTS, OPEN, contradictions, is_rechecked
-from reviewdesk.release.notes import notes
+from reviewdesk.release.notes import Method, notes
 from reviewdesk.release.population_scores import SplitSource, logits_and_labels
 from reviewdesk.release.production_source import ProductionSource
 from reviewdesk.release.results import (
@@ -104,7 +104,11 @@ def assemble(candidate: CandidateRelease, earlier_builds: list[Record]) -> Evide
     }
     if candidate.model and (candidate.test or not candidate.conflict):
         evidence |= {"precision": manifest.precision, "precision_trial": manifest.precision_trial}
-    return evidence | {"notes": list(notes(evidence, at_cutoff, search.cases.mix, populations, settings.classes))}
+    said = list(notes(evidence, at_cutoff, search.cases.mix, populations, settings.classes))
+    return evidence | {
+        "notes": list(map(str, said)),
+        "caveats": [note for note in said if not isinstance(note, Method)],
+    }
 
 
 def _sample_figures(candidate: CandidateRelease) -> SampleFigures | None:

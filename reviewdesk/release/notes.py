@@ -12,6 +12,10 @@ HARDER = 0.1  # traffic whose coverage is this far under the labelled cases' is 
 TIGHT = 0.7  # of the target
 
 
+class Method(str):
+    """A note on how the build worked. The other notes are caveats, which the release's page does not fold away."""
+
+
 def notes(
     evidence: Evidence, at_cutoff: Evaluation | None, mix: Mix, populations: dict[str, pa.Table], classes: list[str]
 ) -> Iterator[str]:
@@ -19,7 +23,7 @@ def notes(
     yield from _sample_notes(sample, evidence, at_cutoff) if sample else _absent_classes(populations, classes)
     yield _builds_note(evidence)
     if (check := evidence["production_check"]) and check["risk"] is not None and not (sample or check["over_target"]):
-        yield (
+        yield Method(
             f"The production sample from {check['first_day']} does not contradict it: the risk there is "
             f"{check['risk']:.2%} ({check['risk_low']:.2%} to {check['risk_high']:.2%})."
         )
@@ -31,7 +35,7 @@ def notes(
             )
     if evidence["calibration"] is None:
         kept = sample and sample["scores"] == "stored"
-        yield (
+        yield Method(
             "The model's temperature is kept."
             if kept
             else "The labelled cases have a confidence and no logits, so no temperature was fitted."
@@ -44,7 +48,7 @@ def notes(
     elif evidence["calibration"]["at_limit"]:
         yield "The calibration labels do not pin the temperature down, so do not read confidences as probabilities."
     if (log_odds := evidence["selection"]["log_odds"]) is not None:
-        yield (
+        yield Method(
             "The cutoff lies among confidences that round to 1, so it is on their log-odds, ln(confidence / "
             f"(1 - confidence)), which must be at least {log_odds:.6g}."
         )
@@ -62,7 +66,7 @@ def notes(
     if at_cutoff:
         yield _load_note(evidence["traffic"], at_cutoff)
     if trial := evidence.get("precision_trial"):
-        yield (
+        yield Method(
             f"In {trial['precision']}, {trial['differ_at_first']:,} of {trial['cases']:,} decisions differed from "
             f"float32's, and {trial['differ']:,} once the {trial['scored_again']:,} cases near the threshold or a tie "
             f"were scored again. The release scores in {evidence['precision']}."
@@ -85,12 +89,12 @@ def _absent_classes(populations: dict[str, pa.Table], classes: list[str]) -> Ite
 
 
 def _sample_notes(sample: SampleFigures, evidence: Evidence, at_cutoff: Evaluation | None) -> Iterator[str]:
-    yield (
+    yield Method(
         "The evidence is the production sample from {first_day} to {last_day}: {audits:,} audits and {referrals:,} "
         "referrals, which stand for {cases:,} cases.".format(**sample)
     )
     if "look" in sample:
-        yield (
+        yield Method(
             f"This is look {sample['look']} at production, tested at {100 * sample['alpha']:.2g}%. All looks share "
             f"one error budget, of which {sample['budget_left']:.0%} is left."
         )
@@ -117,7 +121,9 @@ def _builds_note(evidence: Evidence) -> str:
             f"{note} Each one on labelled cases may be over target with a chance of {100 * alpha:.3g}%, so the best "
             f"of them may be with a chance of up to {100 * chance:.3g}%. Builds from production share one such chance."
         )
-    return note if count == 1 else f"{note} They are all from production, so the guarantee holds whichever is promoted."
+    if count > 1 and evidence["selection"]["guarantee"] != "none":
+        note += " They are all from production, so the guarantee holds for all that were certified."
+    return Method(note)
 
 
 def _rechecks_note(rechecks: Rechecks) -> str:
@@ -146,12 +152,13 @@ def _load_note(traffic: BuildTraffic, selection: Evaluation) -> str:
     }
     cases = listed(f"{count:,} {sources[source]}" for source, count in traffic["basis"].items() if count)
     coverage = (selection["per_day"]["accepted"] or 0) / (selection["per_day"]["cases"] or 1)
-    unlike = " The risk holds only for traffic like the labelled cases, so label some of it."
-    return (
+    note = (
         f"The desk's load rests on the recent traffic's own confidences. Its coverage is {coverage:.1%}, and the "
         f"labelled cases' {selection['coverage']:.1%}. Cases: {cases}."
-        f"{unlike * ((selection['coverage'] or 0) - coverage > HARDER)}"
     )
+    if (selection["coverage"] or 0) - coverage > HARDER:
+        return f"{note} The risk holds only for traffic like the labelled cases, so label some of it."
+    return Method(note)
 
 
 def _test_notes(test: HeldOut, max_risk: float) -> Iterator[str]:

@@ -61,7 +61,9 @@ def read_days(project: Project) -> ProductionDays:
 
 def default_since(project: Project, days: ProductionDays) -> date:
     """The first day after the active release's promotion, or that of the latest open risk incident if it is later."""
-    return max(_promoted(project, days), days.open_incident or date.min)
+    # Late labels can open an incident after the last day that they are about.
+    incident = min([days.open_incident, *days.sampled[-1:]]) if days.open_incident else date.min
+    return max(_promoted(project, days), incident)
 
 
 def _promoted(project: Project, days: ProductionDays) -> date:

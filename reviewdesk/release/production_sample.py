@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from reviewdesk import sql
 from reviewdesk.capacity.rescoring import Decider, add_stored_scores
-from reviewdesk.contracts.registry import contract_of
 from reviewdesk.database import Database, literal, parquet, scratch
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
@@ -39,11 +38,12 @@ def draw_sample(project: Project, days: list[date], deciders: Mapping[str, Decid
     if version is None or (manifest := version.manifest()) is None:
         raise ReviewdeskError("Some of the warehouse's files are missing. Run `reviewdesk run` first.")
     files = [project.root / name for day in days for name in manifest.case_files[str(day)]]
-    if not set(contract_of("cases").columns) <= set(pq.read_schema(files[0]).names):
+    if "holds" not in pq.read_schema(files[0]).names:
         raise ReviewdeskError("The warehouse is an earlier version's. Run `reviewdesk run` first.")
     with scratch(project.work) as db:
         db.execute(f"attach {literal(version.twin)} as twin (read_only)")
-        db.execute(f"create view published_cases as from {parquet(files)}")
+        db.execute(f"create view rebuilt_cases as from {parquet(files)}")
+        db.execute("set variable days = ?", [days])
         images = [batch.batch for batch in read_batches(lake) if batch.kind == "receipts"]
         db.execute("set variable image_batches = ?::varchar[]", [images])
         _add_strata(db)
@@ -66,14 +66,17 @@ def _add_strata(db: Database) -> None:
     db.execute(f"""
         {sql.text("macros/labels")}
         create table daily_devices as select day, device, accepted from twin.daily_devices;
-        create view rebuilt_cases as {sql.text("queries/production/rebuilt_cases")};
         create table label_history as {sql.text("queries/production/label_history")};
         create table label_snapshots as {sql.text("steps/label_snapshots")};
         create table day_samples as {sql.text("steps/day_samples")};
         create table own_audits as {sql.text("steps/own_audits")};
+        set variable whole_days = (select coalesce(list(day), []) from day_samples where whole);
+        set variable without_audits =
+            not exists (from day_samples where whole or response_rate > 0) and not exists (from own_audits);
+        create table candidates as {sql.text("queries/production/candidates")};
         set variable deciles = (
             select quantile_disc(confidence, {[tenth / 10 for tenth in range(1, 10)]})
-            from published_cases where decision = 'review'
+            from candidates where not is_accepted
         );
         create view weighted as {sql.text("queries/production/weighted")};
         create table strata as {sql.text("queries/production/strata")}
@@ -82,7 +85,9 @@ def _add_strata(db: Database) -> None:
 
 def _min_weight(db: Database, limit: int) -> float:
     """The lowest weight at which about `limit` rows are kept, or 0 if there are no more than that."""
-    strata = db.sql("select cases, if(labelled > 0, labelled, cases) as rows from strata").fetchnumpy()
+    strata = db.sql(
+        "select cases::double as cases, if(labelled > 0, labelled, cases)::double as rows from strata"
+    ).fetchnumpy()
     cases, rows = (np.asarray(strata[name], float) for name in ("cases", "rows"))
     if rows.sum() <= limit:
         return 0.0

@@ -80,7 +80,7 @@ def replay(
         if decided is None or set(days) & set(read_days(project).sampled):
             scored = scored_sample(project, days, deciders, sample)
             sides = _sides(scored, deciders)
-            risk = compare_risk(scored.sample, sides, project.settings.policy.assurance)
+            risk = compare_risk(scored.sample, sides, project.settings.policy)
     if decided is None:  # only the sample has the other model's scores
         require_cases(scored, days)
         (old_cases, old), policy = sides["active"], deciders["candidate"].manifest.policy

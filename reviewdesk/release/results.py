@@ -121,6 +121,7 @@ class Evidence(TypedDict):
     precision: NotRequired[str]
     precision_trial: NotRequired[PrecisionTrial | None]
     notes: NotRequired[list[str]]
+    caveats: NotRequired[list[str]]  # the notes that are not only about the method
 
 
 class Remedy(TypedDict):

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from reviewdesk.release.production_sample import ProductionSample
 from reviewdesk.release.sample_errors import doubts_about, receipt_codes, weigh_sample
+from reviewdesk.settings.schema import PolicySettings
 from reviewdesk.stats.arrays import Mask
 from reviewdesk.stats.estimation import estimate_risk
 from reviewdesk.stats.paired_risk import Side, risk_difference
@@ -25,6 +26,7 @@ class RiskComparison(TypedDict):
     active_high: float
     candidate_low: float
     candidate_high: float
+    max_risk: float
     first_day: str
     last_day: str
     sampled: int
@@ -32,10 +34,10 @@ class RiskComparison(TypedDict):
 
 
 def compare_risk(
-    sample: ProductionSample, sides: dict[str, tuple[pa.Table, Mask]], assurance: float
+    sample: ProductionSample, sides: dict[str, tuple[pa.Table, Mask]], limits: PolicySettings
 ) -> RiskComparison | None:
     """`sides` has the `active` and the `candidate` predictions, and what each accepts. None if either has no risk."""
-    cases, rates = sample.cases, sample.rates
+    cases, rates, assurance = sample.cases, sample.rates, limits.assurance
     weight = cases["weight"].to_numpy()
     old, new = (Side(accepted, doubts_about(own, rates)) for own, accepted in (sides["active"], sides["candidate"]))
     for side in (old, new):
@@ -53,6 +55,7 @@ def compare_risk(
         "difference_low": low,
         "difference_high": high,
         "better": "candidate" if high < 0 else "active" if low > 0 else None,
+        "max_risk": limits.max_risk,
         "first_day": str(days["min"].as_py()),
         "last_day": str(days["max"].as_py()),
         "sampled": int(old.doubts.labelled.sum()),

@@ -8,7 +8,8 @@ import pytest
 import torch
 from labelled_cases import block, build, labelled
 from PIL import Image
-from sandbox import Sandbox
+from production_traffic import SETTINGS, from_production
+from sandbox import Sandbox, outcome
 from torch import nn
 
 import reviewdesk
@@ -145,3 +146,27 @@ def test_a_release_built_on_real_receipts_reloads_in_a_clean_process_with_the_sa
     assert decided == reviewdesk.load_release(folder).decide(paths[40:]).to_pylist()
     assert [row["decision"] for row in decided].count("accept") == result["test"]["accepted"]
     assert box.json("release", "promote", result["release"])["active"]
+
+
+@pytest.mark.slow
+def test_another_model_is_replayed_and_certified_on_productions_images_and_then_kept(box):
+    """The first model accepts pale photos, which are wrong, at the same confidence as white ones."""
+    box.configure(f"{LAX}\n{SETTINGS}", audit="rate = 1")
+    box.adopt(0.9, "--model", models.export(box.root / "old.pt2", Darkness(), (1, 16, 16)))
+    levels = {str(number): 255 if number % 3 else 140 for number in range(150)}
+    rows = [{"case_id": n, "received_at": "2026-03-02 10:00", "image": grey(box, n, levels[n])} for n in levels]
+    box.write("receipts/a.csv", rows)
+    box.write("outcomes/a.csv", [outcome(n, "readable" if levels[n] == 255 else "blurred") for n in levels])
+    box.run("--as-of", "2026-03-10")
+    new = models.export(box.root / "new.pt2", shape=(1, 16, 16))
+
+    result = from_production(box, "--model", new)
+    assert (result["production"]["scores"], result["selection"]["risk"]) == ("model", 0)
+    risk = box.json("release", "replay", result["release"])["risk"]
+    assert [risk[key] for key in ("active", "candidate", "better")] == [pytest.approx(1 / 3), 0, "candidate"]
+    assert box.json("release", "replay", "--model", new, "--sample", 100)["risk"]["sampled"] == 100
+
+    box.command("release", "promote", result["release"])
+    again = from_production(box, "--since", "2026-03-02")
+    assert (again["temperature"], again["builds"]["count"]) == (result["temperature"], 2)
+    assert reviewdesk.load_release(box.root / "releases" / again["release"]).has_model

@@ -69,7 +69,8 @@ def test_an_adopted_threshold_becomes_a_laxer_certified_one_as_the_advice_said(l
     risk = live.json("release", "replay", result["release"])["risk"]
     assert [risk[key] for key in ("active", "candidate", "difference")] == pytest.approx([0, 1 / 400, 1 / 400])
     assert risk["difference_low"] > 0
-    assert "The candidate is worse on risk" in live.command("release", "replay", result["release"]).stdout
+    verdict = "a trade: its risk is 0.25 points higher, and it accepts 20.0 points more of the traffic."
+    assert verdict in live.command("release", "replay", result["release"]).stdout
 
     live.command("release", "promote", result["release"])
     assert "Production sample:" in live.command("release", "show", result["release"]).stdout
@@ -233,3 +234,18 @@ def test_a_new_model_with_logits_gets_a_temperature_from_the_weighted_pilot(live
     assert result["temperature"] == pytest.approx(7 / math.log(97 / 3), rel=0.1)
     assert result["selection"]["risk"] == pytest.approx(0.03, abs=0.003)
     assert live.json("release", "show", result["release"])["model_revision"] == "v2"
+
+
+@pytest.mark.slow
+def test_the_reviews_of_recalled_cases_are_no_part_of_the_sample(live):
+    def sample():
+        cases = draw_sample(Project(live.root), [day(index) for index in range(14)], {"any": None}).cases
+        return cases.select(["case_id", "label", "weight"]).sort_by("case_id")
+
+    before = sample()
+    live.command("hold", "add", "--device", "phone", "--note", "doubt", "--recall-since", day(12))
+    live.run("--as-of", day(60))
+    wrong = CASES.drop_columns("truth").append_column("truth", pa.repeat("blurred", len(CASES)))
+    answer(live, wrong, "holds is not null and case_id like '%0'", "recalled")
+    assert live.value("select count(*) from cases where holds is not null and is_error") > 0
+    assert sample() == before

@@ -34,7 +34,8 @@ def decide(box, cases, name="log"):
 
 def answer(box, cases, where="true", name="answers"):
     """Two reviewers give the true class of each of the desk's cases that meets the condition."""
-    asked = [case_id for (case_id,) in box.rows(f"select case_id from cases where arrived_at is not null and {where}")]
+    query = f"select case_id from cases where (arrived_at is not null or holds is not null) and {where}"
+    asked = [case_id for (case_id,) in box.rows(query)]
     chosen = cases.filter(pc.field("case_id").isin(asked))
     finished = pc.add(chosen["received_at"], pa.scalar(3600, pa.duration("s")))
     answers = pa.table({"case_id": chosen["case_id"], "label": chosen["truth"], "finished_at": finished})

@@ -1,10 +1,14 @@
 -- One row per sampled case. A stratum with no label at all is represented by its own cases, as `unlabelled`.
 -- A case of under `min_weight` is kept with a chance in proportion to its weight, which bounds the number of rows.
 with scaled as (
-    select weighted.*, coalesce(own_weight * scale, 1) as full_weight, scale is null as is_unlabelled
+    select
+        weighted.*,
+        coalesce(own_weight * scale, 1) as full_weight,
+        full_weight * 2 ^ 64 / (hash(case_id)::double + 1) as priority,
+        scale is null as is_unlabelled
     from weighted
     join strata using (stratum_release, stratum_device, stratum_decile)
-    where own_weight > 0 or scale is null
+    where (own_weight > 0 or scale is null) and priority >= getvariable('min_weight')
 )
 
 select
@@ -31,7 +35,6 @@ select
         else label_status(scaled)
     end as status,
     greatest(full_weight, getvariable('min_weight')) as weight,
-    full_weight * 2 ^ 64 / (hash(case_id)::double + 1) as priority,
+    priority,
     hash('pilot' || coalesce(scaled.receipt_id, case_id)) / 2 ^ 64 as receipt_draw
 from scaled
-where priority >= getvariable('min_weight')

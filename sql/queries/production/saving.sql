@@ -1,5 +1,6 @@
 -- One row, or none: the lowest cutoff whose upper bound at $z meets $max_risk, and the referrals that it would have
 -- spared $release in the days from $recent_since. The bound is from the days from $first_day to $last_day.
+-- The sums do not say which referrals rest on one reviewer, so every label is taken to, and the saving may be larger.
 with confidence_days as (
     from main.confidence_days where day between $first_day and $last_day
 ),
@@ -10,7 +11,7 @@ steps as (
 
 above as (
     select cutoff, sum(columns(* exclude (release, cutoff, selection_score, confidence_weight))) over (order by cutoff desc)
-    from steps
+    from (select * replace (weight - error_weight as one_reviewer_weight) from steps)
     where cutoff is not null
     qualify row_number() over (partition by cutoff) = 1
 ),
