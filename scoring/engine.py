@@ -56,6 +56,11 @@ def score_batch(model: Model, images: list[Decoded], padded: bool = True) -> Sco
     return logits, [image if isinstance(image, str) else None for image in images]
 
 
+def score_now(model: Model, images: list[Decoded]) -> Scores:
+    """Score a few images unpadded, on all of torch's threads. Calls from several threads take turns."""
+    return _online_thread().submit(score_batch, model, images, padded=False).result()
+
+
 def on_every_core(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
     """A parallel `map` with bounded prefetching: one thread per core, each running torch single-threaded."""
     with one_thread():
@@ -75,6 +80,9 @@ def _new_pool() -> ThreadPoolExecutor:
 # The pool is reused, since the allocator keeps a batch's worth of memory for every thread that has run the model.
 _shared_pool = cache(_new_pool)
 os.register_at_fork(after_in_child=_shared_pool.cache_clear)
+# Not the caller's thread: once a thread has used OpenMP, its copy in a forked child hangs when it does so again.
+_online_thread = cache(lambda: ThreadPoolExecutor(1, "online"))
+os.register_at_fork(after_in_child=_online_thread.cache_clear)
 
 
 @contextmanager

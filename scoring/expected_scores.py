@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float64]
 
-TELLING = 0.2  # a score says something if its rounding leaves its logarithm within this
+MAX_WIDTH = 0.2  # of an informative score's range, in log-probability
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Expected:
     high: Floats
     temperature: float = 1.0  # that the scores have been through
     may_skip: bool = False  # whether an image that cannot be scored is left out
-    otherwise: str = ""  # a further way out of a refusal
+    if_unexplained: str = ""  # the first way out to offer when no setting closes the gap
 
     def take(self, rows: list[int]) -> Self:
         return replace(self, images=[self.images[row] for row in rows], low=self.low[rows], high=self.high[rows])
@@ -47,9 +47,9 @@ class Expected:
         ours = np.column_stack([ours, np.logaddexp.reduce(np.sort(ours, axis=1)[:, :-1], axis=1)])
         return np.nan_to_num(np.maximum(self.low - ours, ours - self.high).max(axis=1).clip(0), nan=np.inf)
 
-    def telling_rows(self) -> list[int]:
+    def informative_rows(self) -> list[int]:
         """The images whose scores say more than which class is on top, as 1.00, 0.00 and 0.00 do not."""
-        bounded = self.high - self.low < TELLING
+        bounded = self.high - self.low < MAX_WIDTH
         return np.flatnonzero((bounded & (self.high < -0.02)).any(axis=1)).tolist()
 
 

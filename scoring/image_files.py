@@ -1,13 +1,14 @@
 """Open an image file of any accepted format, and find its pages. The format is known by the content."""
 
 import io
+import re
 from collections.abc import Callable
 from functools import cache, partial
 
 from PIL import Image
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "BMP", "GIF")  # JPEG includes MPO; HEIC is added when one is met
-PDF_START = b"%PDF-"
+PDF_START = re.compile(rb"(\xef\xbb\xbf)?\s*%PDF-")  # web apps often print a byte order mark or a blank line first
 MAX_PIXELS = 260_000_000
 MAX_SIDE = 100_000  # resizing needs memory by the length of a side
 NEW_SUBFILE_TYPE, OLD_SUBFILE_TYPE, DNG_VERSION = 254, 255, 50706  # TIFF tags
@@ -20,7 +21,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 
 def file_pages(content: bytes) -> list[Page]:
-    if content.startswith(PDF_START):
+    if PDF_START.match(content):
         from reviewdesk.scoring import pdf
 
         return [partial(pdf.render_page, content, number, check_size) for number in range(pdf.count_pages(content))]

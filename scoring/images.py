@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
+from PIL.JpegImagePlugin import JpegImageFile
 
 from reviewdesk.errors import UsageError
 from reviewdesk.scoring.image_files import MAX_PIXELS, check_size, file_pages, page_frames
@@ -109,11 +110,22 @@ def content_of(source: ImageSource) -> Content:
     if isinstance(source, np.ndarray):
         return _from_array(source)
     if isinstance(source, Image.Image):
-        return source
+        return _undecoded_jpeg(source) or source
     raise UsageError(
         "An image must be a path, a file's bytes, a Pillow image or a NumPy array of uint8 (height, width, channels), "
         f"not {type(source).__name__}."
     )
+
+
+def _undecoded_jpeg(image: Image.Image) -> bytes | None:
+    """The file of a JPEG that was only opened, so that scaled decoding gives it the pixels of its path."""
+    if not isinstance(image, JpegImageFile):
+        return None
+    with _copying, _blaming_the_image():
+        if not (image.tile and image.fp) or image.tell() or image.decoderconfig:  # loaded, at a preview, or drafted
+            return None
+        image.fp.seek(0)
+        return image.fp.read()
 
 
 def _from_array(array: NDArray[np.uint8]) -> Image.Image:

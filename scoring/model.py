@@ -21,8 +21,8 @@ from reviewdesk.scoring import signature
 from reviewdesk.scoring.archive import HOW_TO_EXPORT, load_program, quiet
 from reviewdesk.scoring.devices import exact_float32, naming_faults, usable_devices
 from reviewdesk.scoring.graph import portable, speed_up
-from reviewdesk.scoring.images import Preprocessing
 from reviewdesk.scoring.manifest import Precision
+from reviewdesk.scoring.preprocessing import Preprocessing
 
 BATCH_SIZES = {"cpu": 8, "cuda": 64}
 ROUNDING = 1e-4  # a bound on how much float32 logits vary with the way they are computed, as a share of the largest

@@ -13,8 +13,8 @@ from PIL import Image, ImageFilter
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.devices import naming_faults
 from reviewdesk.scoring.engine import on_every_core
-from reviewdesk.scoring.images import Box
 from reviewdesk.scoring.model import Model
+from reviewdesk.scoring.preprocessing import Box
 
 Pixels = NDArray[np.uint8]  # (height, width, channels)
 

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 import pypdfium2 as pdfium
 from PIL import Image
 
-DPI = 200  # for a page that is not a scan
+DPI = 200  # the least, for a page that is more than a bare scan
 MAX_DRAWN_PIXELS = 16_000_000  # a larger page of that kind gets a lower resolution
 END = re.compile(rb"%%EOF.{0,1024}\Z", re.DOTALL)
 
@@ -33,7 +33,9 @@ def render_page(content: bytes, number: int, check_size: Callable[[int, int], No
             left, bottom, right, top = image.get_bounds()
             if image.level == 0 and (area := (right - left) * (top - bottom)) > width * height / 2:
                 scans.append(math.sqrt(math.prod(image.get_px_size()) / area))
-        scale = max(scans, default=min(DPI / 72, math.sqrt(MAX_DRAWN_PIXELS / (width * height))))
+        drawn = min(DPI / 72, math.sqrt(MAX_DRAWN_PIXELS / (width * height)))
+        is_bare_scan = len(scans) == pdfium.raw.FPDFPage_CountObjects(page) == 1
+        scale = scans[0] if is_bare_scan else max([drawn, *scans])  # text may lie on a coarse background
         scale *= 1 - 1e-6  # or a rounding error could add a row of pixels
         check_size(math.ceil(width * scale), math.ceil(height * scale))
         with closing(page.render(scale, rev_byteorder=True)) as bitmap:

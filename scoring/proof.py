@@ -39,8 +39,11 @@ NORMALISATIONS = [
 log = logging.getLogger(__name__)
 
 
-def prove(model: Model, expected: Expected) -> Proof | None:
-    """Raises `Refused` unless every image agrees, with full decoding in float32. None if none could be scored."""
+def prove(model: Model, expected: Expected, scaled: bool) -> Proof | None:
+    """Raises `Refused` unless every image agrees, in float32. None if none could be scored.
+
+    Users decode in full. With `scaled`, scores that an earlier release gave with scaled decoding pass too.
+    """
     logits, fallbacks = score(model, expected.images)
     for image, reason in zip(expected.images, fallbacks, strict=True):
         if reason and not expected.may_skip:
@@ -48,11 +51,13 @@ def prove(model: Model, expected: Expected) -> Proof | None:
     scored = [row for row, reason in enumerate(fallbacks) if reason is None]
     expected, logits = expected.take(scored), logits[scored]
     gaps = expected.gaps(logits)
+    if scaled and (gaps > TOLERANCE).any():
+        gaps = np.minimum(gaps, expected.gaps(score(model, expected.images, scaled)[0]))
     if (differing := gaps > TOLERANCE).any():
         raise Refused(
             f"Our scores differ from those in {expected.place} on {differing.sum()} of {len(gaps)} images, by up to "
             f"{gaps.max():.3g} in a logit ({expected.images[int(gaps.argmax())]}). {TOLERANCE:g} is allowed.\n"
-            f"{_remedy(model, expected, logits, gaps)} {expected.otherwise}".strip()
+            f"{_remedy(model, expected, logits, gaps)}"
         )
     return {"images": len(gaps), "gap": float(f"{gaps.max():.2g}")} if scored else None
 
@@ -73,10 +78,11 @@ def _remedy(model: Model, expected: Expected, logits: NDArray[np.float32], gaps:
                 continue
             if (left := worst.gaps(np.array(list(_logits(model, photos, [candidate])))).max()) <= TOLERANCE:
                 settings = "\n".join(f"  {line}" for line in as_toml(_changes(model.preprocessing, candidate)))
-                return f"This brings the gap down to {left:.2g}. Set it under [model] in reviewdesk.toml:\n{settings}\n"
+                return f"This brings the gap down to {left:.2g}. Set it under [model] in reviewdesk.toml:\n{settings}"
     return (
-        "No usual resizing or normalisation closes the gap. Check height, width, mean and std under [model], and that "
-        "your scores are this model's, in evaluation mode and float32, of RGB photos turned upright by their EXIF. "
+        f"No usual resizing or normalisation closes the gap. {expected.if_unexplained}"
+        "Check height, width, mean and std under [model], and that your scores are this model's, in evaluation mode "
+        "and float32, of RGB photos turned upright by their EXIF. "
         "`reviewdesk.export(model, path, processor)` prints the settings of your own transforms."
     )
 

@@ -21,13 +21,13 @@ from reviewdesk.scoring import fixed_scores
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.expected_scores import Expected
 from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, Manifest, read_manifest, write_manifest
-from reviewdesk.scoring.meaning import mistaken_logits
 from reviewdesk.scoring.photo_measures import MEASURES, Measures
 from reviewdesk.scoring.policy import as_matrix
+from reviewdesk.scoring.preprocessing import Preprocessing
 
 if TYPE_CHECKING:
     from reviewdesk.scoring.decoders import Decoded
-    from reviewdesk.scoring.images import ImageSource, Preprocessing
+    from reviewdesk.scoring.images import ImageSource
     from reviewdesk.scoring.model import Model
     from reviewdesk.scoring.scorer import Scorer
 
@@ -63,7 +63,7 @@ class Release:
             )
         from reviewdesk.scoring.scorer import Scorer
 
-        return Scorer(self.folder, self.manifest, _preprocessing(self.manifest))
+        return Scorer(self.folder, self.manifest, Preprocessing(**self.manifest.preprocessing))
 
     def predict(
         self, image_paths: Iterable["ImageSource"], progress: Progress | None = None, online: bool = False
@@ -85,7 +85,9 @@ class Release:
                 yield image
 
         # The decoders work while the model loads.
-        with decoding(paths, _preprocessing(self.manifest), self.manifest.decoding == "scaled") as images:
+        with decoding(
+            paths, Preprocessing(**self.manifest.preprocessing), self.manifest.decoding == "scaled"
+        ) as images:
             if online and len(paths) <= FEW_IMAGES:
                 logits, fallbacks = self._scorer.score_few(list(noting_measures(images)))
             else:
@@ -182,24 +184,19 @@ def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool, expec
         )
     shutil.copyfile(source, folder / MODEL_FILE)
     check_portable(folder / MODEL_FILE, str(source))
-    model = load_model(folder / MODEL_FILE, _preprocessing(manifest), len(manifest.classes), str(source))
+    model = load_model(folder / MODEL_FILE, Preprocessing(**manifest.preprocessing), len(manifest.classes), str(source))
     decisions = fixed_batch.record(folder, model, manifest)
     if decisions["logits"].null_count == len(decisions):
         raise UsageError(f"{source} gives NaN or infinite logits for every test image. Check its weights, and [model].")
-    if mistaken_logits(as_matrix(decisions["logits"].drop_null(), len(manifest.classes))) == "probabilities":
+    outputs = as_matrix(decisions["logits"].drop_null(), len(manifest.classes))
+    if (outputs >= 0).all() and np.allclose(outputs.sum(axis=1), 1, rtol=0, atol=0.01):
         raise UsageError(
             f"{source} returns numbers that lie between 0 and 1 and sum to 1, so they are probabilities, and a second "
             "softmax would distort every confidence. Export the model without its final softmax."
         )
     if expected is not None:
-        manifest = replace(manifest, preprocessing_proof=prove(model, expected))
+        manifest = replace(manifest, preprocessing_proof=prove(model, expected, manifest.decoding == "scaled"))
     return try_lower_precision(model, manifest) if fast else manifest
-
-
-def _preprocessing(manifest: Manifest) -> "Preprocessing":
-    from reviewdesk.scoring.images import Preprocessing
-
-    return Preprocessing(**manifest.preprocessing)
 
 
 def _as_list(values: Iterable[Any], name: str) -> list[Any]:

@@ -11,7 +11,7 @@ from reviewdesk.scoring import fixed_batch
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.decoders import Decoded, decoding
 from reviewdesk.scoring.devices import device_kind, why_no_gpu
-from reviewdesk.scoring.engine import Scores, one_thread, score_batch, score_decoded
+from reviewdesk.scoring.engine import Scores, one_thread, score_decoded, score_now
 from reviewdesk.scoring.images import ImageSource, Preprocessing
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
 from reviewdesk.scoring.model import load_copies, rounding_error
@@ -43,8 +43,8 @@ class Scorer:
         log.info("Scoring on %s in %s%s.", self.devices, precision, f", since {reason}" if reason else "")
 
     def score_few(self, images: list[Decoded]) -> Scores:
-        """With the least delay: unpadded, on all of torch's threads, and with the decisions of a full batch."""
-        logits, fallbacks = score_batch(self.exact[0], images, padded=False)
+        """With the least delay, and the decisions of a full batch: padding changes how the logits round."""
+        logits, fallbacks = score_now(self.exact[0], images)
         scored = logits[[reason is None for reason in fallbacks]]
         if doubtful(scored, self.manifest.policy, 2 * rounding_error(scored)).any():
             return score_decoded(self.exact, iter(images))

@@ -7,7 +7,7 @@ import torch
 from torch.export import ExportedProgram
 
 from reviewdesk.errors import UsageError
-from reviewdesk.scoring.images import Preprocessing
+from reviewdesk.scoring.preprocessing import Preprocessing
 
 _HINT = "Wrap the model so that it does, and export it again."
 

@@ -14,7 +14,7 @@ from torch import nn
 from torch.nn import functional
 
 from reviewdesk.scoring.engine import one_thread
-from reviewdesk.scoring.images import Preprocessing
+from reviewdesk.scoring.preprocessing import Preprocessing
 
 BATCH = 16
 CELLS = 64 * 40

@@ -27,7 +27,7 @@ class _ForScreen(Preprocessing):
 
 
 def render_photo(path: ImagePath, longest_side: int = LONGEST_SIDE) -> bytes | str:
-    """The JPEG, or else `missing_image` or `unreadable_image`. A fault of the disk or of S3 is raised."""
+    """The JPEG, or else the fallback reason. A fault of the disk or of S3 is raised."""
     screen = _ForScreen(longest_side, longest_side, channels=3, mean=[0], std=[1], resize="pad")
     return read_and_decode(idle_decoders(_as_jpeg), screen, True, path)
 

@@ -29,7 +29,7 @@ from reviewdesk.storage.s3 import SCHEME, S3Path
 
 BAD_ROWS_SHOWN = 20
 # A column that only this input has, and other systems' names for it. They are tried in order, on folded names.
-TELLTALES = {
+DISTINCTIVE_COLUMNS = {
     "roster": ("reviewers", "reviewers|startsat"),
     "reviews": ("reviewer", "reviewer|annotator|workerid"),
     "outcomes": ("observed_at", "observedat"),
@@ -132,7 +132,7 @@ def _add_bad_rows(report: FileReport, db: Database, parsed: Parsed, bad: Relatio
 def _likely_input(db: Database, project: Project, path: Path, folder: Path | S3Path) -> str:
     with suppress(Exception):  # the pipeline meets the same error, and reports it
         names = [fold(column.name) for column in read_source(db, Context(project, path, folder, "scores")).columns]
-        for kind, (ours, pattern) in TELLTALES.items():
+        for kind, (ours, pattern) in DISTINCTIVE_COLUMNS.items():
             mapped = fold(project.input(kind).columns.get(ours, ours))
             if any(name == mapped or re.fullmatch(pattern, name) for name in names):
                 return kind

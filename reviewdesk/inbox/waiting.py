@@ -6,12 +6,11 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 
 from reviewdesk.database import Database, Relation, create, literal
+from reviewdesk.inbox.readers.signatures import signature_of
 from reviewdesk.lake.datasets import Dataset
 from reviewdesk.project import Project
 
 CLOCK_TOLERANCE = timedelta(days=1)  # a row that is no further ahead is stored at once
-# How JPEG, PNG, WebP, TIFF, GIF, BMP and PDF begin. HEIC and AVIF begin with zeros, as does a preallocated file.
-IMAGE_STARTS = (b"\xff\xd8", b"\x89PNG", b"RIFF", b"II", b"MM", b"GIF8", b"BM", b"%PDF", b"\0\0")
 SHORTEST_HEADER = 12  # bytes
 
 log = logging.getLogger(__name__)
@@ -53,4 +52,5 @@ def _may_be_cut(project: Project, image: str) -> bool:
         content = read_image(project.image(image))
     except BadImage:  # an uploader may keep its file closed to others until it is complete
         return True
-    return len(content) < SHORTEST_HEADER or content.startswith(IMAGE_STARTS)
+    is_preallocated = content.startswith(b"\0\0")
+    return len(content) < SHORTEST_HEADER or is_preallocated or signature_of(content) in ("image", "PDF")

@@ -13,6 +13,10 @@ from reviewdesk.project import Project
 from reviewdesk.scoring.expected_scores import Expected, ranges
 
 LABELLED_IMAGES = 32  # that a build compares
+ANOTHER_MODEL = (
+    "If those scores are an earlier model's, or calibrated, give this model a name of its own and build again: "
+    "add --revision NAME.\nIf they are its raw scores, its images are prepared in another way. "
+)
 
 
 def read_expected(project: Project, path: Path, temperature: float) -> Expected:
@@ -21,7 +25,7 @@ def read_expected(project: Project, path: Path, temperature: float) -> Expected:
     temperature = temperature if cases["logits"].null_count else 1
     images = [image and project.image(image) for image in cases["image"].to_pylist()]
     expected = Expected(str(path), images, *ranges(cases, project.settings.classes), temperature)
-    if not expected.telling_rows():
+    if not expected.informative_rows():
         raise Refused(
             f"{path} would prove nothing: it has no scores, or they are too rounded or too sure to show a difference. "
             "Give each image's logits, with all their digits."
@@ -39,9 +43,8 @@ def labelled_expected(project: Project, revision: str | None) -> Expected | None
     if revision is not None:
         cases = cases.filter(pc.field("model_revision") == revision)
     low, high = ranges(cases, classes)
-    telling = Expected("", cases["image"].to_pylist(), low, high).telling_rows()
-    if not (rows := telling[:: max(1, len(telling) // LABELLED_IMAGES)][:LABELLED_IMAGES]):
+    usable = Expected("", cases["image"].to_pylist(), low, high).informative_rows()
+    if not (rows := usable[:: max(1, len(usable) // LABELLED_IMAGES)][:LABELLED_IMAGES]):
         return None
     images = [frozen_image(project, case) for case in cases.take(pa.array(rows)).to_pylist()]
-    otherwise = "If those scores are calibrated, or another model's, name this model with a new --revision."
-    return Expected("the labelled cases", images, low[rows], high[rows], may_skip=True, otherwise=otherwise)
+    return Expected("the labelled cases", images, low[rows], high[rows], may_skip=True, if_unexplained=ANOTHER_MODEL)

@@ -97,6 +97,19 @@ def test_scores_that_no_setting_explains_are_refused_with_the_cause(box, model, 
     assert cause in refusal(box, model, RIGHT, rows)
 
 
+def test_scores_from_scaled_decoding_prove_only_a_release_that_decodes_so(box, model):
+    project, rows = Project(box.configure(SIZE + RIGHT).root), []
+    for number, photo in enumerate(PHOTOS):
+        Image.fromarray(photo).resize((96, 144), Image.Resampling.NEAREST).save(path := box.root / f"{number}.jpg")
+        (half := Image.open(path)).draft("L", (32, 48))
+        crop = half.resize((32, 48), Image.Resampling.BICUBIC).crop((2, 10, 30, 38))
+        rows += [{"image": path.name} | by_class("logit", np.reshape(crop, (1, -1)) / 255 @ WEIGHTS.T)[0]]
+    expect = box.write("../own.csv", rows)
+    with pytest.raises(Refused, match="Our scores differ"):
+        adopt(project, 0.9, model=model, expect=expect)
+    assert adopt(project, 0.9, model=model, fast=True, expect=expect).manifest.preprocessing_proof["gap"] < 0.001
+
+
 def test_adopt_says_whether_the_preprocessing_is_proven(box, model):
     command = ("release", "adopt", "--threshold", 0.9, "--model", model)
     expect = ("--expect", own_scores(box.configure(SIZE), FORMS["logits"]))
@@ -118,6 +131,10 @@ def test_a_build_proves_the_model_on_labelled_cases_that_have_its_scores(box, mo
     )
     assert "differ from those in the labelled cases on 32 of 32 images" in message
     assert 'interpolation = "bicubic"' in message
+    other = export(box.root / "other.pt2", shape=(1, 28, 28))
+    refused = box.command("release", "build", "--model", other, "--cases-per-day", 9, exits=3).stderr
+    assert "closes the gap. If those scores are an earlier model's" in refused
+    assert "add --revision NAME" in refused
     another = box.command("release", "build", "--model", model, "--cases-per-day", 9, "--revision", "new", exits=3)
     assert "Our scores differ" not in another.output
 

@@ -81,6 +81,18 @@ def test_a_drawn_page_is_rendered_upright_on_white_at_200_dpi():
     assert turned.pixels[15::30, 10::20, 0].tolist() == [[0, 255], [255, 255]]
 
 
+def test_a_drawing_on_a_coarse_background_is_not_rendered_at_the_backgrounds_resolution():
+    background = b"q 72 0 0 72 0 0 cm BI /W 2 /H 2 /BPC 8 /CS /G ID \xee\xee\xee\xee EI Q "
+    page = decode_image(drawn_pdf(72, 72, background + b"0 0 36 36 re f"), INPUT, False)
+    assert page.measures.megapixels == 0.04
+    assert page.pixels[15::30, 10::20, 0].tolist() == [[238, 238], [0, 238]]
+
+
+@pytest.mark.parametrize("start", [b"\r\n", b"\xef\xbb\xbf"])
+def test_a_pdf_may_follow_a_blank_line_or_a_byte_order_mark(start):
+    assert gap(start + file("PDF", quality=95)) < 3
+
+
 def test_a_huge_drawn_page_is_rendered_smaller():
     assert decode_image(drawn_pdf(14400, 14400), INPUT, False).measures.megapixels == 16
 

@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,7 @@ MANIFEST = Manifest(
     always_review=["kiosk"],
     preprocessing={"height": 8, "width": 6, "channels": 1, "mean": [0.5], "std": [0.5], "resize": "stretch"},
 )
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}  # CUDA does not survive a fork
 
 
 class LogBrightness(Brightness):
@@ -98,8 +100,11 @@ def test_a_threshold_among_saturated_confidences_is_applied_to_images(tmp_path, 
     }
 
 
-def test_a_model_that_ends_in_a_softmax_is_refused(tmp_path):
-    archive = export(tmp_path / "model.pt2", torch.nn.Sequential(Brightness(), torch.nn.Softmax(1)), shape=(1, 8, 6))
+@pytest.mark.parametrize("sureness", [1, 100])
+def test_a_model_that_ends_in_a_softmax_is_refused(tmp_path, sureness):
+    network = torch.nn.Sequential(Brightness(), torch.nn.Softmax(1))
+    network[0].slopes *= sureness
+    archive = export(tmp_path / "model.pt2", network, shape=(1, 8, 6))
     with pytest.raises(UsageError, match="without its final softmax"):
         write_release(tmp_path / "releases", MANIFEST, archive)
 
@@ -198,6 +203,40 @@ def test_images_in_memory_are_decided_as_their_file_is(original, plain):
             original.decide(single)
     with pytest.raises(UsageError, match="not int"):
         original.decide([path, 7])
+
+
+def test_an_opened_jpeg_is_decided_as_its_file_is_under_scaled_decoding(tmp_path, archive):
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (83, 61), np.uint8)).save(path := tmp_path / "a.jpg")
+    release = write_release(tmp_path / "releases", replace(MANIFEST, decoding="scaled"), archive)
+    opened, edited = Image.open(path), Image.open(path)
+    edited.paste(255, (0, 0, 61, 83))
+    rows = release.decide([path, opened, opened, np.asarray(Image.open(path)), edited])["logits"].to_pylist()
+    assert rows[0] == rows[1] == rows[2] != rows[3]
+    assert rows[4] == [10, 0, -10]
+    assert np.array_equal(opened, Image.open(path))
+
+
+FORKING_SERVER = """
+import os, signal, sys
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np, reviewdesk, torch
+
+torch.set_num_threads(2)
+release, images = reviewdesk.load_release(sys.argv[1]), [np.full((9, 9), level, np.uint8) for level in (0, 128, 255)]
+decide = lambda image: release.decide([image]).to_pylist()
+expected = list(map(decide, images))
+if os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(60)
+assert list(map(decide, images)) == expected
+assert list(ThreadPoolExecutor(6).map(decide, images * 4)) == expected * 4
+"""
+
+
+def test_a_server_may_decide_and_then_fork_workers_that_decide_in_threads(tmp_path):
+    manifest = replace(MANIFEST, preprocessing=MANIFEST.preprocessing | {"height": 256, "width": 160})
+    release = write_release(tmp_path, manifest, export(tmp_path / "m.pt2"))
+    subprocess.run([sys.executable, "-c", FORKING_SERVER, release.folder], check=True, env=os.environ | NO_GPU)
 
 
 @pytest.mark.parametrize("batch", [torch.export.Dim.AUTO, 3])

@@ -19,7 +19,7 @@ SIGNATURES = {
     "Avro": rb"Obj\x01",
     "Arrow": rb"ARROW1\0",
     "SQLite": rb"SQLite format 3\0",
-    "PDF": rb"%PDF-",
+    "PDF": rb"(\xef\xbb\xbf)?\s*%PDF-",
     "7z": rb"7z\xbc\xaf",
     "xls or password-protected xlsx": rb"\xd0\xcf\x11\xe0",
 }
@@ -31,5 +31,8 @@ def signature(path: Path) -> str | None:
     """None for text, and for any format that is not listed."""
     with path.open("rb") as file:
         start = file.read(512)
-    found = (name for name, pattern in SIGNATURES.items() if re.match(pattern, start, re.DOTALL))
-    return next(found, SUFFIXES.get(path.suffix.lower()) if start else None)
+    return signature_of(start) or (SUFFIXES.get(path.suffix.lower()) if start else None)
+
+
+def signature_of(content: bytes) -> str | None:
+    return next((name for name, pattern in SIGNATURES.items() if re.match(pattern, content, re.DOTALL)), None)
