@@ -16,7 +16,7 @@ from reviewdesk.scoring.images import load_image
 from reviewdesk.scoring.preprocessing import Preprocessing, fraction_for
 
 FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}  # by Pillow's numbers
-MOST_CLASSES = 100  # that are printed
+MAX_PRINTED_CLASSES = 100
 PROVE = "Check them with `reviewdesk release adopt --expect FILE`."
 
 
@@ -40,7 +40,7 @@ def declared_preprocessing(model: Any, processor: Any) -> tuple[Preprocessing | 
 def declared_classes(model: Any, count: int) -> list[str] | None:
     labels = getattr(getattr(model, "config", None), "id2label", None) or {}
     names = [labels[index] for index in sorted(labels)] or getattr(model, "pretrained_cfg", {}).get("label_names")
-    return names if names and len(names) == count <= MOST_CLASSES and names[0] != "LABEL_0" else None
+    return names if names and len(names) == count <= MAX_PRINTED_CLASSES and names[0] != "LABEL_0" else None
 
 
 def as_settings(preprocessing: Preprocessing) -> dict[str, Any]:

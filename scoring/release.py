@@ -54,6 +54,10 @@ class Release:
         """The float32 model, loaded once, and only if it reproduces the fixed batch's decisions on this machine."""
         return self._scorer.exact[0]
 
+    @property
+    def _preprocessing(self) -> Preprocessing:
+        return Preprocessing(**self.manifest.preprocessing)
+
     @cached_property
     def _scorer(self) -> "Scorer":
         if not self.has_model:
@@ -63,7 +67,7 @@ class Release:
             )
         from reviewdesk.scoring.scorer import Scorer
 
-        return Scorer(self.folder, self.manifest, Preprocessing(**self.manifest.preprocessing))
+        return Scorer(self.folder, self.manifest, self._preprocessing)
 
     def predict(
         self, image_paths: Iterable["ImageSource"], progress: Progress | None = None, online: bool = False
@@ -85,9 +89,7 @@ class Release:
                 yield image
 
         # The decoders work while the model loads.
-        with decoding(
-            paths, Preprocessing(**self.manifest.preprocessing), self.manifest.decoding == "scaled"
-        ) as images:
+        with decoding(paths, self._preprocessing, self.manifest.decoding == "scaled") as images:
             if online and len(paths) <= FEW_IMAGES:
                 logits, fallbacks = self._scorer.score_few(list(noting_measures(images)))
             else:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from reviewdesk.cli.common import ResultCommand, answer_no, open_project, show
+from reviewdesk.cli.common import ResultCommand, answer_no, note_option, open_project, show
 
 NOTABLE_POOL = 0.2  # of a day's cases. A large fleet's tail of rare devices is smaller, and needs no advice
 
@@ -30,7 +30,7 @@ def list_(resolved_too: bool, root: Path, as_json: bool) -> None:
 
 @alerts.command(cls=ResultCommand, epilog='Example: reviewdesk alerts accept 3f9a0c1e5b --note "fax retired"')
 @click.argument("alert_id")
-@click.option("--note", metavar="TEXT", help="Why. It is kept in the lake.")
+@note_option
 def accept(alert_id: str, note: str | None, root: Path, as_json: bool) -> None:
     """Accept an incident's change as the new normal.
 

@@ -27,6 +27,7 @@ project_option = click.option(
     help="The project's folder. Default: REVIEWDESK_PROJECT, else the current folder.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON document.")
+note_option = click.option("--note", metavar="TEXT", help="Why. It is kept in the lake.")
 
 
 class Command(click.Command):

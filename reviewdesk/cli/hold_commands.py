@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reviewdesk.cli.common import ResultCommand, open_project, show
+from reviewdesk.cli.common import ResultCommand, note_option, open_project, show
 from reviewdesk.errors import UsageError
 from reviewdesk.wording import counted, listed
 
 if TYPE_CHECKING:
     from reviewdesk.holds.cost import HoldCost
     from reviewdesk.holds.summary import HoldStatus, HoldSummary
-
-note_option = click.option("--note", metavar="TEXT", help="Why. It is kept in the lake.")
 
 
 @click.group()

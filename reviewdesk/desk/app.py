@@ -33,7 +33,7 @@ from reviewdesk.errors import Refused, ReviewdeskError
 from reviewdesk.names import CANNOT_JUDGE
 from reviewdesk.templates import environment_for
 
-MOST_BODY_BYTES = 16_384
+MAX_BODY_BYTES = 16_384
 PHOTO_THREADS = 16  # their own, so that slow storage cannot hold up the other requests
 
 log = logging.getLogger(__name__)
@@ -41,15 +41,15 @@ log = logging.getLogger(__name__)
 templates = environment_for("reviewdesk.desk")
 
 
-class _Joining(BaseModel):
+class _JoinRequest(BaseModel):
     secret: str
 
 
-class _OnCase(BaseModel):
+class _CaseRequest(BaseModel):
     ticket: str
 
 
-class _Answering(_OnCase):
+class _AnswerRequest(_CaseRequest):
     label: str | None  # None is "Cannot judge"
 
 
@@ -68,7 +68,7 @@ def create_app(dispatcher: Dispatcher) -> ASGIApp:
     faults = dict.fromkeys(
         [HTTPException, ValidationError, ReviewdeskError, OSError, MemoryError, sqlite3.Error], _fault
     )
-    app = Starlette(routes=routes, exception_handlers=faults, max_body_size=MOST_BODY_BYTES)
+    app = Starlette(routes=routes, exception_handlers=faults, max_body_size=MAX_BODY_BYTES)
     app.router.redirect_slashes = False
     return Protection(app, dispatcher.project.settings.desk.url)
 
@@ -86,7 +86,7 @@ class _Site:
         return _page("join.html")
 
     async def join(self, request: Request) -> Response:
-        cookie = self._dispatcher.sign_in(_Joining.model_validate_json(await request.body()).secret)
+        cookie = self._dispatcher.sign_in(_JoinRequest.model_validate_json(await request.body()).secret)
         if cookie is None:
             raise HTTPException(401, "This link is incomplete, or no longer valid. Ask the desk's lead for a new one.")
         response = JSONResponse({})
@@ -112,14 +112,14 @@ class _Site:
             case "resume":
                 return JSONResponse(await run_in_threadpool(dispatcher.resume, person, task))
             case "answer":
-                answer = _Answering.model_validate_json(body)
+                answer = _AnswerRequest.model_validate_json(body)
                 if answer.label is not None and answer.label not in self._settings.classes:
                     raise HTTPException(422, "Not saved: the classes have changed. Reload the page.")
                 reply = dispatcher.answer(person, task, answer.ticket, answer.label)
             case "skip":
-                reply = dispatcher.skip(person, task, _OnCase.model_validate_json(body).ticket)
+                reply = dispatcher.skip(person, task, _CaseRequest.model_validate_json(body).ticket)
             case "undo":
-                ticket = _OnCase.model_validate_json(body).ticket
+                ticket = _CaseRequest.model_validate_json(body).ticket
                 reply = await run_in_threadpool(dispatcher.undo, person, task, ticket)
             case "leave":
                 dispatcher.leave(person, task)

@@ -16,7 +16,7 @@ from reviewdesk.wording import listed
 
 SECRET_BYTES = 32
 SESSION_SECONDS = 30 * 24 * 3600
-LONGEST_NAME = 100
+MAX_NAME_LENGTH = 100
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,9 @@ def _remove(db: sqlite3.Connection, name: str) -> None:
 def _checked(name: str) -> str:
     name = plain_name(name)
     has_control_character = any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name)
-    if not 0 < len(name) <= LONGEST_NAME or has_control_character or name == TOTAL:
+    if not 0 < len(name) <= MAX_NAME_LENGTH or has_control_character or name == TOTAL:
         raise UsageError(
-            f'NAME must be 1 to {LONGEST_NAME} printable characters, and not "{TOTAL}". '
+            f'NAME must be 1 to {MAX_NAME_LENGTH} printable characters, and not "{TOTAL}". '
             "Use the name that this reviewer has in the tables."
         )
     return name

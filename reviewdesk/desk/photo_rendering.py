@@ -13,9 +13,9 @@ from PIL import Image, ImageDraw
 from reviewdesk.scoring.decoders import idle_decoders, read_and_decode
 from reviewdesk.scoring.images import Content, ImagePath, Preprocessing, count_pages, upright_image
 
-MOST_PIXELS = 13_000_000  # a phone's usual 12 megapixels are not scaled, since a reviewer may be judging sharpness
+MAX_SHOWN_PIXELS = 13_000_000  # a phone's usual 12 megapixels are not scaled, since a reviewer may judge sharpness
 LONGEST_SIDE = 16_000
-MOST_PAGES = 10
+MAX_SHOWN_PAGES = 10
 QUALITY = 90
 
 
@@ -45,7 +45,7 @@ def _as_jpeg(content: Content, screen: Preprocessing, scaled: bool) -> bytes:
 
 def _stacked(content: bytes, count: int, screen: Preprocessing) -> Image.Image:
     """A document's pages, one below another, each under its number."""
-    shown, pages = min(count, MOST_PAGES), []
+    shown, pages = min(count, MAX_SHOWN_PAGES), []
     for number in range(shown):
         page, _ = upright_image(content, screen, False, number)
         pages.append(page.reduce(_reduction(page.width, page.height * shown, LONGEST_SIDE)))
@@ -62,5 +62,5 @@ def _stacked(content: bytes, count: int, screen: Preprocessing) -> Image.Image:
 
 def _reduction(width: int, height: int, longest_side: int) -> int:
     """A power of two, since a JPEG decodes straight to those sizes, several times faster than it can be resized."""
-    excess = max(1, math.sqrt(width * height / MOST_PIXELS), max(width, height) / longest_side)
+    excess = max(1, math.sqrt(width * height / MAX_SHOWN_PIXELS), max(width, height) / longest_side)
     return 2 ** math.ceil(math.log2(excess))

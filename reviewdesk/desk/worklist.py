@@ -30,7 +30,7 @@ class Share(NamedTuple):
     number: int
     of: int
 
-    def holds(self, case: Row) -> bool:
+    def contains(self, case: Row) -> bool:
         """By a hash of the id, so lists made at different times agree. Each review moves a case to the next list."""
         digest = int.from_bytes(hashlib.sha256(case["case_id"].encode()).digest())
         return (digest + case.get("reviewers", 0)) % self.of == self.number - 1
@@ -80,7 +80,7 @@ def _open_cases(project: Project) -> OpenCases:
 
 
 def _in_share(cases: list[Row], share: Share | None) -> list[Row]:
-    return list(filter(share.holds, cases)) if share else cases
+    return list(filter(share.contains, cases)) if share else cases
 
 
 def _mixed(cases: list[Row], random: Random) -> Iterator[Row]:

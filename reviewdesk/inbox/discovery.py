@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import os
-import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,8 @@ from typing import NamedTuple
 
 from reviewdesk.errors import InaccessibleError, Refused
 from reviewdesk.files import read_cache, sha256, temporary_folder, write_cache
-from reviewdesk.inbox.file_names import IGNORED_FOLDERS, IMAGE, ignored_as, lakehouse_tables
+from reviewdesk.inbox.file_names import IGNORED_FOLDERS, IMAGE, ignored_as
+from reviewdesk.inbox.lakehouse import refused_tables, table_refusal, table_root
 from reviewdesk.inbox.readers.signatures import signature
 from reviewdesk.lake.runs import Ignored
 from reviewdesk.project import INPUTS, Project
@@ -84,7 +84,7 @@ def find_files(project: Project) -> Inbox:
 
 def examine(kind: str, path: Path | S3Path) -> InputFile:
     """One file, or one table's folder, wherever it lies. It is not hashed."""
-    problem = _lakehouse_problem(_table_root(path.parent if path.is_file() else path))
+    problem = table_refusal(table_root(path.parent if path.is_file() else path))
     return InputFile(kind, path, _fingerprint(path), problem=problem)
 
 
@@ -104,30 +104,6 @@ def local_copy(project: Project, file: InputFile) -> Iterator[Path]:
         except (InaccessibleError, FileNotFoundError) as error:
             raise Refused(f"it cannot be fetched: {error}") from error
         yield copy
-
-
-def _table_root(folder: Path | S3Path) -> Path | S3Path:
-    """The folder above any partition folders, and above Iceberg's `data`. A bucket has nothing above it."""
-    while re.search(r"(?<!/)/(data|[^/]*=[^/]*)$", str(folder)):
-        folder = folder.parent
-    return folder
-
-
-def _lakehouse_problem(folder: Path | S3Path) -> str | None:
-    """The reason to refuse a folder that is a lakehouse table, without listing all of it."""
-    names = []
-    for part in ("_delta_log", "metadata", ".hoodie"):
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            place = folder / part
-            names += [f"{part}/{name}" for name in (os.listdir(place) if isinstance(place, Path) else place.listing())]  # noqa: PTH208
-    return next(map(_table_problem, lakehouse_tables(names).values()), None)
-
-
-def _table_problem(table_format: str) -> str:
-    return (
-        f"it belongs to a table in {table_format} format, whose folder also holds rows that were deleted or replaced. "
-        "Keep the table outside the inbox, and export its rows there as Parquet."
-    )
 
 
 def _with_digests(project: Project, listed: list[InputFile]) -> list[InputFile]:
@@ -169,13 +145,13 @@ def _list_input(project: Project, kind: str) -> dict[str, Stamp | str | None]:
         return {"": f"it is not a folder. Mount it, or mend `path` under [inputs.{kind}]."}
     else:
         entries = dict(_walk(folder))
-    if (root := _table_root(folder)) != folder and (problem := _lakehouse_problem(root)):
+    if (root := table_root(folder)) != folder and (problem := table_refusal(root)):
         return {"": problem}
-    if not (tables := lakehouse_tables(entries)):
+    if not (tables := refused_tables(entries)):
         return entries
     inside = tuple(tables)
     outside = {name: entry for name, entry in entries.items() if not name.startswith(inside)}
-    return outside | {name: _table_problem(table_format) for name, table_format in tables.items()}
+    return outside | tables
 
 
 def _warn_of_misplaced_file(project: Project) -> None:

@@ -1,7 +1,6 @@
-"""What a path alone says: whether its file is ignored, its partition values, and the lakehouse table that it is in."""
+"""What a path alone says: whether its file is ignored, and its partition values."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -24,8 +23,6 @@ IGNORED_FILES = re.compile(
     """,
     re.I | re.S | re.X,
 )
-# The transaction log of a table whose folder also holds files and rows that have been deleted.
-TABLE_LOG = re.compile(r"/(?:(?P<Delta>_delta_log/)|(?P<Iceberg>metadata/[^/]*\.metadata\.json)|(?P<Hudi>\.hoodie/))")
 NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "__NULL__", "NULL")
 
 
@@ -45,8 +42,3 @@ def partitions(path: str) -> dict[str, str]:
     """The columns in a file's Hive-style folders, such as `device=fax/`. A NULL is the empty string."""
     pairs = re.findall(r"(?<![^/])([^/=]+)=([^/=]*)(?=/)", path)
     return {unquote(name): "" if value in NULL_PARTITIONS else unquote(value) for name, value in pairs}
-
-
-def lakehouse_tables(names: Iterable[str]) -> dict[str, str]:
-    """The format of each Delta, Iceberg or Hudi table among these paths, by its folder with a trailing slash."""
-    return {name[: log.start()]: str(log.lastgroup) for name in names if (log := TABLE_LOG.search(f"/{name}"))}

@@ -138,7 +138,7 @@ class Pipeline:
             settings, logged = self.project.settings, one(db, f"select max(len(logits)) from {rows}")
             scored = len(self.release.policy.classes) if self.release and file.kind == "receipts" else 0
             batch = replace(batch, classes=settings.classes[: logged or scored] or None, slices=settings.slices)
-        return self._sort_rows(batch, rows, bad, RowTexts(parsed.source, parsed.row_text), parsed.rows_read)
+        return self._route_rows(batch, rows, bad, RowTexts(parsed.source, parsed.row_text), parsed.rows_read)
 
     def _write_late_part(self, batch_id: str) -> Batch | None:
         """Write those of a batch's waiting rows that need wait no longer, if there are any."""
@@ -152,15 +152,15 @@ class Pipeline:
         rows = Relation(f"(select * exclude (batch, sequence, raw) from {waiting} where not {is_dropped})")
         erased = last.waiting - count(self.db, rows)
         part = replace(last, part=last.part + 1, unanswered=0, erased=erased, completes=[])
-        prepared = self._sort_rows(part, rows, NO_BAD_ROWS, RowTexts(waiting, "raw"), first.rows + first.waiting)
+        prepared = self._route_rows(part, rows, NO_BAD_ROWS, RowTexts(waiting, "raw"), first.rows + first.waiting)
         if prepared.batch.waiting == last.waiting:
             return None
         log.info("Rows of %s that have stopped waiting: %s", last.file, f"{last.waiting - prepared.batch.waiting:,}")
         write_rows(self.db, self.stored.lake, prepared)
         return prepared.batch
 
-    def _sort_rows(self, batch: Batch, good: Relation, bad: Relation, texts: RowTexts, out_of: int) -> Prepared:
-        """Sort good rows into references, rows to store and rows that wait, and complete their ledger record.
+    def _route_rows(self, batch: Batch, good: Relation, bad: Relation, texts: RowTexts, out_of: int) -> Prepared:
+        """Divide good rows into references, rows to store and rows that wait, and complete their ledger record.
 
         The batch is refused if more than half of `out_of` rows are bad or cannot be scored.
         """

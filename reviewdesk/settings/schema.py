@@ -4,7 +4,7 @@ import json
 import re
 from datetime import UTC, date, datetime, time
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -23,7 +23,8 @@ from pydantic_settings import NoDecode
 
 from reviewdesk.names import fold, plain_name
 
-WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+WeekdayName = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+WEEKDAYS: tuple[str, ...] = get_args(WeekdayName)
 TOTAL = "(all)"
 
 
@@ -95,7 +96,7 @@ def _names_by_alias(setting: str, aliases: dict[str, list[str]]) -> dict[str, st
 Zone = Annotated[str, AfterValidator(_zone)]
 Folder = Annotated[str, AfterValidator(_folder)]
 Clock = Annotated[time, BeforeValidator(_clock)]
-Weekday = Annotated[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(_weekday)]
+Weekday = Annotated[WeekdayName, BeforeValidator(_weekday)]
 Name = Annotated[str, Field(pattern=r"\S")]
 Device = Annotated[str, AfterValidator(plain_name)]
 

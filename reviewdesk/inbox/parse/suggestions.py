@@ -51,7 +51,7 @@ def suggest_columns(
         **{name: re.compile(TIME).fullmatch for name in USUAL_NAMES if name.endswith("_at")},
         **dict.fromkeys(["reviewers", "confidence"], re.compile(NUMBER).fullmatch),
         **dict.fromkeys(["label", "predicted_class"], settings.class_of),
-        "image": lambda text: ignored_as(text.rpartition("/")[2]) == IMAGE,
+        "image": lambda text: ignored_as(text.rpartition("/")[2]) == IMAGE or text.lower().endswith(".pdf"),
     }
     wanted = [what.split()[0] for what in missing]
     for ours in (ours for ours in wanted if ours in USUAL_NAMES):
