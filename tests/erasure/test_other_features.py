@@ -123,11 +123,13 @@ def test_a_project_of_format_1_loses_its_rows_whole_text_too_and_its_releases_ve
 def test_prefects_own_tables_lose_the_messages_that_quote_a_case(box):
     from prefect.server.database.orm_models import Base
     from sqlalchemy import create_engine
+    from sqlalchemy.schema import CreateTable
 
     (folder := box.root / ".reviewdesk/prefect").mkdir(parents=True)
     engine = create_engine(f"sqlite:///{folder}/prefect.db")
     with engine.begin() as db:
-        Base.metadata.create_all(db)
+        for table in Base.metadata.tables.values():
+            db.execute(CreateTable(table))
         for message in (f"The first is {MARK}.png.", "Reading a.csv"):
             db.exec_driver_sql("insert into log (name, level, message, timestamp) values ('', 30, ?, '')", (message,))
     engine.dispose()
