@@ -32,6 +32,8 @@ second_review_rate = 0
 """
 # Erasure changes these on purpose, or they list single cases.
 ABOUT_WHO = {"referral_by_slice", "outcome_results", "quarantine", "batches", "explanations"}
+# The rows by slice value change, and so do the cases waiting now, since erased ones leave the worklist.
+LASTING_ROWS = {"risk_trend": "slice in ('(all)', 'device')", "daily_desk": "day < (select max(as_of)::date from runs)"}
 WHO = ("case_id", "receipt_id", "image", "customer", "country", "result", "note", "value", "message", "cause")
 
 
@@ -66,7 +68,8 @@ def figures(box, ignored=()):
     """Every table that an erasure must leave as it is, without the columns that say who."""
     tables = [name for (name,) in box.rows("show tables") if name not in {"runs", "checks", *ABOUT_WHO}]
     kept = f"columns(lambda name: name not in {(*WHO, *ignored)})"
-    found = {name: box.rows(f"select {kept} from {name} order by all") for name in tables}
+    rows = {name: f"{name} where {LASTING_ROWS.get(name, 'true')}" for name in tables}
+    found = {name: box.rows(f"select {kept} from {rows[name]} order by all") for name in tables}
     return json.loads(json.dumps(found, default=str), parse_float=lambda text: round(float(text), 9))
 
 
