@@ -21,7 +21,7 @@ MISTAKES = {"a": ("a #1?.tiff", 100, 50), "b<&>": ("b.png", 120, 90), "c": ("c.j
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     box = Sandbox(tmp_path_factory.mktemp("photos") / "a project")
-    box.configure().adopt()
+    box.configure(f'publish = "{box.root.parent}/published"').adopt()
     (folder := box.root / "photos").mkdir()
     (exif := Image.Exif())[270] = "where it was taken"
     for name, shade in [("light.jpg", 200), ("dark.jpg", 40), *(each[:2] for each in MISTAKES.values() if each[1])]:
@@ -50,7 +50,7 @@ def shown(folder):
     return shades((folder / "index.html").read_text(), lambda address: (folder / address).read_bytes())
 
 
-@pytest.mark.parametrize("folder", ["a project/reports"])
+@pytest.mark.parametrize("folder", ["a project/reports", "published/reports"])
 def test_the_links_lead_to_photos_from_before_and_after_and_to_the_mistakes_the_surest_first(built, folder):
     (before, light), (after, dark), *mistakes = shown(built.root.parent / folder).items()
     assert (light, dark, mistakes) == (200, 40, [("b<&>", 120), ("c", 140), ("a", 100)])
