@@ -77,7 +77,10 @@ def as_shifts(people: People) -> list[AddedShift]:
 def _usable_hours(staffed: Mask, suffice: Callable[[Mask], bool]) -> list[Mask]:
     """The staffed hours, and those times of day or office hours on any day. Failing both, evenings, and then nights."""
     clock = np.arange(len(staffed)) % 24
-    usual = np.isin(clock, clock[staffed]) | ((clock >= 9) & (clock < 17))
+    office = (clock >= 9) & (clock < 17)
+    if not staffed.any():  # a new roster starts from Monday to Friday
+        staffed = office & (np.arange(len(staffed)) < 5 * 24)
+    usual = np.isin(clock, clock[staffed]) | office
     choices = [staffed, usual, usual | ((clock >= 6) & (clock < 22)), clock >= 0]
     choices = [hours & ~_works_a_lone_hour(hours * 1) for hours in choices]
     return list(filter(suffice, choices[:2])) or [next(filter(suffice, choices[2:]))]

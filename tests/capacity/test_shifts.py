@@ -89,6 +89,12 @@ def test_a_friday_night_peak_gets_one_more_person_on_saturday_afternoon():
     assert as_shifts(added) == [{"days": ["sat"], "start": "14:00", "end": "16:00", "reviewers": 1}]
 
 
+def test_a_small_desk_with_no_roster_gets_three_weekdays():
+    arrivals = np.full(168, 0.1)  # two shifts a week would leave a gap of over 72 hours
+    added = smallest_addition(arrivals, 0 * arrivals, 0 * arrivals, Desk())
+    assert (added.sum(), added[OFFICE].sum()) == (6, 6)
+
+
 @pytest.mark.parametrize(("max_wait", "earliest", "latest"), [(24, 9, 16), (12, 6, 21), (2, 0, 23)])
 def test_evenings_and_then_nights_are_used_only_when_the_waits_need_them(max_wait, earliest, latest):
     arrivals = np.full(168, 20.0)
