@@ -149,7 +149,7 @@ class Draft:
         elif contract.is_view:
             query = f"with cases as (from new_cases) from ({query})"
         self.db.execute(f"create table new_{name} as {query}")
-        self.checker.start_contract(name)
+        self.checker.start_contract(name, types_known=self.plan.base is not None)
         if not contract.parameters:
             self._join_kept(name, contract.replaced_by, contract.key, contract.replaced_in)
 

@@ -35,8 +35,10 @@ class Checker:
         self.pending: list[Future[Check]] = []
         runner.start()
 
-    def start_contract(self, table: str) -> None:
-        self.pending.append(self.background.submit(self._check_parts, table, self._parts(table, f"from new_{table}")))
+    def start_contract(self, table: str, types_known: bool) -> None:
+        """`types_known`: the same SQL has met this contract before, so there is nothing to check if it gives no row."""
+        rows = self._parts(table, f"from new_{table}", at_least_one=not types_known)
+        self.pending.append(self.background.submit(self._check_parts, table, rows))
 
     def check(self, tables: list[str]) -> None:
         """Run these tables' suites in the child process, and wait for them and for the contracts."""
@@ -61,9 +63,9 @@ class Checker:
             self._finish_contracts()
             raise
 
-    def _parts(self, table: str, query: str) -> Iterator[pa.Table]:
+    def _parts(self, table: str, query: str, at_least_one: bool = True) -> Iterator[pa.Table]:
         width = len(self.contracts[table].columns) + self.classes  # each logit counts as a column
-        return parts(self.db, query, CELLS_PER_PART // width, at_least_one=True)
+        return parts(self.db, query, CELLS_PER_PART // width, at_least_one=at_least_one)
 
     def _validated(self, table: str, all_rows: Iterator[pa.Table]) -> Iterator[pa.Table]:
         for rows in all_rows:
