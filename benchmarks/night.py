@@ -37,6 +37,9 @@ end = "18:00"
 reviewers = {reviewers}
 """
 RISK = "from risk_between('2000-01-01', current_date)"
+START_VALIDATOR = (
+    "from reviewdesk.expectations import runner; runner.start(); import pandas; runner.validate(pandas.DataFrame(), [])"
+)
 YEAR = ("10M", 10_000_000, 365)
 NIGHTS = 200  # how many can follow a log before they reach today
 CASES_PER_FILE = 10_000_000
@@ -187,6 +190,7 @@ def year(repeats: int) -> None:
     """A night of 27,400 cases on 10M."""
     whole, month = Example(*YEAR).prepare(), Example("30-days", 822_000, 30).prepare()
     nights = {"one more night": whole.night, "the same on 30 days": month.night}
+    nights["only starting Great Expectations"] = partial(python, "-c", START_VALIDATOR)
     measure("A night of 27,400 on 10M", whole.peers(list(PEERS), "--last-night") | nights, repeats)
 
 
