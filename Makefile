@@ -27,6 +27,7 @@ docs: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/night.py
 	$(BIN)/python benchmarks/scoring.py --images 2000
+	$(BIN)/python benchmarks/online.py
 	$(BIN)/python benchmarks/gpu.py
 	$(BIN)/python benchmarks/workers.py --images 5000
 	$(BIN)/python benchmarks/certification.py --draws 0
@@ -38,7 +39,7 @@ bench: $(READY)
 install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 11) and "reviewdesk is tested on Python 3.11: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)) and "reviewdesk needs Python 3.11 or 3.12: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
