@@ -1,6 +1,7 @@
 """Figures and names as people read them, in messages and on pages. A figure that is undefined is a dash, never 0."""
 
 import re
+import shlex
 from collections.abc import Iterable
 
 UNDEFINED = "\N{EN DASH}"
@@ -45,6 +46,17 @@ def listed(words: Iterable[str], most: int | None = None) -> str:
     if most is not None and len(first) > most:
         first, last = first[:most], f"{len(first) + 1 - most:,} more"
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def shell_command(*words: str) -> str:
+    """`reviewdesk` and these words, quoted for a POSIX shell. SQL's single quotes read better inside double ones."""
+
+    def quoted(word: str) -> str:
+        if "'" not in word or "!" in word:  # an interactive shell expands ! in double quotes
+            return shlex.quote(word)
+        return '"' + re.sub(r'["$`\\]', r"\\\g<0>", word) + '"'
+
+    return " ".join(["reviewdesk", *map(quoted, words)])
 
 
 def printable(text: str) -> str:

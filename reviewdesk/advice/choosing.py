@@ -10,6 +10,7 @@ from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.runs.steps import FILE, Advice, store_steps
 from reviewdesk.warehouse.access import connect
+from reviewdesk.warehouse.versions import LINK
 
 # The most urgent first: wrong answers reach customers, lost input blinds every figure, and waiting cases are only late.
 RULES = (
@@ -30,7 +31,9 @@ log = logging.getLogger(__name__)
 
 def choose_steps(project: Project, run: Run) -> Path:
     """Returns their file. A rule that fails is logged and left out: advice must not stop the report or alerts."""
-    if (path := project.work / FILE).exists() and run.status != "published":
+    path, published_at = project.work / FILE, (project.root / LINK).stat().st_mtime_ns
+    # A hold or a release command publishes between runs.
+    if run.status != "published" and path.exists() and path.stat().st_mtime_ns >= published_at:
         return path
     advice: dict[str, Advice] = {}  # by action, since two incidents can call for the same step
     with connect(project.root) as db:

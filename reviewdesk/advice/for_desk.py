@@ -14,26 +14,31 @@ MAX_LISTED = 2  # shifts
 
 
 def staff_desk(now: Situation) -> Iterator[Advice]:
-    """Only if the desk is behind, or something is adding to its work."""
+    """Only if the desk is behind, or something is adding to its work. The shifts allow for the holds just advised."""
     backlog = next(iter(now.of_kind("backlog")), None)
-    if not (backlog or now.holds or now.of_kind("coverage_drift", "fallbacks", "volume")):
+    if not (backlog or now.holds or now.advised_holds or now.of_kind("coverage_drift", "fallbacks", "volume")):
         return
     from reviewdesk.capacity.staffing import staff
 
-    plan, rate = staff(now.project, days=PLANNED_DAYS), now.project.settings.desk.cases_per_reviewer_hour
-    desk = plan["desk"]
+    plan = staff(now.project, days=PLANNED_DAYS, new_holds=now.advised_holds)
+    desk, rate = plan["desk"], plan["cases_per_reviewer_hour"]
     late = f", {desk['overdue']:,} of them for over {plan['max_wait_hours']:g} hours" if desk["overdue"] else ""
     waiting = f"The desk has {counted(desk['cases_waiting'], 'case')} waiting{late}."
     if plan["roster"] and plan["shifts"] and desk["hours_rostered"] is not None:
         shifts, unlisted = list(map(_shift, plan["shifts"][:MAX_LISTED])), len(plan["shifts"][MAX_LISTED:])
         shifts += [counted(unlisted, "other shift")] if unlisted else []
+        holding = None
+        if now.advised_holds:
+            unheld = staff(now.project, days=PLANNED_DAYS)["added_hours"]
+            without = f"{counted(unheld, 'hour')} would do" if unheld else "the roster is enough"
+            holding = f"These hours allow for the advised hold. Without it, {without}."
         yield advise(
             "staff",
             f"Add {counted(plan['added_hours'], 'hour')} a week to the roster: {listed(shifts)}.",
             waiting,
             f"From {desk['first_day']} to {desk['last_day']} it needed {desk['hours_needed']:,.1f} hours, and had "
             f"{desk['hours_rostered']:,.1f}.",
-            "A new hold would need more." if now.of_kind(*MISTAKES) and not now.holds else None,
+            holding,
             command=["staff", "--days", str(PLANNED_DAYS)],
             incident=backlog,
             changes=Subject("roster"),

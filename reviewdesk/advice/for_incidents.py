@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reviewdesk.advice.situation import Situation, advise, culprits
+from reviewdesk.advice.situation import Situation, advise, culprits, show_cases
 from reviewdesk.database import literal, one
 from reviewdesk.lake.holds import DEVICE
 from reviewdesk.lake.store import Record
@@ -31,21 +31,21 @@ def fix_files(now: Situation) -> Iterator[Advice]:
 def fix_photos(now: Situation) -> Iterator[Advice]:
     """The model already refers these cases, so a hold would only add the good ones to the desk's work."""
     for incident in now.of_kind("fallbacks", "coverage_drift"):
-        if incident["kind"] == "coverage_drift" and not has_fallen(now, incident):
+        if incident["kind"] == "coverage_drift" and not _has_fallen(now, incident):
             continue
         source, since = _source(incident), incident["began_on"]
         if change := photo_change(incident["photo_property"], incident["photo_before"], incident["photo_after"]):
             action = f"Have {source} fixed: its photos have been {change} since {since}."
             action = action if source else f"Find out why photos have been {change} since {since}."
         else:
-            action = f"Find out what changed{f' in {source}' if source else ''} on {since}."
+            action = f"Find out what changed on {since}{f' for {source}' if source else ''}."
         swamps = any(other["follows"] == incident["alert_id"] for other in now.of_kind("backlog"))
         yield advise(
             "fix",
             action,
             incident["headline"],
             "The extra work has swamped the desk." if swamps else "That is more work for the desk.",
-            command=["query", incident["query"]],
+            command=show_cases(incident),
             incident=incident,
         )
 
@@ -53,7 +53,7 @@ def fix_photos(now: Situation) -> Iterator[Advice]:
 def confirm_changes(now: Situation) -> Iterator[Advice]:
     """These changes may well be intended."""
     for incident in now.of_kind("silent_device", "volume", "coverage_drift", "device_mix_drift"):
-        if incident["kind"] == "coverage_drift" and has_fallen(now, incident):
+        if incident["kind"] == "coverage_drift" and _has_fallen(now, incident):
             continue
         device = incident["device"]
         action = {
@@ -66,7 +66,7 @@ def confirm_changes(now: Situation) -> Iterator[Advice]:
         yield advise("accept", action, incident["headline"], command=command, incident=incident)
 
 
-def has_fallen(now: Situation, incident: Record) -> bool:
+def _has_fallen(now: Situation, incident: Record) -> bool:
     """Whether a `coverage_drift` is a fall."""
     device = literal(incident["device"]) if incident["device"] else "null"
     row = f"monitor = 'coverage' and device is not distinct from {device} and day = '{incident['opened_on']}'"

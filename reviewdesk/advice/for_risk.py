@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date
 from itertools import starmap
 
-from reviewdesk.advice.situation import Situation, advise, culprits
+from reviewdesk.advice.situation import Situation, advise, culprits, show_cases
 from reviewdesk.alerts.consequences import MISTAKES, short_cause
 from reviewdesk.alerts.rates import LABEL_LAG_DAYS
 from reviewdesk.database import one, records
@@ -76,7 +76,7 @@ def _is_within_target(now: Situation, incident: Record, named: list[tuple[str, s
 
 def _look(incident: Record) -> Advice:
     action = "Look at the mistakes, to see whether they are real and what they share."
-    return advise("look", action, incident["headline"], command=["query", incident["query"]], incident=incident)
+    return advise("look", action, incident["headline"], command=show_cases(incident), incident=incident)
 
 
 def _hold(now: Situation, incident: Record, named: list[tuple[str, str]]) -> Advice:
@@ -85,21 +85,21 @@ def _hold(now: Situation, incident: Record, named: list[tuple[str, str]]) -> Adv
 
     costs = {each: hold_cost(now.project, *each) for each in named}
     (name, value), cost = min(costs.items(), key=lambda item: item[1]["cases_per_day"] if item[1] else 0)
+    now.advised_holds.append((name, value))
     effect = cost and (
         f"A hold sends the desk about {counted(cost['cases_per_day'], 'more case')} a day, which is "
         f"{cost['hours_per_week']:,.1f} hours a week."
-        + " Your log brings its own decisions, so your service must stop accepting them too."
-        * cost["logged"]
     )
+    logged = "Your log brings its own decisions, so your service must stop accepting them too."
+    cause = short_cause(incident)
     option = ["--device", value] if name == DEVICE else ["--slice", f"{name}={value}"]
     return advise(
         "hold",
         f"Hold {value if name == DEVICE else f'the cases with {slice_value(name, value)}'}.",
         incident["headline"],
-        f"The mistakes come from {cause}, since {incident['began_on']}."
-        if (cause := short_cause(incident)) != "photos"
-        else None,
+        f"The mistakes come from {cause}, since {incident['began_on']}." if cause != "photos" else None,
         effect or None,
+        logged if cost and cost["logged"] else None,
         command=["hold", "add", *option, "--note", f"alert {incident['alert_id']}"],
         incident=incident,
         changes=Subject("hold", ["=".join(each) for each in named]),

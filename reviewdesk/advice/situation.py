@@ -1,16 +1,16 @@
 """What the rules of advice read, and the helpers that they share."""
 
-import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from reviewdesk.alerts.daily_counts import POOL
-from reviewdesk.database import Database, records
+from reviewdesk.database import Database, identifier, records
 from reviewdesk.lake.holds import DEVICE, Hold, holds_in_force
 from reviewdesk.lake.runs import Run
 from reviewdesk.lake.store import Record
 from reviewdesk.project import Project
 from reviewdesk.runs.steps import Advice, Step, Subject
+from reviewdesk.wording import shell_command
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Situation:
     project: Project
     run: Run
     db: Database  # the published warehouse
+    advised_holds: list[tuple[str, str]] = field(default_factory=list)  # by earlier rules, as a slice and a value
 
     @cached_property
     def incidents(self) -> list[Record]:
@@ -36,7 +37,7 @@ def advise(
     kind: str,
     action: str,
     *reasons: str | None,
-    command: list[str] | None = None,
+    command: list[str],
     incident: Record | None = None,
     changes: Subject | None = None,
 ) -> Advice:
@@ -45,7 +46,7 @@ def advise(
         kind=kind,
         action=action,
         reason=" ".join(filter(None, reasons)),
-        command=" ".join(map(_quoted, ["reviewdesk", *command])) if command else None,
+        command=shell_command(*command),
         alert_id=incident["alert_id"] if incident else None,
     )
     return Advice(step, changes)
@@ -57,6 +58,8 @@ def culprits(incident: Record) -> list[tuple[str, str]]:
     return [(name, value) for name, value in named if value is not None and (name, value) != (DEVICE, POOL)]
 
 
-def _quoted(word: str) -> str:
-    """For a POSIX shell. SQL is full of single quotes, so it reads better in double ones where those are safe."""
-    return f'"{word}"' if "'" in word and not set(word) & set('"$`\\!') else shlex.quote(word)
+def show_cases(incident: Record) -> list[str]:
+    """The command for an incident's cases. All their columns would not fit a terminal."""
+    named = identifier(incident["slice"]) if incident["slice"] not in (None, DEVICE) else None
+    columns = ["case_id", "device", named, incident["photo_property"], "predicted_class", "true_class", "image"]
+    return ["query", incident["query"].replace("*", ", ".join(filter(None, columns)), 1)]

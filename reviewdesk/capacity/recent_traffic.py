@@ -137,8 +137,14 @@ def recent_days(cases: Mapping[date, int], present: date) -> list[date]:
     return [*days, last]
 
 
-def recent_traffic(db: Database, project: Project, unpooled: Collection[str] = (), last: int = RECENT_DAYS) -> Traffic:
-    """The published cases of the `last` of the `recent_days`.
+def recent_traffic(
+    db: Database,
+    project: Project,
+    unpooled: Collection[str] = (),
+    last: int = RECENT_DAYS,
+    new_holds: Collection[tuple[str, str]] = (),
+) -> Traffic:
+    """The published cases of the `last` of the `recent_days`, under the holds in force and any `new_holds`.
 
     Devices beyond the `MAX_DEVICES` largest are pooled unless `unpooled`.
     It leaves the view `traffic` and the table `slots` in `db`, for `redecide`.
@@ -153,7 +159,8 @@ def recent_traffic(db: Database, project: Project, unpooled: Collection[str] = (
     for name, value in variables.items():
         db.execute(f"set variable {name} = ?", [value])
     slices = project.settings.slices
-    held = [has_value(hold.slice, hold.value) for hold in holds_in_force(project) if hold.slice in (DEVICE, *slices)]
+    holds = [*((hold.slice, hold.value) for hold in holds_in_force(project)), *new_holds]
+    held = [has_value(name, value) for name, value in holds if name in (DEVICE, *slices)]
     # The files lack these columns until a run has followed an upgrade, or the listing of a slice.
     newer = ", ".join(["null::bigint[] as holds", *(f"null::varchar as {identifier(name)}" for name in slices)])
     db.execute(f"""

@@ -66,8 +66,17 @@ class StaffPlan(TypedDict):
     hours: list[StaffedHour]
 
 
-def staff(project: Project, volume: float = 1, release: "Release | None" = None, days: int = RECENT_DAYS) -> StaffPlan:
-    """Plan for `volume` times the load of the last `days`, as it was or as `release` or new holds would make it."""
+def staff(
+    project: Project,
+    volume: float = 1,
+    release: "Release | None" = None,
+    days: int = RECENT_DAYS,
+    new_holds: Sequence[tuple[str, str]] = (),
+) -> StaffPlan:
+    """Plan for `volume` times the load of the last `days`, as it was or as `release` or holds would make it.
+
+    `new_holds` are not yet placed. Each is a slice and a value.
+    """
     if not 0 < volume <= MAX_VOLUME:
         raise UsageError(
             f"--volume is {volume:g}. Give a factor over 0, up to {MAX_VOLUME:,}: 1.5 is half as much again."
@@ -80,9 +89,9 @@ def staff(project: Project, volume: float = 1, release: "Release | None" = None,
         changed = (
             f"select count(*) from holds where coalesce(lifted_at, placed_at)::date >= '{planned_days[-days:][0]}'"
         )
-        is_estimated = bool(release or one(db, changed))
+        is_estimated = bool(release or new_holds or one(db, changed))
     if is_estimated:
-        traffic, basis = _decided_traffic(project, release)
+        traffic, basis = _decided_traffic(project, release, new_holds)
         traffic = replace(traffic, cases=traffic.cases * volume, accepted=traffic.accepted * volume)
         loads = [desk_arrivals(traffic.last(last), settings) for last in (days, min(days, 7))]
         planned_days = traffic.dates
@@ -129,15 +138,17 @@ def measured_rate(project: Project) -> float | None:
     return 3600 / seconds if timed >= MIN_TIMED_REVIEWS and seconds > 0 else None
 
 
-def _decided_traffic(project: Project, release: "Release | None") -> tuple[Traffic, dict[str, int] | None]:
-    """Recent cases under the release, with its basis; or else as they were decided, under the holds now in force."""
+def _decided_traffic(
+    project: Project, release: "Release | None", new_holds: Sequence[tuple[str, str]]
+) -> tuple[Traffic, dict[str, int] | None]:
+    """Recent cases under the release, with its basis; or else as they were decided, under the holds."""
     if release:
         from reviewdesk.capacity.redeciding import redecide_release  # slow to import
 
         decided = redecide_release(project, release, None)
         return decided.accepting(decided.cases["accepted"]), decided.basis
     with scratch(project.work) as db:
-        return recent_traffic(db, project), None
+        return recent_traffic(db, project, new_holds=new_holds), None
 
 
 def _recent_desk_days(db: Database, present: date) -> list[date]:

@@ -126,8 +126,9 @@ def _cost_lines(cost: "HoldCost | None") -> Iterator[str]:
         f"{cost['hours_per_week']:,.1f} more reviewer-hours a week."
     )
     if cost["copes"] is not None:
-        short = f"The roster is then {cost['missing_hours']:,.1f} hours a week short. `reviewdesk staff` shows when."
-        yield "The roster copes with that." if cost["copes"] else short
+        short = f"The roster is then {cost['missing_hours']:,.1f} hours a week short."
+        shifts = "`reviewdesk staff --days 7` proposes whole shifts."
+        yield "The roster copes with that." if cost["copes"] else f"{short} {shifts}"
     if cost["logged"]:
         yield (
             "Its cases come with decisions in your log, and those stand. The accepted ones are put on the worklist, "

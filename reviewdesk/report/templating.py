@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 environment = environment_for("reviewdesk.report")
-environment.filters |= {"listed": wording.listed, "counted": wording.counted}
+environment.filters |= {"listed": wording.listed, "counted": wording.counted, "shell_command": wording.shell_command}
 environment.filters |= {name: getattr(formats, name) for name in formats.FILTERS} | {"figure_json": to_json}
 
 

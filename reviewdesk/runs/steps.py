@@ -24,7 +24,7 @@ class Step(TypedDict):
     kind: str  # docs/alerts.md lists them
     action: str  # one sentence, in the imperative
     reason: str  # with the figures of the last run
-    command: str | None  # quoted for the shell
+    command: str  # quoted for the shell
     alert_id: str | None  # the incident that calls for it
 
 
@@ -68,7 +68,7 @@ def read_steps(project: Project, run: Run | None = None) -> list[Step]:
 
 def step_lines(step: Step) -> list[str]:
     """A step as `status` and notifications show it."""
-    return [f"What to do first: {step['action']}", *(f"  {line}" for line in (step["reason"], step["command"]) if line)]
+    return [f"What to do first: {step['action']}", f"  {step['reason']}", f"  {step['command']}"]
 
 
 def _state(project: Project, subject: Subject) -> str:

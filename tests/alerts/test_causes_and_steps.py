@@ -1,18 +1,23 @@
 """Why, and what to do, in whole projects whose causes are planted."""
 
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
 from sandbox import Sandbox, review
 from scored_logs import day, log, put
 
-from reviewdesk.advice.situation import advise
+from reviewdesk.advice.choosing import choose_steps
 from reviewdesk.alerts.causes import CauseFinder
+from reviewdesk.lake import Lake
+from reviewdesk.lake.runs import last_run
 from reviewdesk.project import Project
 from reviewdesk.runs.steps import read_steps
+from reviewdesk.wording import shell_command
 
 ODD = """5.2 "o'$(x)" {b}"""
 SHIFT = '[[desk.shifts]]\ndays = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]\nstart = "09:00"\nend = "17:00"\n'
@@ -98,18 +103,27 @@ def test_wrong_cases_are_held_but_referred_ones_are_fixed_and_staffed(project):
     per_day = project.value("select count(*) / 6 from cases where decision = 'accept' and app_version like '5.2%'")
     assert f"about {per_day:.0f} more cases a day" in hold["reason"]  # over its six days, and not the whole month
     assert fix["action"] == f"Have phone fixed: its photos have been darker since {day(17)}."
-    assert {row["device"] for row in project.json(*words(fix["command"])[1:])} == {"phone"}
+    shown = project.json(*words(fix["command"])[1:])
+    assert {row["device"] for row in shown} == {"phone"}
+    assert list(shown[0]) == ["case_id", "device", "brightness", "predicted_class", "true_class", "image"]
     assert staff["kind"] == "staff"
     assert f"{len(project.json('worklist')):,} cases waiting" in staff["reason"]
     assert project.json("status")["first_step"] == hold
     assert f"What to do first: {hold['action']}" in project.command("status").stdout
 
 
-def test_a_step_that_has_been_taken_is_not_advised_again(project, tmp_path):
+def test_steps_taken_in_order_keep_their_figures_and_are_not_advised_again(project, tmp_path):
     box = project.copy(tmp_path / "copy")
     hold, fix, staff = steps(box)
+    unheld = box.json(*words(staff["command"])[1:])["added_hours"]
     box.command(*words(hold["command"])[1:])
     assert steps(box) == [fix, staff]
+    held = box.json(*words(staff["command"])[1:])["added_hours"]
+    assert held > unheld
+    assert staff["action"].startswith(f"Add {held} hours a week")
+    assert staff["reason"].endswith(f"Without it, {unheld} hours would do.")
+    choose_steps(opened := Project(box.root), replace(last_run(Lake(opened.lake)), status="unchanged"))
+    assert "advised hold" not in steps(box)[1]["reason"]
     box.configure(f"{SETTINGS}{SHIFT}reviewers = 3\n")
     assert steps(box) == [fix]
     box.command("alerts", "accept", fix["alert_id"])
@@ -130,9 +144,35 @@ def test_notifications_carry_the_first_step_and_unchanged_days_are_not_examined_
     assert [step["kind"] for step in steps(box)] == ["hold", "fix", "staff"]
 
 
-@pytest.mark.parametrize("text", ["it's", "a b", "$(id) `id`", "'\"\\", "x'\ny", "o'k !!", "*"])
+def test_a_report_from_the_tables_of_an_earlier_version_asks_for_a_run(project, tmp_path):
+    box = project.copy(tmp_path / "copy")
+    with duckdb.connect((box.root / "warehouse.duckdb").resolve()) as db:
+        db.execute("drop table daily_desk")
+    for command in ("report", "staff"):
+        assert "Run `reviewdesk run` first" in box.command(command, exits=2).stderr
+    assert "Open alerts: 3" in box.command("status").stdout
+
+
+@pytest.mark.slow
+def test_photos_that_cannot_be_scored_are_traced_to_their_version_which_is_to_be_fixed(box):
+    box.configure('slices = ["app_version", "country"]').adopt()
+    table = traffic(range(22), wrong=lambda cases, index: False)
+    is_broken = table["app_version"].to_numpy() == ODD
+    logits = [[np.nan if broken else 6.0, 0.0, 0.0] for broken in is_broken]
+    table = table.drop_columns(["predicted_class", "confidence"]).append_column("logits", pa.array(logits))
+    put(box, "scores/log", table)
+    step = box.run("--as-of", day(22))["first_step"]
+    (found,) = (alert for alert in box.json("alerts", "list") if alert["kind"] == "fallbacks")
+    named = [found[name] for name in ("device", "slice", "slice_value", "photo_property", "began_on")]
+    assert named == ["scanner", "app_version", ODD, None, str(day(18))]
+    assert "100% of those that cannot be scored" in found["why"]
+    assert step["action"] == f"Find out what changed on {day(18)} for app_version {ODD} on scanner."
+    assert {row["app_version"] for row in box.json(*words(step["command"])[1:])} == {ODD}
+
+
+@pytest.mark.parametrize("text", ["it's", "a b", "$(id) `id`", "'\"\\", "x'\ny", "o'k !!", "*", "'$(id) `id` $0\\\n"])
 def test_users_text_in_a_command_stays_one_word(text):
-    assert words(advise("hold", "", command=[text]).step["command"]) == ["reviewdesk", text]
+    assert words(shell_command(text)) == ["reviewdesk", text]
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 from reviewdesk.database import Database, identifier, literal, parquet, query_file, records
+from reviewdesk.lake.holds import DEVICE, has_value
 from reviewdesk.lake.store import Record
 from reviewdesk.warehouse.versions import Version
 from reviewdesk.wording import photo_change, slice_value
@@ -44,12 +45,12 @@ def compare(db: Database, root: Path, incidents: list[Record], last: date) -> li
 def _comparison(db: Database, files: DayFiles, incident: Record, last: date) -> Comparison:
     """`after` is drawn from the cases that the incident's cause names, since the others may look as they always did."""
     began, device, name, value = (incident[key] for key in ("began_on", "device", "slice", "slice_value"))
-    if name == "device":
+    if name == DEVICE:
         device, name = value, None
     of_device = f"device = {literal(device)}" if device else "true"
     changed, picked_from = of_device, device or "all devices"
     if name:
-        changed += f" and coalesce({identifier(name)}::varchar, '(none)') = {literal(value)}"
+        changed += f" and {has_value(name, value)}"
         picked_from = slice_value(name, value)
     elif moved := incident["photo_property"]:
         before, after = incident["photo_before"], incident["photo_after"]

@@ -20,7 +20,7 @@ from reviewdesk.report.navigation import Links
 from reviewdesk.report.photo_copies import copy_photos
 from reviewdesk.report.templating import now, prepare, write_page
 from reviewdesk.runs.steps import read_steps
-from reviewdesk.warehouse.access import connect
+from reviewdesk.warehouse.access import current_tables
 
 GRACE = timedelta(hours=6)  # the time allowed for a scheduled run, before the page calls itself out of date
 MOST_TROUBLES = 3  # on the first screen
@@ -42,7 +42,7 @@ class MorningReport(Verdict):
 def read(project: Project, day: date | None) -> Content:
     """All that comes from the warehouse, which can be read even if the lake has failed."""
     shows_photos = project.settings.report.photos
-    with ThreadPoolExecutor(1) as pool, connect(project.root) as db:
+    with ThreadPoolExecutor(1) as pool, current_tables(project.root) as db:
         pool.submit(prepare, "morning")  # runs while DuckDB has released the GIL
         figures = read_figures(db, project.settings, day)
         incidents = [incident for chain in incident_chains(figures) for incident in chain if shows_photos]
