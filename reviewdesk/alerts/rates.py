@@ -84,7 +84,9 @@ def judge_rates(history: DailyCounts, max_risk: float, checkpoint: Checkpoint) -
             state[f"release {history.releases[index - 1]}"] = chart.sums.copy()
             # An open incident of mistakes keeps its baselines: a promotion ends it only by fixing its cause.
             replaced = (row == COVERAGE) | mistakes & (total(chart.side != 0) == 0)
-            np.copyto(chart.sums, state.get(f"release {release}", 0), where=replaced)
+            # Mistakes start from the last release's rate, or a bad release's first day would be its own baseline.
+            first = chart.shrunk_to_one_day() * mistakes
+            np.copyto(chart.sums, state.get(f"release {release}", first), where=replaced)
             chart.close(replaced)
             state["lag_ends"] = np.array(index + LABEL_LAG_DAYS)
         for kind, device in history.accepted_changes.get(index, ()):

@@ -104,6 +104,14 @@ class ControlChart:
         differs = (own[0] - rate * own[1]) ** 2 > WEEKDAY_Z**2 * variance + 1  # and by more than one hit
         return Baseline(*np.where(differs, own, group))
 
+    def shrunk_to_one_day(self) -> Floats:
+        """`sums` with the same baselines, at the weight of one Monday and one Saturday: new days soon outweigh it."""
+        sums = np.zeros_like(self.sums)
+        for weekday in (0, 5):
+            baseline = self.baseline(weekday)
+            sums[weekday] = np.array(baseline) / np.maximum(baseline.days, 1)
+        return sums
+
     def drop_early_outlier(self, weekday: int, hits: Floats, trials: Floats) -> None:
         """Where a weekday's first two days disagree and this third day confirms one of them, drop the other.
 

@@ -272,6 +272,15 @@ def test_a_laxer_release_within_its_target_is_no_rise_in_errors_and_later_change
     assert traffic.story() == [("confident_errors", "kiosk", 37, 38), ("confident_errors", "kiosk", 70, 71)]
 
 
+@pytest.mark.parametrize("first", [28, 30, 33])
+@pytest.mark.parametrize("lag", [0, 3])
+def test_a_release_that_is_wrong_from_its_first_day_is_found_with_its_first_labels_and_a_rollback_ends_that(first, lag):
+    traffic = Traffic()
+    traffic.releases[first:45], traffic.checks[:], traffic.errors[:] = ["second"] * (45 - first), 1000, 10
+    traffic.errors[first + lag : 45 + lag] = 100
+    assert traffic.story() == [("confident_errors", None, first + lag, 45 + lag)]
+
+
 def test_a_promotion_ends_a_rise_in_errors_only_if_it_mends_it():
     traffic = Traffic()
     traffic.releases[30:], traffic.checks[:], traffic.errors[:] = ["second"] * 30, 1000, 10

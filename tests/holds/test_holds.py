@@ -3,6 +3,9 @@
 import pytest
 from sandbox import WEEKDAY_SHIFT, Sandbox, case, review
 
+from reviewdesk.project import Project
+from reviewdesk.runs.steps import read_steps
+
 SETTINGS = f'slices = ["country"]\n[desk]\nsecond_review_rate = 0\n{WEEKDAY_SHIFT}'
 
 
@@ -84,6 +87,14 @@ def test_a_held_devices_reviews_say_whether_to_lift_the_hold(box):
     assert sound["risk_high"] == pytest.approx((1 - 0.025 ** (1 / 300)) / 0.8, rel=0.02)
     assert (faulty["risk"], faulty["verdict"]) == (pytest.approx(0.2, abs=0.005), "keep")
     assert [case_id for case_id in worklist(box) if "-4-" in case_id] == wrong[:1]
+
+    def advised():
+        return [step["action"] for step in read_steps(Project(box.root)) if "hold" in step["action"]]
+
+    keep = "Have device b fixed, and keep its hold until then."
+    assert advised() == ["Lift the hold on device a.", keep]
+    box.command(*next(step for step in read_steps(Project(box.root)) if step["kind"] == "lift")["command"].split()[1:])
+    assert (advised(), [hold["device"] for hold in box.json("hold", "list")]) == ([keep], ["b"])
 
 
 def test_a_recall_lists_unlabelled_accepted_cases_last_and_their_reviews_move_no_estimate(tmp_path):
