@@ -4,7 +4,8 @@
 
 A file's rows are the whole truth, and each day's traffic is drawn from them. A run starts from a certificate on
 labelled cases, audits 2% of what it accepts, labels every referral on the day, and promotes each build that accepts
-more. The public data's folder is REVIEWDESK_SHARED (default ../shared). The tests run this with fewer runs.
+more. With people's labels, the lead then answers what the build has queued, and it is run once more. The public
+data's folder is REVIEWDESK_SHARED (default ../shared). The tests run this with fewer runs.
 """
 
 import argparse
@@ -25,8 +26,16 @@ SCHEDULE, NIGHTLY = (7, 14, 28, 56, 90), range(1, 91)
 # For speed, cases that share a bin of confidence and an outcome are one row. Bins are 0.1 points of coverage wide near
 # the best threshold, and 2 points wide elsewhere.
 FINE_BINS, COARSE_BINS = np.arange(-0.03, 0.09, 0.001), np.arange(0, 1, 0.02)
-# What the desk ends with: the label's status, and whether it contradicts the model.
-OUTCOMES = [("certain", False), ("certain", True), ("one_reviewer", False), ("one_reviewer", True), ("agreed", False)]
+# What the desk ends with: the label's status, and whether it contradicts the model. Of the two kinds of contradiction
+# by one reviewer, the first is false and the second real, which only the lead can tell.
+OUTCOMES = [
+    ("certain", False),
+    ("certain", True),
+    *[("one_reviewer", True)] * 2,
+    ("one_reviewer", False),
+    ("agreed", False),
+]
+SETTLED, UNSETTLED = slice(0, 2), slice(2, 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +49,11 @@ class CountedCases(SampledCases):
 
 
 class World:
-    """`labels` is `true`; `adjudicated`, where the lead settles every contradiction; or `audits adjudicated`."""
+    """`labels` is `true`; `people`, whose lead answers the whole queue; or `people, audits only`."""
 
     def __init__(self, name, labels="true"):
         self.truth, self.first_labels = read_truth(DATA.parent, name), FIRST_LABELS[name]
+        self.answers_builds = labels == "people"
         confidence, errors = self.truth.confidence, self.truth.errors
         self.at = cache(self.truth.at)
         self.best = self.at(laxest_cutoff(self.truth))[0]
@@ -56,7 +66,7 @@ class World:
             predicted = read_scores(DATA.parent, name)[0].argmax(axis=1)
             agree = answers[np.arange(len(errors)), predicted] / answers.sum(axis=1)
             audits = _reviewed(agree, errors, lone_contradictions_stand=False)
-            referrals = _reviewed(agree, errors, lone_contradictions_stand=labels == "audits adjudicated")
+            referrals = _reviewed(agree, errors, lone_contradictions_stand=True)
         # By decision (referred, accepted), bin and outcome: the share of the traffic.
         self.shares = np.array([[np.bincount(place, each) for each in side.T] for side in (referrals, audits)])
         self.shares = self.shares.transpose(0, 2, 1) / len(errors)
@@ -88,30 +98,44 @@ def _reviewed(agree, errors, lone_contradictions_stand):
     lone_right, lone_wrong = alone * agree, alone * (1 - agree) * lone_contradictions_stand
     agreed = SECOND_REVIEWS * agree**2
     settled = 1 - lone_right - lone_wrong - agreed
-    return np.column_stack([settled * ~errors, settled * errors, lone_right, lone_wrong, agreed])
+    return np.column_stack(
+        [*(each * real for each in (settled, lone_wrong) for real in (~errors, errors)), lone_right, agreed]
+    )
 
 
 def run(world, rng, days, cases_per_day=20_000):
-    """The true coverage after each build, and whether any build was over target."""
-    threshold, counts, look, earlier, coverages, over = world.first_threshold(rng), 0, None, 0.0, [], False
+    """The true coverage after each day's builds, whether any was over target, and the verdicts that they asked for."""
+    threshold, counts, look, earlier = world.first_threshold(rng), 0, None, 0.0
+    coverages, over, verdicts = [], False, 0
     for elapsed in np.diff(days, prepend=0):
         counts = counts + world.traffic(rng, elapsed * cases_per_day, threshold)
-        cases = world.sample(counts)
-        present = (information(cases.weight, cases.errors, TARGET) / cases.count).sum()
-        look, earlier = next_look(BUDGET, look, overlap(earlier, earlier, present)), present
-        found = certify_cases(cases, TARGET, 1 - look.alpha, None, 0.25, False, world.at(threshold)[0]).threshold
-        if found is not None:
-            over |= world.at(found)[1] > TARGET
-            threshold = min(threshold, found)
+        for again in range(1 + world.answers_builds):
+            cases = world.sample(counts)
+            present = (information(cases.weight, cases.errors, TARGET) / cases.count).sum()
+            look, earlier = next_look(BUDGET, look, overlap(earlier, present if again else earlier, present)), present
+            found = certify_cases(cases, TARGET, 1 - look.alpha, None, 0.25, False, world.at(threshold)[0])
+            if found.threshold is not None:
+                over |= world.at(found.threshold)[1] > TARGET
+                threshold = min(threshold, found.threshold)
+            if world.answers_builds:
+                verdicts += adjudicate(counts, world.edges >= found.grid.laxest_on_target(TARGET))
         coverages.append(world.at(threshold)[0])
-    return coverages, over
+    return coverages, over, verdicts
+
+
+def adjudicate(counts, bins):
+    """Settle the contradictions in these bins of confidence, and count them."""
+    asked = counts[:, bins, UNSETTLED]
+    counts[:, bins, SETTLED] += asked
+    counts[:, bins, UNSETTLED] = 0
+    return asked.sum()
 
 
 def simulate(world, days, runs, **options):
-    """The mean coverage after each build, and the share of runs that were ever over target, in percent."""
+    """The mean coverage after each build and the share of runs ever over target, in percent, and verdicts a day."""
     rng = np.random.default_rng(0)
-    coverages, over = zip(*(run(world, rng, days, **options) for _ in range(runs)), strict=True)
-    return 100 * np.mean(coverages, axis=0), 100 * np.mean(over)
+    coverages, over, verdicts = zip(*(run(world, rng, days, **options) for _ in range(runs)), strict=True)
+    return 100 * np.mean(coverages, axis=0), 100 * np.mean(over), np.mean(verdicts) / days[-1]
 
 
 def main():
@@ -123,15 +147,15 @@ def main():
 
     def row(name, labels, days, runs):
         world = World(name, labels)
-        coverage, over = simulate(world, days, runs, cases_per_day=arguments.cases_per_day)
+        coverage, over, verdicts = simulate(world, days, runs, cases_per_day=arguments.cases_per_day)
         shown = (f"{coverage[days.index(day)]:.1f}" for day in (7, 28, days[-1]))
-        return [name, labels, f"{100 * world.best:.1f}", " / ".join(shown), f"{over:.1f}"]
+        return [name, labels, f"{100 * world.best:.1f}", " / ".join(shown), f"{over:.1f}", f"{verdicts:.0f}"]
 
     true = [(name, "true") for name in FIRST_LABELS]
-    people = [(name, labels) for labels in ("adjudicated", "audits adjudicated") for name in ("VGG", "Wide ResNet")]
+    people = [(name, labels) for labels in ("people", "people, audits only") for name in ("VGG", "Wide ResNet")]
     for title, days, runs in (("Five builds", SCHEDULE, arguments.runs), ("Nightly", NIGHTLY, arguments.nightly_runs)):
         if runs:
-            header = [f"{title}: {runs} runs", "Labels", "Best", "Coverage on day 7 / 28 / 90", "Ever over"]
+            header = [f"{title}: {runs} runs", "Labels", "Best", "Coverage on day 7 / 28 / 90", "Ever over", "Verdicts"]
             print_table(header, (row(*world, days, runs) for world in true + people))
 
 

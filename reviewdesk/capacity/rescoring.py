@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
+from itertools import pairwise
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
 from reviewdesk import sql
-from reviewdesk.database import Database, literal, parquet
+from reviewdesk.database import Database, literal, parquet, scratch
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import files_of_rows
@@ -20,9 +22,13 @@ from reviewdesk.scoring.manifest import MODEL_FILE, Manifest, read_manifest
 from reviewdesk.scoring.policy import STORED_SCORES
 from reviewdesk.scoring.preprocessing import Preprocessing
 from reviewdesk.scoring.release import Release
+from reviewdesk.warehouse.access import connect
 
 LOGITS_PER_PART = 2_000_000  # bounds memory, whatever the number of classes
-ALWAYS, NEVER = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+START, END = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+Periods = tuple[tuple[datetime, datetime], ...]
+ALWAYS: Periods = ((START, END),)
+NEVER: Periods = ()
 COLUMNS = ", ".join(
     [
         "slot, device, predicted_class, decision, unscorable, candidate_can_reuse, baseline_can_reuse",
@@ -36,16 +42,11 @@ class Decider(NamedTuple):
 
     manifest: Manifest
     model: Release | None  # scores images, if there is a model. In a build it is a draft, with no temperature yet
-    unnamed_since: datetime = ALWAYS  # a log that names no revision is this model's, if it was stored since then
+    in_production: Periods = ALWAYS  # a log that names no revision is this model's, if it was stored then
     scores: pa.Table | None = None  # by `case_id`, from a file. They replace the stored ones
 
 
 def decider_of(project: Project, release: Release) -> Decider:
-    """A release that was built on another model than production's has had no logs before its first activation."""
-    since = ALWAYS
-    if model := new_model(release.manifest):
-        times = [record["at"] for record in Lake(project.lake).records(ACTIVATIONS) if record.get("model") == model]
-        since = datetime.fromisoformat(times[0]) if times else NEVER
     policy = release.policy.with_aliases(project.settings.device_names)
     manifest = replace(
         release.manifest,
@@ -53,7 +54,31 @@ def decider_of(project: Project, release: Release) -> Decider:
         device_thresholds=dict(policy.device_thresholds),
         device_min_log_odds=dict(policy.device_min_log_odds),
     )
-    return Decider(manifest, release if release.has_model else None, since)
+    return Decider(manifest, release if release.has_model else None, _periods_in_production(project, release))
+
+
+def _periods_in_production(project: Project, release: Release) -> Periods:
+    """When its model was in use. A release keeps the model that it finds active, unless it was built on a new one."""
+    models: dict[str, str | None] = {}  # by release; None is the project's first model
+    active: list[str | None] = [None]  # the model in use from each of `times`
+    times = [START]
+    for record in Lake(project.lake).records(ACTIVATIONS):
+        active.append(models.setdefault(record["release"], record.get("new_model") or active[-1]))
+        times.append(datetime.fromisoformat(record["at"]))
+    own = models.get(release.id, new_model(release.manifest) or active[-1])
+    return tuple(period for period, model in zip(pairwise([*times, END]), active, strict=True) if model == own)
+
+
+def logged_revisions(project: Project, decider: Decider, since: date) -> pa.Table:
+    """Each `model_revision` that the logs name from this day on, while the decider's model was in use."""
+    with connect(project.root) as db:
+        batches = db.execute("select distinct batch from cases where day >= ?", [since]).fetchall()
+    start = datetime.combine(since, time(), ZoneInfo(project.settings.timezone))
+    with scratch(project.work) as db:
+        return db.sql(f"""
+            select distinct model_revision from {_lake_rows(project, batches)}
+            where model_revision is not null and received_at >= {literal(start)} and {_during(decider.in_production)}
+        """).to_arrow_table()
 
 
 def add_stored_scores(db: Database, project: Project, cases: str, deciders: Mapping[str, Decider | None]) -> None:
@@ -106,19 +131,27 @@ def has_image(project: Project, cases: pa.Table) -> pa.Array:
 
 def _is_own_log(db: Database, project: Project, decider: Decider, releases: Mapping[str, Manifest]) -> str:
     """SQL for whether a log's row is from the decider's model revision."""
-    since, revision = f"decided_at >= {literal(decider.unnamed_since)}", decider.manifest.model_revision
+    in_use, revision = _during(decider.in_production), decider.manifest.model_revision
     if revision is None:
-        return since
+        return in_use
     # A release refuses the logs of other revisions, so only the rows that it did not decide are looked up in the lake.
     same = _decided_by(name for name, other in releases.items() if other.model_revision == revision)
     same = f"({same} and reason != 'logged')"
     if not (batches := db.execute(f"select distinct batch from received where not {same}").fetchall()):
         return "true"
-    lake = Lake(project.lake)
-    rows = parquet(lake.files(DECISIONS.name, files_of_rows(lake, {batch for (batch,) in batches})))
-    named = f"select case_id from {rows} where model_revision"
+    named = f"select case_id from {_lake_rows(project, batches)} where model_revision"
     revision = literal(revision)
-    return f"({same} or if({since}, case_id not in ({named} != {revision}), case_id in ({named} = {revision})))"
+    return f"({same} or if({in_use}, case_id not in ({named} != {revision}), case_id in ({named} = {revision})))"
+
+
+def _lake_rows(project: Project, batches: list[tuple[str]]) -> str:
+    lake = Lake(project.lake)
+    return parquet(lake.files(DECISIONS.name, files_of_rows(lake, {batch for (batch,) in batches})))
+
+
+def _during(periods: Periods) -> str:
+    spans = [f"decided_at >= {literal(start)} and decided_at < {literal(end)}" for start, end in periods]
+    return f"({' or '.join(spans) or 'false'})"
 
 
 def _model(manifest: Manifest) -> tuple[object, ...]:

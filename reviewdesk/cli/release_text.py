@@ -111,7 +111,10 @@ def replayed(result: Replay) -> str:
 
 def _risks(result: Replay) -> str:
     if (risk := result["risk"]) is None:
-        return "Risk cannot be compared: too little of what they accept has been audited or reviewed."
+        return (
+            "Risk cannot be compared: too little of what they accept has been audited or reviewed, or the mistakes "
+            "among it are of training receipts or have no image."
+        )
     verdict = _trade(risk, result["coverage"]["candidate"] - result["coverage"]["active"])
     rows = [
         [name, *(percent(dict(risk)[side + end], 2) for end in ("", "_low", "_high"))]  # type: ignore[arg-type]

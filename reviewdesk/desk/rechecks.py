@@ -10,7 +10,7 @@ from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.erasures import is_erased
-from reviewdesk.lake.recheck_requests import request_files, requested_cases, requests
+from reviewdesk.lake.recheck_requests import PRODUCTION, request_files, requested_cases, requests
 from reviewdesk.project import Project
 from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.versions import Version
@@ -44,7 +44,7 @@ def open_rechecks(project: Project) -> list[dict[str, Any]]:
             "urgent": False,
             "image": case["image"],
             "prediction": case["predicted_class"],
-            "answers": [{"reviewer": "labelled set", "label": case["frozen_label"]}],
+            "answers": [{"reviewer": _labeller(case["population"]), "label": case["frozen_label"]}],
             "reason": "labelled",
             "received_at": asked_at + place / 1000,  # the queue is sorted by this, and so keeps the request's order
             "waiting_since": asked_at,
@@ -52,3 +52,7 @@ def open_rechecks(project: Project) -> list[dict[str, Any]]:
         for place, case in enumerate(waiting.to_pylist())
         if not is_erased(case["case_id"])
     ]
+
+
+def _labeller(population: str) -> str:
+    return "desk" if population == PRODUCTION else "labelled set"

@@ -14,6 +14,7 @@ from reviewdesk.lake.releases import BUILDS
 from reviewdesk.lake.store import Lake, Record, unique_name
 
 DATASET = "rechecks"
+PRODUCTION = "production"  # in place of a population, for a case of the production sample
 CASE = ("case_id", "population", "image", "predicted_class", "frozen_label")
 # `batches_before` is the length of the batches ledger at the request. Only a later batch can hold its verdict.
 SCHEMA = pa.schema({**dict.fromkeys(CASE, TEXT), "batches_before": pa.int64()})

@@ -24,6 +24,7 @@ def event(action: str, release: Release | None) -> Record:
         "device_thresholds": json.dumps(manifest.device_thresholds) if manifest.device_thresholds else None,
         "has_model": release.has_model,
         "model": model_key(manifest),
+        "new_model": new_model(manifest),
         "always_review": ", ".join(manifest.always_review) or None,
         **manifest.limits,
         **{f"test_{key}": test.get(key) for key in ("coverage", "risk", "risk_low", "risk_high", "looks")},

@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reviewdesk.lake.recheck_requests import PRODUCTION
+
 # The conflicts that wrong labels can cause.
 LABEL_CONFLICTS = ("model_quality", "labels", "test")
 # A case whose prediction differed from the label that was split. It is NULL for a case that could not be scored.
@@ -28,6 +30,15 @@ def contradictions(populations: dict[str, pa.Table]) -> pa.Table:
     columns = ["case_id", "population", "image", "predicted_class", "frozen_label", "adjudicated", "rank"]
     found = pa.concat_tables(cases.filter(CONTRADICTED).select(columns) for cases in populations.values())
     return found.sort_by([("rank", "descending"), ("case_id", "ascending")])
+
+
+def unsettled_contradictions(sample: pa.Table) -> pa.Table:
+    """The same for a production sample, less the audits that the desk's own protocol sends to the lead."""
+    is_routine = pc.field("was_accepted") & (pc.field("predicted_class") == pc.field("decided_class"))
+    found = sample.filter(pc.field("error") & (pc.field("status") != "certain") & ~is_routine)
+    constants = {"population": pa.repeat(PRODUCTION, len(found)), "adjudicated": pa.repeat(False, len(found))}
+    columns = {name: found[name] for name in ("case_id", "image", "predicted_class", "rank")}
+    return contradictions({PRODUCTION: pa.table(columns | constants | {"frozen_label": found["label"]})})
 
 
 def advice(queued: int, miss_rate: float) -> str:

@@ -6,15 +6,15 @@ from datetime import date
 from pathlib import Path
 
 from reviewdesk.capacity.recent_traffic import recent_files
-from reviewdesk.capacity.rescoring import ALWAYS, NEVER, Decider, decider_of
+from reviewdesk.capacity.rescoring import ALWAYS, NEVER, Decider, decider_of, logged_revisions
 from reviewdesk.capacity.roster import SUPPLY_A_ROSTER, Roster, read_roster
 from reviewdesk.errors import UsageError
 from reviewdesk.lake.releases import active_release, model_key, new_model
 from reviewdesk.project import Project
 from reviewdesk.release.other_model import other_model
 from reviewdesk.release.own_scores import labelled_expected
-from reviewdesk.release.population_scores import SplitSource, find_source
-from reviewdesk.release.production_source import ProductionSource, read_production
+from reviewdesk.release.population_scores import SplitSource, find_source, one_revision
+from reviewdesk.release.production_source import ProductionSource, days_to_build_on, read_production
 from reviewdesk.release.registry import new_manifest
 from reviewdesk.scoring.release import write_release
 
@@ -53,7 +53,11 @@ def check_inputs(project: Project, folder: Path, options: BuildOptions) -> Build
     source: SplitSource | ProductionSource
     if options.from_production:
         roster, draft = _roster(project, options), _production_draft(project, folder, options)
-        source = read_production(project, draft, options.since, is_new=bool(options.model or options.scores))
+        days, is_new = days_to_build_on(project, options.since), bool(options.model or options.scores)
+        if not is_new and draft.manifest.model_revision is None:  # the model may have changed under one threshold
+            revision = one_revision(logged_revisions(project, draft, days[0]), None)
+            draft = draft._replace(manifest=replace(draft.manifest, model_revision=revision))
+        source = read_production(project, draft, days, is_new)
         if not source.has_logits:  # a temperature that was adopted has had no effect
             draft = draft._replace(manifest=replace(draft.manifest, temperature=1.0))
     else:
@@ -70,7 +74,7 @@ def check_inputs(project: Project, folder: Path, options: BuildOptions) -> Build
 
 def _new_model(draft: Decider) -> str | None:
     """A model whose scores name no revision is known by a hash of some of them."""
-    if draft.unnamed_since != NEVER:
+    if draft.in_production:
         return new_model(draft.manifest)
     if (key := model_key(draft.manifest)) or draft.scores is None:
         return key

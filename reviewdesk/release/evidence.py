@@ -13,7 +13,13 @@ import pyarrow.compute as pc
 from reviewdesk.capacity.workload import weekly
 from reviewdesk.lake.releases import model_key, new_model
 from reviewdesk.lake.store import Record
-from reviewdesk.release.adjudication import LABEL_CONFLICTS, OPEN, contradictions, is_rechecked
+from reviewdesk.release.adjudication import (
+    LABEL_CONFLICTS,
+    OPEN,
+    contradictions,
+    is_rechecked,
+    unsettled_contradictions,
+)
 from reviewdesk.release.notes import Method, notes
 from reviewdesk.release.population_scores import SplitSource, logits_and_labels
 from reviewdesk.release.production_source import ProductionSource
@@ -66,11 +72,24 @@ class CandidateRelease:
     def request(self) -> pa.Table | None:
         """The cases that replace the labelled ones in the adjudication queue; None to leave the queue as it is."""
         if isinstance(self.source, ProductionSource):
-            return None
+            return self._contradictions_in_reach()
         found = contradictions(self.populations)
         if is_rechecked(self.search.population) or (self.conflict and self.conflict["kind"] in LABEL_CONFLICTS):
             return found
         return found.slice(0, 0) if self.manifest.certified and not self.conflict else None
+
+    def _contradictions_in_reach(self) -> pa.Table | None:
+        """The production sample's, if verdicts could end a conflict or lower the threshold."""
+        search, cutoff = self.search, self.search.finding.cutoff
+        if search.empirical or cutoff is None:
+            return None
+        reach = min(search.certificate.grid.laxest_on_target(search.limits.max_risk), cutoff)
+        if search.finding.conflict is None and reach == cutoff:
+            return None
+        cases, reviewed = search.population, pa.array(search.limits.always_review, pa.string())
+        accepted = cases.filter(search.score(cases) >= reach)
+        found = unsettled_contradictions(accepted.filter(~pc.field("device").isin(reviewed)))
+        return found if len(found) else None
 
 
 def assemble(candidate: CandidateRelease, earlier_builds: list[Record]) -> Evidence:

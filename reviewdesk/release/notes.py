@@ -106,6 +106,12 @@ def _sample_notes(sample: SampleFigures, evidence: Evidence, at_cutoff: Evaluati
         "days_left_out": "Days that lack this model's scores, or their images ({:,}), are left out.",
     }
     yield from (text.format(count) for key, text in allowances.items() if (count := dict(sample)[key]))
+    if queued := evidence["rechecks"]["queued"]:
+        yield (
+            f"Cases near the threshold that count as errors on reviewers' word alone ({queued:,}) are now at the end "
+            "of the lead's queue (`reviewdesk worklist --adjudicate`). Each verdict for the model lets the next build "
+            "accept more. You can leave them unanswered."
+        )
     if at_cutoff and (at_cutoff["risk"] or 0) > TIGHT * evidence["limits"]["max_risk"]:
         yield (
             f"Its risk, {percent(at_cutoff['risk'], 2)}, is near the target and leaves little room for drift. For more "

@@ -29,7 +29,7 @@ def check_recent_days(project: Project, candidate: Decider, since: date = date.m
         return None
     scored = scored_sample(project, days, {"candidate": candidate}, SAMPLE)
     cases = predicted(scored.scores["candidate"], candidate.manifest.policy, as_logged=True)
-    return check_sample(cases, candidate.manifest, scored.sample.rates)
+    return check_sample(cases, candidate.manifest, scored.rates)
 
 
 def check_sample(cases: pa.Table, manifest: Manifest, rates: DeskRates) -> ProductionCheck | None:

@@ -59,6 +59,16 @@ def read_days(project: Project) -> ProductionDays:
     )
 
 
+def accepted_shares(project: Project, days: list[date]) -> dict[str, float]:
+    """Each device's share of these days' accepted cases, except for the small ones that the tables pool."""
+    query = """
+        select device, sum(accepted) / sum(sum(accepted)) over () as share from daily_devices
+        where list_contains(?, day) and accepted > 0 group by device qualify device != '(other)' order by device
+    """
+    with daily_sums(project) as db:
+        return dict(db.execute(query, [days]).fetchall()) if db else {}
+
+
 def default_since(project: Project, days: ProductionDays) -> date:
     """The first day after the active release's promotion, or that of the latest open risk incident if it is later."""
     # Late labels can open an incident after the last day that they are about.

@@ -6,7 +6,6 @@ from datetime import date
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from reviewdesk import sql
@@ -15,7 +14,6 @@ from reviewdesk.database import Database, literal, parquet, scratch
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
-from reviewdesk.lake.populations import read_ids
 from reviewdesk.project import Project
 from reviewdesk.stats.sampled_cases import DeskRates
 from reviewdesk.warehouse.versions import Version
@@ -29,7 +27,6 @@ UNUSED = "batch, release, decided_at, confidence, selection_score, reason, unsco
 class ProductionSample:
     cases: pa.Table  # the rows of `queries/production/sample`, with the columns that `add_stored_scores` adds
     rates: DeskRates
-    left_out: int  # cases of receipts in the train population
 
 
 def draw_sample(project: Project, days: list[date], deciders: Mapping[str, Decider | None]) -> ProductionSample:
@@ -52,13 +49,7 @@ def draw_sample(project: Project, days: list[date], deciders: Mapping[str, Decid
         db.execute(f"create table received as {sql.text('queries/production/sample')}")
         add_stored_scores(db, project, "received", deciders)
         query = f"select * exclude ({UNUSED}), predicted_class as decided_class from stored_scores"
-        cases, rates = db.sql(query).to_arrow_table(), _desk_rates(db, project)
-    kept = _without_training_receipts(cases, read_ids(lake, "train"))
-    return ProductionSample(kept, rates, len(cases) - len(kept))
-
-
-def with_weights(cases: pa.Table, weight: np.ndarray) -> pa.Table:
-    return cases.set_column(cases.column_names.index("weight"), "weight", [weight])
+        return ProductionSample(db.sql(query).to_arrow_table(), _desk_rates(db, project))
 
 
 def _add_strata(db: Database) -> None:
@@ -102,15 +93,3 @@ def _desk_rates(db: Database, project: Project) -> DeskRates:
         from twin.review_reliability
     """).fetchall()[0]
     return DeskRates(project.settings.audit.miss_rate, *map(float, rates))
-
-
-def _without_training_receipts(cases: pa.Table, train: pa.Table) -> pa.Table:
-    """The others stand in for them, by decision and by error, since training sets often favour the mistakes."""
-    ids, receipts = (train[name].drop_null().combine_chunks() for name in ("case_id", "receipt_id"))
-    kept = ~pc.or_(pc.is_in(cases["case_id"], ids), pc.is_in(cases["receipt_id"], receipts)).to_numpy()
-    if kept.all():
-        return cases
-    wrong = pc.not_equal(cases["decided_class"], cases["label"]).fill_null(False).to_numpy()
-    group, weight = 2 * cases["was_accepted"].to_numpy() + wrong, cases["weight"].to_numpy()
-    scale = np.bincount(group, weight) / np.maximum(np.bincount(group, weight * kept), 1e-9)
-    return with_weights(cases, weight * scale[group]).filter(kept)

@@ -11,12 +11,15 @@ from reviewdesk.capacity.rescoring import Decider
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.lake.releases import active_release
 from reviewdesk.project import Project
-from reviewdesk.release.production_days import default_since, read_days
+from reviewdesk.release.production_days import accepted_shares, default_since, read_days
 from reviewdesk.release.results import SampleFigures
-from reviewdesk.release.sample_scores import ScoredSample, require_cases, scored_sample
+from reviewdesk.release.sample_scores import ScoredSample, require_usable, scored_sample
+from reviewdesk.release.stand_ins import MAX_SCALE
 from reviewdesk.scoring.release import Release
+from reviewdesk.stats.mix import STRAY_TRAFFIC
 from reviewdesk.stats.sampled_cases import DeskRates
 from reviewdesk.storage.s3 import S3Path
+from reviewdesk.wording import listed
 
 MAX_IMAGES = 20_000
 PILOT_SHARE = 0.2  # of the receipts, for fitting a temperature and the devices' thresholds
@@ -45,7 +48,7 @@ class ProductionSource:
         return [self.project.image(image) for image in cases["image"].to_pylist()]
 
 
-def read_production(project: Project, draft: Decider, since: date | None, is_new: bool) -> ProductionSource:
+def days_to_build_on(project: Project, since: date | None) -> list[date]:
     history = read_days(project)
     if not history.releases:
         raise UsageError(
@@ -57,21 +60,47 @@ def read_production(project: Project, draft: Decider, since: date | None, is_new
         raise UsageError(
             f"No case has been received since {start}: the last is of {last}. Give an earlier --since DATE."
         )
+    return days
+
+
+def read_production(project: Project, draft: Decider, days: list[date], is_new: bool) -> ProductionSource:
     scored = scored_sample(project, days, {"candidate": draft}, MAX_IMAGES)
-    require_cases(scored, days)
-    cases = scored.scores["candidate"]
+    require_usable(scored, days)
+    _require_audits(project, scored.cases, draft.manifest.always_review)
     figures = _figures(project, draft, scored, days, is_new)
-    if not figures["audits"] and pc.any(cases["was_accepted"]).as_py():
+    return ProductionSource(project, days, scored.scores["candidate"], scored.rates, figures, is_new)
+
+
+def _require_audits(project: Project, cases: pa.Table, always_review: list[str]) -> None:
+    """Audits stand for all accepted cases, so a device that has too few would be certified on the others' record."""
+    days = sorted(cases["day"].unique().to_pylist())
+    accepted = cases.select(["device", "weight", "status"]).filter(cases["was_accepted"])
+    audits = accepted.filter(pc.field("status") != "unlabelled")
+    remedy = (
+        "Answer the worklist with audit.rate above 0, or put a random audit of your own in the outcomes. Or take in "
+        "earlier days with --since DATE."
+    )
+    if len(accepted) and not len(audits):
         raise Refused(
-            f"No audit of the cases from {days[0]} to {last} has been answered, so nothing shows the risk among the "
-            "accepted ones. Answer the worklist with audit.rate above 0, or put a random audit of your own in the "
-            "outcomes. Or take in earlier days with --since DATE."
+            f"No audit of the cases from {days[0]} to {days[-1]} has been answered, so nothing shows the risk among "
+            f"the accepted ones. {remedy}"
         )
-    return ProductionSource(project, days, cases, scored.sample.rates, figures, is_new)
+    sums = audits.group_by("device").aggregate([("weight", "sum")]).to_pydict()
+    weights = dict(zip(sums["device"], sums["weight_sum"], strict=True))
+    total = sum(weights.values())
+    if lacking := [
+        device
+        for device, share in accepted_shares(project, days).items()
+        if share > STRAY_TRAFFIC and device not in always_review and weights.get(device, 0) * MAX_SCALE < share * total
+    ]:
+        raise Refused(
+            f"Few or no audits of {listed(lacking, most=7)} from {days[0]} to {days[-1]} have been answered, so "
+            f"nothing shows the risk of accepting those cases. {remedy} Or put such devices under always_review."
+        )
 
 
 def _figures(project: Project, draft: Decider, scored: ScoredSample, days: list[date], is_new: bool) -> SampleFigures:
-    cases, active = scored.sample.cases, active_release(project)
+    cases, active = scored.cases, active_release(project)
     labelled = cases.filter(pc.field("status") != "unlabelled")
     unlabelled = cases.filter((pc.field("status") == "unlabelled") & pc.field("fallback").is_null())
     audits = pc.sum(labelled["was_accepted"], min_count=0).as_py()
@@ -85,7 +114,7 @@ def _figures(project: Project, draft: Decider, scored: ScoredSample, days: list[
         "referrals": len(labelled) - audits,
         "unsettled": len(labelled.filter(pc.field("status") == "unsettled")),
         "unlabelled": round(pc.sum(unlabelled["weight"], min_count=0).as_py()),
-        "left_out": scored.sample.left_out,
+        "left_out": scored.left_out,
         "days_left_out": scored.days_left_out,
         "scores": "stored" if not is_new else "model" if draft.model else "file",
         "active_release": active.id if active else None,

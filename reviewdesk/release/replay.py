@@ -22,7 +22,7 @@ from reviewdesk.release.production_days import read_days
 from reviewdesk.release.registry import new_manifest, usable_release
 from reviewdesk.release.risk_comparison import RiskComparison, compare_risk
 from reviewdesk.release.sample_errors import accepted_by
-from reviewdesk.release.sample_scores import ScoredSample, require_cases, scored_sample
+from reviewdesk.release.sample_scores import ScoredSample, require_usable, scored_sample
 from reviewdesk.release.sampled_traffic import traffic_like
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.arrays import Mask
@@ -80,9 +80,9 @@ def replay(
         if decided is None or set(days) & set(read_days(project).sampled):
             scored = scored_sample(project, days, deciders, sample)
             sides = _sides(scored, deciders)
-            risk = compare_risk(scored.sample, sides, project.settings.policy)
+            risk = compare_risk(scored, sides, project.settings.policy)
     if decided is None:  # only the sample has the other model's scores
-        require_cases(scored, days)
+        require_usable(scored, days)
         (old_cases, old), policy = sides["active"], deciders["candidate"].manifest.policy
         decided = traffic_like(project, sides["candidate"][0], policy, (old, old_cases["predicted_class"]))
     traffic, roster, settings = decided.traffic, read_roster(project), project.settings
@@ -132,7 +132,7 @@ def _with_other_model(
 
 def _sides(scored: ScoredSample, deciders: dict[str, Decider]) -> dict[str, tuple[pa.Table, Mask]]:
     """Each side's predictions on the sample, and which it accepts. The stored ones stand in for no active release."""
-    cases = scored.sample.cases
+    cases = scored.cases
     sides = {
         "active": (cases.append_column("predicted_class", cases["decided_class"]), cases["was_accepted"].to_numpy())
     }

@@ -5,8 +5,8 @@ from typing import Any, Literal, TypedDict, cast
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reviewdesk.release.production_sample import ProductionSample
 from reviewdesk.release.sample_errors import doubts_about, receipt_codes, weigh_sample
+from reviewdesk.release.sample_scores import ScoredSample
 from reviewdesk.settings.schema import PolicySettings
 from reviewdesk.stats.arrays import Mask
 from reviewdesk.stats.estimation import estimate_risk
@@ -34,9 +34,11 @@ class RiskComparison(TypedDict):
 
 
 def compare_risk(
-    sample: ProductionSample, sides: dict[str, tuple[pa.Table, Mask]], limits: PolicySettings
+    sample: ScoredSample, sides: dict[str, tuple[pa.Table, Mask]], limits: PolicySettings
 ) -> RiskComparison | None:
-    """`sides` has the `active` and the `candidate` predictions, and what each accepts. None if either has no risk."""
+    """`sides` has the `active` and the `candidate` predictions, and what each accepts. None if the labels can't say."""
+    if sample.bias:
+        return None
     cases, rates, assurance = sample.cases, sample.rates, limits.assurance
     weight = cases["weight"].to_numpy()
     old, new = (Side(accepted, doubts_about(own, rates)) for own, accepted in (sides["active"], sides["candidate"]))

@@ -41,6 +41,10 @@ class Grid:
     certified: NDArray[np.bool_]  # the guarantee holds for all of these at once, so any may be picked
     eligible: NDArray[np.bool_]  # certified (or, if empirical, observed to meet the target), with `min_coverage`
 
+    def laxest_on_target(self, max_risk: float) -> float:
+        """The lowest cutoff whose observed risk meets the target, or infinity."""
+        return float(self.cutoff[within(self.risk, max_risk)].min(initial=np.inf))
+
 
 @dataclass(frozen=True)
 class Certificate:

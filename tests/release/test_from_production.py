@@ -17,7 +17,7 @@ from production_traffic import (
     in_production,
     traffic,
 )
-from sandbox import Sandbox
+from sandbox import Sandbox, outcome, review
 from scored_logs import day, put
 
 from reviewdesk.lake import Lake
@@ -25,6 +25,7 @@ from reviewdesk.project import Project
 from reviewdesk.release.production_days import default_since, read_days
 from reviewdesk.release.production_sample import draw_sample
 from reviewdesk.release.savings import possible_saving
+from reviewdesk.runs.steps import read_steps
 
 CASES = traffic(range(14), phone=SOUND)
 
@@ -110,6 +111,88 @@ def test_another_models_scores_are_compared_and_certified_without_its_training_r
     # The logs so far are the old model's, which would be far over target at 0.97 or at any lower threshold.
     assert "--scores FILE" in live.command("release", "replay", result["release"], exits=3).stderr
     live.command("release", "promote", result["release"])
+
+
+def test_a_model_is_not_certified_on_a_sample_that_has_lost_its_mistakes(live):
+    """The model is production's own, and sure of everything: its true risk is 8%."""
+    mistakes = CASES.filter(pc.field("truth") != "readable")["case_id"].to_pylist()
+    same = CASES.drop_columns("truth").append_column("truth", CASES["predicted_class"])
+
+    def build_without(ids):
+        cases = same.filter(~pc.field("case_id").isin(ids))
+        return from_production(live, "--scores", scores_file(live, cases, pa.repeat(0.97, len(cases))), exits=3)
+
+    some = [case_id for case_id in mistakes if case_id.endswith(tuple(f"/{number}" for number in range(1, 9)))]
+    assert build_without(some)["conflict"]["best_risk"] == pytest.approx(0.08)
+
+    rows = block(len(mistakes), 0.9, populations=["train"])
+    live.command("split", live.write("../a.csv", [r | {"receipt_id": i} for r, i in zip(rows, mistakes, strict=True)]))
+    assert "in the train population" in build_without(mistakes)["message"]
+    assert from_production(live)["selection"]["risk"] == pytest.approx(1 / 400)  # they count against the old model
+
+
+@pytest.mark.slow
+def test_a_device_whose_audits_are_not_answered_is_not_certified_on_the_others_record(box):
+    cases = traffic(range(7), phone=SOUND, app=CONFIDENTLY_WRONG[:1])
+    in_production(box, cases, where="device = 'phone'")
+    assert "Few or no audits of app" in from_production(box, exits=3)["message"]
+
+
+@pytest.mark.slow
+def test_a_model_that_changed_under_one_threshold_is_certified_on_its_own_logs(live):
+    def add(days, revision):
+        cases = traffic(days, phone=SOUND)
+        decide(live, cases.append_column("model_revision", pa.repeat(revision, len(cases))), revision)
+        answer(live, cases, name=revision)
+
+    add(range(14, 16), "v1")
+    add(range(16, 21), "v2")
+    assert "revisions v1, v2" in from_production(live, exits=2)["message"]
+    result = from_production(live, "--since", day(16))
+    assert live.json("release", "show", result["release"])["model_revision"] == "v2"
+
+
+@pytest.mark.slow
+def test_after_a_rollback_the_other_models_logs_are_no_evidence_for_the_old_one(live):
+    built = from_production(live, "--scores", scores_file(live, CASES, pa.repeat(0.97, len(CASES))))
+    live.command("release", "promote", built["release"])
+    decide(live, later := traffic(range(14, 18), phone=[(0.99, 500, 0)]), "later")
+    answer(live, later, name="later")
+    live.command("release", "rollback")
+    assert from_production(live, "--since", day(0))["production"]["cases"] == 7000
+
+
+@pytest.mark.slow
+def test_the_steps_lead_from_a_saving_to_a_build_and_then_to_its_promotion(live):
+    def steps():
+        return [step for step in read_steps(Project(live.root)) if step["kind"] in ("build", "promote")]
+
+    (build,) = steps()
+    assert build["action"] == "Build a release from production, to save about 5 desk hours a week."
+    release = live.json(*build["command"].split()[1:])["release"]
+    assert steps() == []
+    decide(live, traffic([14], phone=SOUND), "next")
+    (promote,) = steps()
+    assert live.json(*promote["command"].split()[1:])["release"] == release
+    assert steps() == []
+
+
+@pytest.mark.slow
+def test_referrals_that_one_reviewer_contradicts_go_to_the_lead_if_a_verdict_could_gain_coverage(box):
+    """At 0.9 the model is right and a reviewer contradicts 7%: that is 1.75% in all, which cannot be certified."""
+    cases = traffic(range(14), phone=[(0.99, 300, 0), (0.9, 100, 7), (0.6, 100, 39)])
+    in_production(box, cases, where="decision = 'accept'")
+    referred = cases.filter(pc.field("confidence") < 0.95).to_pylist()
+    box.write("reviews/one.csv", [review(row["case_id"], row["truth"], finished_at=day(14)) for row in referred])
+    box.run("--as-of", day(60))
+    result, queue = from_production(box), [row["case_id"] for row in box.json("worklist", "--adjudicate")]
+    assert (result["threshold"], result["rechecks"]["queued"]) == (0.99, 14 * 7)
+    assert set(queue) == {f"phone/{index}/0.9/{number}" for index in range(14) for number in range(7)}
+
+    box.write("outcomes/lead.csv", [outcome(name, source="adjudication", observed_at=day(15)) for name in queue])
+    box.run("--as-of", day(60))
+    assert box.json("worklist", "--adjudicate") == []
+    assert from_production(box)["threshold"] == 0.9
 
 
 def test_a_file_with_only_the_easy_cases_or_a_case_twice_is_refused(live):

@@ -21,16 +21,16 @@ def bench(shared, monkeypatch):
         ("VGG", "true", 86.5),
         ("Wide ResNet", "true", 78),
         ("IMDB", "true", 47),
-        ("VGG", "adjudicated", 86),
-        ("Wide ResNet", "adjudicated", 77.5),
+        ("VGG", "people", 86),
+        ("Wide ResNet", "people", 77.5),
     ],
 )
 def test_five_builds_reach_their_coverage_by_day_90_and_keep_the_guarantee(bench, name, labels, target):
-    coverage, over = bench.simulate(bench.World(name, labels), bench.SCHEDULE, 200)
+    coverage, over, _ = bench.simulate(bench.World(name, labels), bench.SCHEDULE, 200)
     assert coverage[-1] >= target
     assert over <= 5
 
 
 def test_building_every_night_keeps_the_guarantee(bench):
-    _, over = bench.simulate(bench.World("IMDB"), bench.NIGHTLY, 40)
+    _, over, _ = bench.simulate(bench.World("IMDB"), bench.NIGHTLY, 40)
     assert over <= 100 * binom.ppf(0.95, 40, 0.05) / 40
