@@ -20,6 +20,7 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 FOLLOWED = ("desk", "review-page", "releases", "populations", "explain", "alerts", "report", "operations", "erasure")
 NEEDS_MORE = re.compile("^export |benchmarks/|pytest|--project copy", re.MULTILINE)  # a server, or minutes
 OTHER_COMMANDS = ("init", "check inbox/scores/a.csv", "status", "staff", "release list", "release show ID")
+OTHER_COMMANDS += ("hold add --device phone", "hold lift 1", "export all.duckdb")
 
 
 def blocks(page, language):
@@ -101,7 +102,8 @@ def follow_all(folder):
         follow_scoring(box)
     os.environ.pop("REVIEWDESK_ALERTS__NOTIFY")  # which the demo refuses
     example_project.build = partial(
-        example_project.build, size=example_project.Size(20, 30, 5, captures=10, days=10, cases_per_day=5, nights=(0,))
+        example_project.build,
+        size=example_project.Size(20, 30, 5, captures=10, days=10, cases_per_day=5, nights=(0,), build_night=0),
     )
     with contextlib.chdir(folder):
         follow(None, "reviewdesk demo")
