@@ -21,6 +21,8 @@ from reviewdesk.runs.status import RunSummary, summarize
 from reviewdesk.warehouse.planning import plan_build
 from reviewdesk.warehouse.published_copy import share
 
+LARGE_FILE = 20_000_000  # bytes
+
 log = logging.getLogger(__name__)
 
 
@@ -59,7 +61,9 @@ def _find(project: Project, reread: bool) -> Pending:
 
 def _store(project: Project, files: list[InputFile | Batch], run: Run) -> Run:
     """Returns the run, updated with the batches that were stored and the files that were refused."""
-    runner.start()  # Great Expectations loads while the files are read
+    # Great Expectations loads while the files are read. A large one needs both cores and the memory, so then it waits.
+    if all(file.size < LARGE_FILE for file in files):
+        runner.start()
     from reviewdesk.flows.runtime.workers import workers_for
 
     take_files(project, files, run, workers_for(project))

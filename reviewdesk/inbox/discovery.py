@@ -37,6 +37,10 @@ class InputFile:
     problem: str | None = None  # why it cannot be opened; `path` may then be a folder
     from_desk: bool = False  # the review page wrote it, so no `[inputs.*]` setting applies
 
+    @property
+    def size(self) -> int:
+        return self.fingerprint[2] if self.fingerprint else 0
+
     def has_changed(self) -> bool:
         return _fingerprint(self.path) != self.fingerprint
 
