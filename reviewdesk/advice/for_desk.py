@@ -20,7 +20,8 @@ def staff_desk(now: Situation) -> Iterator[Advice]:
         return
     from reviewdesk.capacity.staffing import staff
 
-    plan = staff(now.project, days=PLANNED_DAYS, new_holds=now.advised_holds)
+    days = min([PLANNED_DAYS, *now.advised_holds.values()])
+    plan = staff(now.project, days=days, new_holds=list(now.advised_holds))
     desk, rate = plan["desk"], plan["cases_per_reviewer_hour"]
     late = f", {desk['overdue']:,} of them for over {plan['max_wait_hours']:g} hours" if desk["overdue"] else ""
     waiting = f"The desk has {counted(desk['cases_waiting'], 'case')} waiting{late}."
@@ -29,7 +30,7 @@ def staff_desk(now: Situation) -> Iterator[Advice]:
         shifts += [counted(unlisted, "other shift")] if unlisted else []
         holding = None
         if now.advised_holds:
-            unheld = staff(now.project, days=PLANNED_DAYS)["added_hours"]
+            unheld = staff(now.project, days=days)["added_hours"]
             without = f"{counted(unheld, 'hour')} would do" if unheld else "the roster is enough"
             holding = f"These hours allow for the advised hold. Without it, {without}."
         yield advise(
@@ -39,7 +40,7 @@ def staff_desk(now: Situation) -> Iterator[Advice]:
             f"From {desk['first_day']} to {desk['last_day']} it needed {desk['hours_needed']:,.1f} hours, and had "
             f"{desk['hours_rostered']:,.1f}.",
             holding,
-            command=["staff", "--days", str(PLANNED_DAYS)],
+            command=["staff", "--days", str(days)],
             incident=backlog,
             changes=Subject("roster"),
         )

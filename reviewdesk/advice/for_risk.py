@@ -85,7 +85,8 @@ def _hold(now: Situation, incident: Record, named: list[tuple[str, str]]) -> Adv
 
     costs = {each: hold_cost(now.project, *each) for each in named}
     (name, value), cost = min(costs.items(), key=lambda item: item[1]["cases_per_day"] if item[1] else 0)
-    now.advised_holds.append((name, value))
+    if cost:
+        now.advised_holds[name, value] = cost["days"]
     effect = cost and (
         f"A hold sends the desk about {counted(cost['cases_per_day'], 'more case')} a day, which is "
         f"{cost['hours_per_week']:,.1f} hours a week."

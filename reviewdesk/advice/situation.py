@@ -18,7 +18,8 @@ class Situation:
     project: Project
     run: Run
     db: Database  # the published warehouse
-    advised_holds: list[tuple[str, str]] = field(default_factory=list)  # by earlier rules, as a slice and a value
+    # The slice and value of each hold that an earlier rule advised, with the days on which it was costed.
+    advised_holds: dict[tuple[str, str], int] = field(default_factory=dict)
 
     @cached_property
     def incidents(self) -> list[Record]:

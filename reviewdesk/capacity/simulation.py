@@ -5,7 +5,6 @@ A single pass would start empty on a Monday, and so miss the weekend's backlog.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -69,73 +68,13 @@ def coping_test(
     return copes
 
 
-def missing_capacity(
-    arrivals: Floats, urgent: Floats, capacity: Floats, max_wait: float, max_backlog: float | None = None
-) -> Floats:
-    """The cases an hour to add to `capacity` so that the desk copes. `arrivals` may span several periods of it.
-
-    It opens unstaffed hours where no staffing of the others would do, spreads any shortfall in total capacity over
-    the staffed hours, and then covers the cases that are still late. The result is sufficient, not always minimal.
-    """
-    shape = capacity if capacity.any() else np.ones(len(capacity))
-    shortfall = partial(
-        _shortfall, np.tile(arrivals, 2), np.tile(urgent, 2), shape, min(int(max_wait), len(arrivals)), max_backlog
-    )
-    missing = shortfall(np.where(shape > 0, np.inf, 0))
-    missing += shape / shape.mean() * max(arrivals.mean() - (capacity + missing).mean(), 0)
-    return missing + shortfall(capacity + missing)
-
-
-def _shortfall(
-    arrivals: Floats, urgent: Floats, staffed: Floats, window: int, max_backlog: float | None, capacity: Floats
-) -> Floats:
-    """What to add to `capacity`, given two periods of arrivals, so that none overflows or waits over `window` hours.
-
-    An overflow is added in its own hour. Late cases are spread over the staffed hours of their wait, or over all of its
-    hours if none is staffed.
-    """
-    added, tolerance = np.zeros(len(capacity)), NO_CASE / 2 + 1e-13 * arrivals.sum()
-    urgent_in_time, others_in_time = _recent(urgent, window), _recent(arrivals - urgent, window)
-
-    def plan(allowed: float | list[float] | None) -> tuple[Floats, Floats, Floats]:
-        return _plan(arrivals, urgent, np.resize(capacity + added, len(arrivals)), allowed)
-
-    def excess(allowed: float | list[float] | None) -> Floats:
-        """The cases beyond the allowed backlog, in the period of `capacity` that has the most."""
-        repeats = plan(allowed)[2][len(arrivals) // 2 :].reshape(-1, len(capacity))
-        return repeats[repeats.sum(axis=1).argmax()]
-
-    def overdue() -> Floats:
-        backlog, urgent_backlog, _ = plan(None)
-        others = backlog - urgent_backlog
-        # To reach an ordinary case that is due, the desk must first serve every urgent one.
-        due = others > others_in_time + tolerance
-        return excess(np.where(due, others_in_time, others + np.minimum(urgent_backlog, urgent_in_time)).tolist())
-
-    while (late := overdue()).sum() >= tolerance:
-        added += _spread(late, staffed, window)
-    while (overflow := excess(max_backlog)).sum() >= tolerance:
-        added += overflow
-    return added
-
-
 def _recent(arrivals: Floats, window: int) -> Floats:
     """Each hour's sum over the last `window` hours: the most that can wait in a FIFO queue with no case late."""
     return np.convolve(arrivals, np.arange(window + 1) < window)[: len(arrivals)]
 
 
-def _spread(late: Floats, staffed: Floats, window: int) -> Floats:
-    """Move each hour's cases into the `window` hours before it and itself, in proportion to their staffing."""
-    spread = np.zeros(len(late))
-    for hour in np.flatnonzero(late):
-        waited = np.arange(hour - window, hour + 1) % len(late)
-        weights = staffed[waited] if staffed[waited].any() else np.ones(len(waited))
-        np.add.at(spread, waited, late[hour] * weights / weights.sum())
-    return spread
-
-
 def _plan(
-    arrivals: Floats, urgent: Floats, capacity: Floats, max_backlog: float | list[float] | None
+    arrivals: Floats, urgent: Floats, capacity: Floats, max_backlog: float | None
 ) -> tuple[Floats, Floats, Floats]:
     """Each hour's backlog, urgent backlog and overflow."""
     plan = np.array(plan_queue(arrivals.tolist(), urgent.tolist(), capacity.tolist(), max_backlog))

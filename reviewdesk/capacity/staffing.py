@@ -11,7 +11,7 @@ from reviewdesk import sql
 from reviewdesk.capacity.desk_summary import DeskSummary, desk_summary
 from reviewdesk.capacity.recent_traffic import NO_TRAFFIC, RECENT_DAYS, Traffic, recent_days, recent_traffic, today
 from reviewdesk.capacity.roster import read_roster
-from reviewdesk.capacity.shifts import AddedShift, as_shifts, smallest_addition
+from reviewdesk.capacity.shifts import AddedShift, as_shifts
 from reviewdesk.capacity.workload import WEEK, Arrivals, Workload, desk_arrivals, whole_weeks
 from reviewdesk.database import Database, one, scratch
 from reviewdesk.errors import UsageError
@@ -98,7 +98,8 @@ def staff(
 
     (arrivals, last_week), rate, roster = loads, desk.cases_per_reviewer_hour, read_roster(project)
     capacity = roster.capacity if roster else np.zeros(WEEK)
-    added = smallest_addition(arrivals.total, arrivals.urgent, capacity, desk)
+    rostered = Workload(arrivals, capacity, desk)
+    added = rostered.missing()
     enlarged = Workload(arrivals, capacity + rate * added, desk)
     usual = arrivals.total.reshape(-1, WEEK).mean(axis=0)
     return {
@@ -116,7 +117,7 @@ def staff(
         "added_hours": int(added.sum()),
         "copes_with_last_week": replace(enlarged, arrivals=last_week).copes,
         "needed": _figures(enlarged),
-        "roster": _figures(Workload(arrivals, capacity, desk)) if roster else None,
+        "roster": _figures(rostered) if roster else None,
         "hours": [
             {
                 "day": WEEKDAYS[hour // 24],

@@ -10,7 +10,8 @@ from typing import TypedDict
 import numpy as np
 
 from reviewdesk.capacity.recent_traffic import POOL, Traffic
-from reviewdesk.capacity.simulation import NO_CASE, Queue, missing_capacity, simulate
+from reviewdesk.capacity.shifts import People, smallest_addition
+from reviewdesk.capacity.simulation import Queue, simulate
 from reviewdesk.settings import Settings
 from reviewdesk.settings.schema import WEEKDAYS, Desk
 from reviewdesk.stats.arrays import Floats
@@ -23,7 +24,7 @@ class Shortage(TypedDict):
     day: str
     start: str
     end: str
-    reviewer_hours: float
+    reviewer_hours: int
 
 
 class DeskFigures(TypedDict):
@@ -38,7 +39,7 @@ class DeskFigures(TypedDict):
     longest_wait_hours: int | None
     peak_backlog: float | None
     overflow: float | None
-    missing_hours: float | None
+    missing_hours: int | None
     missing: list[Shortage] | None
 
 
@@ -112,18 +113,13 @@ class Workload:
     def rostered_hours(self) -> float:
         return weekly(self._repeated) / self.desk.cases_per_reviewer_hour
 
-    def missing(self) -> Floats:
-        """The capacity to add in each hour of the week, so that the desk copes in every week."""
-        if self.copes:
-            return np.zeros(WEEK)
-        arrivals, desk = self.arrivals, self.desk
-        return missing_capacity(
-            arrivals.total, arrivals.urgent, self._repeated[:WEEK], desk.max_wait_hours, desk.max_backlog
-        )
+    def missing(self) -> People:
+        """The reviewers to add in each hour of the week, so that the desk copes in every week."""
+        return smallest_addition(self.arrivals.total, self.arrivals.urgent, self._repeated[:WEEK], self.desk)
 
     def describe(self) -> DeskFigures:
-        rate, known = self.desk.cases_per_reviewer_hour, self.capacity is not None
-        wait, missing = self.queue.longest_wait if known else None, self.missing() / rate
+        known = self.capacity is not None
+        wait, missing = (self.queue.longest_wait, self.missing()) if known else (None, np.zeros(WEEK, np.int64))
         return {
             "referred": weekly(self.arrivals.referred),
             "audits": weekly(self.arrivals.audits),
@@ -134,7 +130,7 @@ class Workload:
             "longest_wait_hours": wait,
             "peak_backlog": None if wait is None else float(self.queue.backlog.max()),
             "overflow": weekly(self.queue.overflow) if known else None,
-            "missing_hours": float(missing.sum()) if known else None,
+            "missing_hours": int(missing.sum()) if known else None,
             "missing": list(_shortages(missing)) if known else None,
         }
 
@@ -147,10 +143,10 @@ def weekly(hourly: Floats) -> float:
     return float(hourly.mean()) * WEEK
 
 
-def _shortages(reviewers: Floats) -> Iterator[Shortage]:
+def _shortages(reviewers: People) -> Iterator[Shortage]:
     """Each run of consecutive hours that lack reviewers, split at midnight."""
     for day, hourly in zip(WEEKDAYS, reviewers.reshape(7, 24), strict=True):
-        for wanted, run in groupby(enumerate(hourly.tolist()), lambda hour: hour[1] > NO_CASE):
+        for wanted, run in groupby(enumerate(hourly.tolist()), lambda hour: hour[1] > 0):
             if wanted:
                 hours, counts = zip(*run, strict=True)
                 start, end = f"{hours[0]:02d}:00", f"{hours[-1] + 1:02d}:00"

@@ -126,8 +126,8 @@ def _cost_lines(cost: "HoldCost | None") -> Iterator[str]:
         f"{cost['hours_per_week']:,.1f} more reviewer-hours a week."
     )
     if cost["copes"] is not None:
-        short = f"The roster is then {cost['missing_hours']:,.1f} hours a week short."
-        shifts = "`reviewdesk staff --days 7` proposes whole shifts."
+        short = f"The roster is then {cost['missing_hours']:,} hours a week short."
+        shifts = f"`reviewdesk staff --days {cost['days']}` lists the shifts."
         yield "The roster copes with that." if cost["copes"] else f"{short} {shifts}"
     if cost["logged"]:
         yield (

@@ -16,13 +16,14 @@ VALUES_SHOWN = 10
 
 
 class HoldCost(TypedDict):
+    days: int  # the latest, on which it is measured
     recent_cases: int  # that have the value, accepted or not
     usual_values: list[str]  # the slice's commonest, to compare with a value that no case has
     logged: bool  # whether any came with a decision, which a hold cannot change
     cases_per_day: float  # more referrals
     hours_per_week: float  # more review work, net of the audits that the held cases no longer need
     copes: bool | None  # with the hold; None with no roster
-    missing_hours: float | None  # of reviewers, in a week
+    missing_hours: int | None  # of reviewers, in a week
     desk: DeskFigures  # with the hold
 
 
@@ -56,6 +57,7 @@ def hold_cost(project: Project, slice: str, value: str, days: int = 7) -> HoldCo
     )
     desk = after.describe()
     return {
+        "days": traffic.days,
         "recent_cases": int(matching["cases"].sum()),
         "usual_values": [name for (name,) in values],
         "logged": bool(matching["logged"].any()),

@@ -216,8 +216,5 @@ def _hours(load: DeskFigures) -> str:
 
 
 def _missing(load: DeskFigures) -> str:
-    def hours(amount: float) -> str:
-        return f"{ceil(round(amount * 10, 6)) / 10:,.1f}"
-
-    when = [f"{hours(at['reviewer_hours'])} on {at['day']} {at['start']}-{at['end']}" for at in load["missing"] or []]
-    return f"Add {hours(load['missing_hours'] or 0)} reviewer hours a week: {_few(when)}."
+    when = [f"{at['reviewer_hours']:,} on {at['day']} {at['start']}-{at['end']}" for at in load["missing"] or []]
+    return f"Add {load['missing_hours']:,} reviewer hours a week: {_few(when)}."

@@ -17,18 +17,17 @@ def plan_queue(
     arrivals: Sequence[float],
     urgent: Sequence[float],
     capacity: Sequence[float | None],
-    max_backlog: float | Sequence[float] | None = None,
+    max_backlog: float | None = None,
 ) -> list[Hour | None]:
     """Serve each hour's arrivals and the backlog, as far as its capacity goes. Unused capacity is not saved up.
 
     `urgent` counts the urgent ones among `arrivals`: they are served first and overflow last. An hour of unknown
-    capacity has no plan, and the queue starts empty after it. `max_backlog` is one limit, or one an hour.
+    capacity has no plan, and the queue starts empty after it.
     """
-    limits = float("inf") if max_backlog is None else max_backlog
-    limits = limits if isinstance(limits, Sequence) else [limits] * len(arrivals)
+    limit = float("inf") if max_backlog is None else max_backlog
     plan: list[Hour | None] = []
     backlog = urgent_backlog = 0.0
-    for arrived, arrived_urgent, can_serve, limit in zip(arrivals, urgent, capacity, limits, strict=True):
+    for arrived, arrived_urgent, can_serve in zip(arrivals, urgent, capacity, strict=True):
         if can_serve is None:
             backlog = urgent_backlog = 0.0
             plan.append(None)

@@ -116,10 +116,10 @@ def test_steps_taken_in_order_keep_their_figures_and_are_not_advised_again(proje
     box = project.copy(tmp_path / "copy")
     hold, fix, staff = steps(box)
     unheld = box.json(*words(staff["command"])[1:])["added_hours"]
-    box.command(*words(hold["command"])[1:])
+    placed = box.json(*words(hold["command"])[1:])
     assert steps(box) == [fix, staff]
     held = box.json(*words(staff["command"])[1:])["added_hours"]
-    assert held > unheld
+    assert placed["cost"]["missing_hours"] == held > unheld
     assert staff["action"].startswith(f"Add {held} hours a week")
     assert staff["reason"].endswith(f"Without it, {unheld} hours would do.")
     choose_steps(opened := Project(box.root), replace(last_run(Lake(opened.lake)), status="unchanged"))

@@ -3,7 +3,7 @@ from collections import deque
 import numpy as np
 import pytest
 
-from reviewdesk.capacity.simulation import missing_capacity, simulate
+from reviewdesk.capacity.simulation import simulate
 
 OFFICE = np.array([day < 5 and 9 <= hour < 17 for day in range(7) for hour in range(24)], float)
 
@@ -56,31 +56,3 @@ def test_the_longest_wait_is_that_of_a_queue_of_single_cases(seed):
     assert simulate(arrivals * 1.0, urgent * 1.0, capacity * 1.0).longest_wait == longest_wait_case_by_case(
         arrivals, urgent, capacity
     )
-
-
-def test_a_shortfall_in_total_is_shared_among_the_staffed_hours():
-    assert missing_capacity(30 * OFFICE, at(), 20 * OFFICE, 72) == pytest.approx(10 * OFFICE)
-
-
-def test_a_peak_is_met_in_the_staffed_hours_of_its_wait():
-    assert missing_capacity(at(h3=100), at(), 20 * OFFICE, 7) == pytest.approx(at(h9=30, h10=30))
-
-
-def test_cases_whose_whole_wait_is_unstaffed_need_a_new_shift():
-    assert missing_capacity(at(h3=90), at(), 20 * OFFICE, 2) == pytest.approx(at(h3=30, h4=30, h5=30))
-
-
-@pytest.mark.parametrize(("max_wait", "max_backlog"), [(0, None), (72, 0)])
-def test_work_that_must_be_done_out_of_hours_is_not_asked_of_the_staffed_hours_too(max_wait, max_backlog):
-    missing = missing_capacity(np.full(168, 30.0), at(), 20 * OFFICE, max_wait, max_backlog)
-    assert missing == pytest.approx(30 - 20 * OFFICE)
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_the_missing_capacity_is_enough_in_every_week(seed):
-    rng = np.random.default_rng(seed)
-    arrivals = rng.gamma(0.3, 10.0 ** rng.integers(-1, 6), 336)
-    urgent, capacity = arrivals * rng.random(336) * rng.integers(2), OFFICE * arrivals.mean() * rng.integers(7)
-    wait, backlog = rng.choice([0.5, 4, 24, 72, 1000]), rng.choice([None, 0, 20 * arrivals.mean()])
-    enlarged = np.tile(capacity + missing_capacity(arrivals, urgent, capacity, wait, backlog), 2)
-    assert simulate(arrivals, urgent, enlarged, backlog).copes(wait)

@@ -124,8 +124,8 @@ def test_empirical_takes_the_observed_risk_and_says_that_it_has_no_guarantee(box
 
 def test_a_swamped_desk_is_told_its_missing_hours_and_they_mend_it(box):
     found = conflict(labelled(box, sound()), "capacity", cases_per_day=2400)
-    assert found["missing_hours"] == pytest.approx(2400 * 0.2 * 7 / 30 - 80)
-    assert "6.4 on mon 09:00-17:00" in found["message"]
+    assert found["missing_hours"] == sum(each["reviewer_hours"] for each in found["missing"]) == 480 * 7 / 30 - 80
+    assert "Add 32 reviewer hours a week" in found["message"]
     box.configure(WEEKDAY_SHIFT.replace("reviewers = 2", "reviewers = 2.8"), audit=NO_CHECKS)
     assert build(box, cases_per_day=2400)["threshold"] == 0.99
 
@@ -205,7 +205,7 @@ def test_the_desk_is_judged_on_the_traffics_own_confidences_where_they_are_the_m
     box.run("--as-of", "2026-03-03")
 
     result = build(box, exits=3, cases_per_day=None)
-    assert result["conflict"]["missing_hours"] == pytest.approx((600 + 20) * 7 / 30 - 80)
+    assert result["conflict"]["missing_hours"] == math.ceil((600 + 20) * 7 / 30 - 80)
     assert [point["reviewer_hours"] for point in result["selection"]["curve"]] == pytest.approx([0, 620 * 7 / 30])
     assert result["traffic"]["coverage_from"] == "both"
     assert result["traffic"]["basis"] == {"stored": 900, "scored_again": 0, "estimated": 0, "labelled": 100}
