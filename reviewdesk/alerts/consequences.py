@@ -67,7 +67,7 @@ def _origin_of_mistakes(incident: "Incident", others: "Found") -> Origin | None:
     same = [other for other, _ in others if other["device"] == incident["device"] and other is not incident]
     for other in same:
         if (other["kind"], incident["kind"], other["resolved_on"]) == (*MISTAKES, incident["opened_on"]):
-            return Origin(other, "This takes over from the confident_errors alert.")
+            return Origin(other, "The audits have confirmed the earlier warning about mistakes.")
     for other in same:
         overlaps = other["opened_on"] <= incident["opened_on"] < (other["resolved_on"] or date.max)
         if other["kind"] == "coverage_drift" and overlaps and any(cause(other)) and cause(other) == cause(incident):

@@ -39,7 +39,7 @@ def pending(alerts: list[Record], attempts: list[Record]) -> list[Notification]:
         if (alert := by_id.get(alert_id)) and alert["resolved_on"]:
             how = "Accepted as the new normal" if alert["accepted"] else "Resolved"
             if kind == "confident_errors" and (device, alert["resolved_on"]) in risk_openings:
-                how, tone = "Not mended: risk_above_target took over", "warning"
+                how, tone = "Not fixed: risk_above_target took over", "warning"
             text = f"{how} on {alert['resolved_on']}. It was: {alert['cause']}"
         elif (kind, device) not in still_open:
             text = f"With the data that has come since, {kind}{f' of {device}' if device else ''} is no longer open."

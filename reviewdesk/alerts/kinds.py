@@ -19,7 +19,7 @@ from reviewdesk.alerts.operations import Backlog, BadInput, backlogs, bad_inputs
 from reviewdesk.alerts.rates import COVERAGE, ERRORS, FALLBACKS
 from reviewdesk.database import literal
 from reviewdesk.lake.runs import Run
-from reviewdesk.wording import counted, points
+from reviewdesk.wording import counted
 
 MAX_ERROR_LENGTH = 1000  # characters of a failed run's message, so that a notification stays readable
 MISTAKE_DAYS = 7  # one day has too few mistakes to say how things stand
@@ -76,6 +76,12 @@ def _against(value: float, usual: float, form: str = ".0%") -> str:
     return f"{'up' if value > usual else 'down'} from {usual:{form}}"
 
 
+def _effect_on_coverage(change: float) -> str:
+    if not (points := round(100 * abs(change), 1)):
+        return "That alone does not change the share of all photos accepted."
+    return f"That alone {'raises' if change > 0 else 'lowers'} the share of all photos accepted by {points} points."
+
+
 @kind(
     severity="warning",
     accept="any_time",
@@ -86,7 +92,7 @@ def coverage_drift(first: IncidentDay) -> Message:
     now = first.now(first.judged.rates.comparisons.present[:, COVERAGE, first.column])
     (value, expected), within = now.coverage(), now.judged.coverage_effects[1][now.index]
     if now.device:
-        effect = f" That alone moves the share of all photos accepted by {points(within[now.column - 1])}."
+        effect = f" {_effect_on_coverage(within[now.column - 1])}"
     else:
         values, usual = now.values[COVERAGE, 1:], now.usual[COVERAGE, 1:]
         effect = now.main_devices(
@@ -112,12 +118,11 @@ def device_mix_drift(first: IncidentDay) -> Message:
     others = now.main_devices(
         (usual - shares) * np.sign(shares[at] - usual[at]),
         lambda at: f"{shares[at]:.0%}, {_against(shares[at], usual[at])}",
-        "Most of the other side",
+        f"These send a {'smaller' if shares[at] > usual[at] else 'larger'} share",
     )
     return Message(
         f"{now.device} {now.tense('sends', 'sent')} {shares[at]:.0%} of the photos, {_against(shares[at], usual[at])}.",
-        f"{first.since(now, lambda on: f'{on.shares[at]:.1%}')} "
-        f"That alone moves the share of all photos accepted by {points(effect)}.{others}",
+        f"{first.since(now, lambda on: f'{on.shares[at]:.1%}')} {_effect_on_coverage(effect)}{others}",
         now.cases_query(),
     )
 
@@ -202,7 +207,7 @@ def confident_errors(first: IncidentDay) -> Message:
 
 @kind(
     severity="critical",
-    accept=NotAcceptable("Mend the model or its threshold, or change `max_risk` under [policy]."),
+    accept=NotAcceptable("Fix the model or its threshold, or change `max_risk` under [policy]."),
     find=Daily(lambda judged: judged.risk.above),
     measure="risk",
 )

@@ -60,7 +60,7 @@ def test_a_warning_that_the_proof_takes_over_from_is_not_told_as_good_news(box, 
     warning, proof = {"kind": "confident_errors"}, {"kind": "risk_above_target"}
     nights(box, [alert() | warning], [alert(resolved=3) | warning, alert(3) | proof])
     assert hook.messages[1]["type"] == "warning"
-    assert hook.messages[1]["message"].startswith("Not mended: risk_above_target took over on 2026-03-03.")
+    assert hook.messages[1]["message"].startswith("Not fixed: risk_above_target took over on 2026-03-03.")
 
 
 def test_late_data_that_moves_an_opening_is_no_news_and_one_that_removes_it_resolves_it(box, hook):

@@ -175,10 +175,10 @@ def test_a_change_in_coverage_is_split_into_the_mix_and_what_happened_within_dev
     drift, mix = traffic.incidents()
     assert drift.cause == (
         "The model accepts 70% of scanner's photos, down from 80%. It began on 2026-04-01, at 70.0%. "
-        "On 2026-04-30 it was 70.0%. That alone moves the share of all photos accepted by -3.0 points."
+        "On 2026-04-30 it was 70.0%. That alone lowers the share of all photos accepted by 3.0 points."
     )
     assert mix.headline == "kiosk sends 30% of the photos, up from 10%."
-    assert mix.cause.endswith("accepted by -6.0 points. Most of the other side: phone (40%, down from 60%).")
+    assert mix.cause.endswith("by 6.0 points. These send a smaller share: phone (40%, down from 60%).")
 
 
 def test_an_open_incident_gives_since_when_and_now_and_an_ended_one_its_first_day():
@@ -196,8 +196,10 @@ def test_a_mix_incident_carries_none_of_the_fall_on_another_device():
     traffic = Traffic((12_000, 8000, 1000), (0.9, 0.8, 0.86))
     traffic.coverage[25:, 1], traffic.cases[30:, 2] = 0.3, 4000
     drift, mix = traffic.incidents()
-    assert re.findall(r"\S+ points", drift.cause) == ["-16.7 points"]  # a third of the cases fell by 50
-    assert re.findall(r"\S+ points", mix.cause) == ["+0.0 points"]
+    assert re.findall(r"(\w+) the share .* (\S+) points", drift.cause) == [
+        ("lowers", "16.7")
+    ]  # a third of the cases fell by 50
+    assert "That alone does not change the share" in mix.cause
 
 
 def test_a_fall_on_every_device_is_one_incident_that_names_the_largest_parts():
@@ -309,7 +311,10 @@ def test_risk_above_target_replaces_confident_errors_and_hides_no_later_rise():
         ("risk_above_target", "kiosk", 33, None),
     ]
     warning, _, risk = traffic.incidents()
-    assert (risk.follows, risk.why) == (warning.alert_id, "This takes over from the confident_errors alert.")
+    assert (risk.follows, risk.why) == (
+        warning.alert_id,
+        "The audits have confirmed the earlier warning about mistakes.",
+    )
 
 
 def test_days_that_two_releases_share_in_other_parts_are_not_drift():
