@@ -16,6 +16,7 @@ from reviewdesk.alerts.daily_counts import POOL, with_total
 from reviewdesk.alerts.incident_day import IncidentDay
 from reviewdesk.alerts.observations import Cause, Measure
 from reviewdesk.database import Database, identifier, literal, parquet, query_file
+from reviewdesk.lake.erasures import ERASED
 from reviewdesk.stats.attribution import distribution_shift, onset, responsible_group
 
 FIRST_DAYS = 14  # of an incident. Later ones may be under a hold, or partly fixed
@@ -64,7 +65,8 @@ class CauseFinder:
 
     def _cases(self, question: Question, days: list[date]) -> str:
         """SQL for the incident's cases on these days. Slices are packed, so that their names cannot collide."""
-        values = ", ".join("judged_device" if name == "device" else identifier(name) for name in question.slices)
+        own = (f"if(is_erased(case_id), '{ERASED}', {identifier(name)})" for name in question.slices[1:])
+        values = ", ".join(["judged_device", *own])
         return f"""(
             select
                 case_id, day, decision, holds, predicted_class, outcome_labels,
@@ -90,7 +92,8 @@ class CauseFinder:
         query = query_file("alerts/slice_changes", **parts, trial=trial, names=_list(question.slices))
         rows = self.db.sql(f"from {query}").fetchnumpy()
         chosen, is_usual = "true", True
-        if (at := _responsible_value(rows, target_share)) is not None:
+        # Erased cases must not pass for those without a value, which a hold could then be advised on.
+        if (at := _responsible_value(rows, target_share)) is not None and rows["value"][at] != ERASED:
             name, value = rows["slice"][at], rows["value"][at]
             of_cases, of_events = (
                 float(rows[each][at] / rows[f"all_{each}"][at]) for each in ("cases", "events_after")

@@ -45,9 +45,11 @@ def erase(cases: Path | None, where: str | None, yes: bool, root: Path, as_json:
 def _lines(result: "ErasureResult") -> list[str]:
     verb = {"planned": "Would erase", "erased": "Erased"}.get(result["status"])
     lines = [f"{verb} {counted(result['cases'], 'case')}." if verb else "There is no case to erase."]
+    if result["received"]:
+        lines.append(f"  Received: {' to '.join(dict.fromkeys(result['received']))}")
     counts = {
         "Their rows in the lake, labels included": result["rows"],
-        "Labelled cases among them, which no build or training can use an image of": result["labelled_cases"],
+        "Labelled cases among them, whose images `train` and `release build --model` lose": result["labelled_cases"],
         "Other captures of their receipts, which stay and lose only receipt_id": result["other_captures"],
         "Bad rows, messages and notes that mention them": result["texts"],
         "Erased earlier": result["already_erased"],

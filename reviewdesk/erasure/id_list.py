@@ -24,17 +24,23 @@ def read_ids(db: Database, project: Project, path: Path) -> list[str]:
     """The distinct ids, in the file's order. The column may have the name that any input's `columns` gives it."""
     if not path.is_file():
         raise UsageError(f"{path} is not a file. Give --cases a list of ids, one a line, or a table with case_id.")
-    mapped = (project.input(kind).columns.items() for kind in INPUTS)
-    names = [theirs for columns in mapped for ours, theirs in columns if fold(ours) == fold("case_id")]
+    names = _spellings(project, ["case_id"])
+    others = ["receipt_id", "device", "image", "reviewer", "batch", *project.settings.slices]
     hints = Hints("", path.name, None, Input(header=["case_id"], columns={"case_id": names[0]} if names else {}))
     try:
-        ids = _json_list(path) or _column(db, path, hints)
+        ids = _json_list(path) or _column(db, path, hints, [*others, *_spellings(project, others)])
         if not (ids := list(dict.fromkeys(ids[1:] if hints.has_key(ids[:1]) else ids))):
             raise Refused("it has no id. Write one a line.")
     except (Refused, *DAMAGE) as error:
         cause = error if isinstance(error, Refused) else unreadable(str(error).partition("\n")[0])
         raise Refused(f"{path} was refused: {cause}") from None
     return ids
+
+
+def _spellings(project: Project, columns: list[str]) -> list[str]:
+    """The names that the inputs' `columns` give to these."""
+    mapped = (pair for kind in INPUTS for pair in project.input(kind).columns.items())
+    return [theirs for ours, theirs in mapped if fold(ours) in map(fold, columns)]
 
 
 def _json_list(path: Path) -> list[str]:
@@ -46,7 +52,8 @@ def _json_list(path: Path) -> list[str]:
     return []
 
 
-def _column(db: Database, path: Path, hints: Hints) -> list[str]:
+def _column(db: Database, path: Path, hints: Hints, others: list[str]) -> list[str]:
+    """A list under one of the `others` as its header is refused: customer 17 is not case 17."""
     source = read_file(db, path, hints)
     if not (columns := [column for column in source.columns if hints.has_key([column.name])] or source.columns):
         return []
@@ -58,4 +65,7 @@ def _column(db: Database, path: Path, hints: Hints) -> list[str]:
     ids = [value for (value,) in db.execute(query).fetchall() if value]
     if "no header" in source.format and ids and all(re.search("[,;\t]", value) for value in ids):
         raise Refused(ONE_COLUMN)  # a table, read as one column
+    for header in (columns[0].name, *ids[:1]):
+        if fold(header) in map(fold, others) and not hints.has_key([header]):
+            raise Refused(f"it lists {header}, and not case_id. Select by that column with --where.")
     return ids

@@ -16,33 +16,31 @@ from reviewdesk.database import create, scratch
 from reviewdesk.desk.erasing import remove_answers
 from reviewdesk.erasure.free_text import morning_pages
 from reviewdesk.errors import ReviewdeskError, StorageError
+from reviewdesk.inbox.score import delete_checkpoints
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.erasures import ERASURES, ErasedValues, local_plan
 from reviewdesk.lake.runs import Run, last_run
 from reviewdesk.lake.store import Record
-from reviewdesk.project import APPLIED_ERASURES, Project
+from reviewdesk.project import Project
 from reviewdesk.report.erasing import cases_shown, remove_cases
 from reviewdesk.report.morning.pages import latest_page, report_failure, update_report
+from reviewdesk.runs import steps
 from reviewdesk.storage.mirror import Mirror
 from reviewdesk.warehouse.planning import plan_after_erasure
 from reviewdesk.warehouse.published_copy import share
 from reviewdesk.warehouse.versions import Version
 
-# What `.reviewdesk` keeps through an erasure: it holds no case, or is cleaned here. All else is a cache, and goes.
-KEPT = ("lock", "*.lock", ".turn", "tmp-*", "lease_id.json", "sent.json", "hashes.json", "prefect")
-CLEANED = ("versions", "cases", "index", "s3", "erasing", APPLIED_ERASURES)
-
 
 def clean_copies(project: Project) -> list[str]:
     """Returns a message for each place that could not be reached. Such a place stops no command."""
-    lake, problems = Lake(project.lake), []
+    lake = Lake(project.lake)
     records = lake.records(ERASURES)
     missed = len(records) - project.erasures_applied()
-    erased_here = project.erasing.exists()
-    if missed > local_plan(project, len(records)).exists():
-        _forget_lake(project, records[-1])
-    problems += _rebuild_warehouse(project, len(records))
+    erased_here, applied_here = project.erasing.exists(), local_plan(project, len(records)).exists()
+    if missed > (1 if applied_here else 0):
+        _drop_stale_copies(project, records[-1])
+    problems = _rebuild_warehouse(project, records)
 
     with scratch(project.work) as db:
         values = ErasedValues(db, lake, project.index)
@@ -71,13 +69,13 @@ def clean_copies(project: Project) -> list[str]:
 
 
 def remove_caches(project: Project) -> None:
-    for path in project.work.iterdir():
-        if not any(map(path.match, (*KEPT, *CLEANED))):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    """Delete what `.reviewdesk` holds of cases, other than the warehouse, the index and the copy of S3."""
+    delete_checkpoints(project)
+    (project.work / steps.FILE).unlink(missing_ok=True)
 
 
-def _forget_lake(project: Project, last: Record) -> None:
-    """Delete what only an erasure's plan could have mended."""
+def _drop_stale_copies(project: Project, last: Record) -> None:
+    """After another folder's erasure: without its plan, these cannot be updated, only deleted."""
     remove_caches(project)
     shutil.rmtree(project.index, ignore_errors=True)
     if isinstance(project.lake, Mirror):
@@ -88,8 +86,11 @@ def _forget_lake(project: Project, last: Record) -> None:
             page.unlink()
 
 
-def _rebuild_warehouse(project: Project, erasures: int) -> list[str]:
-    """Publish a version without the erased cases, and delete all that have them, even if no new one can be built."""
+def _rebuild_warehouse(project: Project, erasures: list[Record]) -> list[str]:
+    """Publish a version without the erased cases, and delete all that have them.
+
+    If none can be built, a request still deletes them. Retention, which erases every night, leaves the last good one.
+    """
     problems = []
     try:
         if plan := plan_after_erasure(project):
@@ -98,8 +99,11 @@ def _rebuild_warehouse(project: Project, erasures: int) -> list[str]:
             with drafting(project, plan, replace(plan.runs[-1], failed_checks=[])) as draft:
                 draft.build().check().publish()
     except ReviewdeskError as error:
+        manifest = version.manifest() if (version := Version.published(project.root)) else None
+        if manifest and {record["reason"] for record in erasures[manifest.erasures :]} == {"retention"}:
+            return [f"The warehouse shows the expired cases until a run publishes a new one: {error}"]
         problems.append(f"The warehouse was removed, and the next run builds it again: {error}")
-    Version.remove_before_erasure(project.root, erasures)
+    Version.remove_before_erasure(project.root, len(erasures))
     return problems
 
 

@@ -4,7 +4,6 @@ kind      value
 case      an id, with its random `new_id` and the `salt` of its scrambled values
 receipt   a receipt's id, which its other captures lose too
 sibling   the id of such a capture
-image     an image's path
 value     a slice value or a result that some stored text quotes, and that no other case has
 hold      the id of a hold on such a value
 text      a bad row, a message or a note that is replaced whole
@@ -82,7 +81,6 @@ def _start(stored: StoredRows, rows: Relation) -> Relation:
         insert into plan
         select 'case', case_id, '{PREFIX}' || {RANDOM}, if(count(raw) > 0, {RANDOM}, null) from {rows} group by case_id
     """)
-    _add(stored, "image", f"select image from {rows}")
     return rows
 
 
@@ -103,6 +101,7 @@ def _add_texts(stored: StoredRows, rows: Relation, ids: Relation, changed: str, 
         union select 'image', image from {rows}
     )"""
     mentions = _mentions(db, "mentions", "(from messages union all select raw from bad_rows)", phrases)
+    db.execute(f"delete from {mentions} where text in (from messages) and is_mere_number(text, kind, value)")
     pages = create(db, "pages", free_text.page_texts(stored.project))
     shown = _mentions(db, "shown", pages, values)
     held = create(db, "held", pa.table({"value": pa.array([hold.value for hold in holds], TEXT)}))

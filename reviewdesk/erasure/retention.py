@@ -1,46 +1,29 @@
 """Which cases are past `retention_days`."""
 
 import math
-from datetime import UTC, date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
+from datetime import datetime
 
 import pyarrow as pa
 
 from reviewdesk.database import Relation, create, literal, query_file
 from reviewdesk.erasure.stored_rows import StoredRows, batch_files
 from reviewdesk.files import read_cache, write_cache
-from reviewdesk.lake import Lake, populations
+from reviewdesk.lake import populations
 from reviewdesk.lake.batches import read_retracted
-from reviewdesk.lake.datasets import WAITING
+from reviewdesk.lake.datasets import TEXT, TIME, WAITING
 from reviewdesk.lake.erasures import keyed_pseudonym
-from reviewdesk.lake.runs import Run, last_run
-
-MAX_GAP = timedelta(days=31)
-
-
-def first_kept_day(lake: Lake, run: Run, days: int) -> date:
-    """A long gap since the last run may be a wrong clock, and an erasure cannot be undone. So it counts as a month."""
-    previous = last_run(lake)
-    latest = datetime.fromisoformat(previous.started_at).date() + MAX_GAP if previous else run.day
-    return date.fromordinal(max(min(run.day, latest).toordinal() - days, date(1970, 1, 1).toordinal()))
-
-
-def start_of(day: date, timezone: str) -> datetime:
-    return datetime.combine(day, time(), ZoneInfo(timezone)).astimezone(UTC)
 
 
 def expired_rows(stored: StoredRows, before: datetime) -> Relation:
     """The lake's rows of every case that is older than `before`, and not yet erased."""
     db, lake = stored.db, stored.lake
-    splits = [(record["split"], datetime.fromisoformat(record["split_at"])) for record in lake.records("splits")]
-    schema = pa.schema({"name": pa.string(), "split_at": pa.timestamp("us", "UTC")})
-    create(db, "splits", pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in splits], schema))
-    labelled = stored.read({populations.DATASET: [name for name, _ in splits]})
-    is_due = any(split_at < before for _, split_at in splits)
+    splits = {each["split"]: datetime.fromisoformat(each["split_at"]) for each in lake.records(populations.SPLITS)}
+    create(db, "splits", pa.table({"name": pa.array(splits, TEXT), "split_at": pa.array(splits.values(), TIME)}))
+    is_due = any(split_at < before for split_at in splits.values())
     query = query_file(
         "erasure/old_rows",
         dated=_with_old_rows(stored, before),
-        labelled=labelled if is_due else stored.read({}),
+        labelled=stored.read({populations.DATASET: list(splits) if is_due else []}),
         pseudonym=keyed_pseudonym(lake, "receipt_id"),
         before=literal(before),
     )

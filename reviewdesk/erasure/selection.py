@@ -12,6 +12,7 @@ from reviewdesk.erasure.stored_rows import StoredRows
 from reviewdesk.errors import UsageError
 from reviewdesk.lake.batches import read_retracted
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, WAITING
+from reviewdesk.lake.holds import stage_holds
 from reviewdesk.project import Project
 from reviewdesk.warehouse.access import sandboxed
 from reviewdesk.warehouse.versions import Version
@@ -59,5 +60,7 @@ def _unlisted_cases(stored: StoredRows) -> pa.Table:
     }
     slices = "".join(f", slices[{literal(name)}] as {identifier(name)}" for name in settings.slices)
     day = f"timezone({literal(settings.timezone)}, received_at)::date as day"
-    columns = f"case_id, receipt_id, received_at, {day}, device, batch, image {slices}"
+    stage_holds(stored.db, [], settings)  # for `device_names`
+    device = "coalesce(getvariable('device_names')[device], device) as device"
+    columns = f"case_id, receipt_id, received_at, {day}, {device}, batch, image {slices}"
     return stored.db.sql(f"select {columns} from {stored.read(files)} where not is_erased(case_id)").to_arrow_table()

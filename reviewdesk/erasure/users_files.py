@@ -1,7 +1,6 @@
 """The user's own files that hold erased cases. reviewdesk never changes them, so it lists them."""
 
 from reviewdesk.database import parquet
-from reviewdesk.erasure.planning import planned
 from reviewdesk.erasure.stored_rows import StoredRows
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.inbox.discovery import find_files
@@ -29,7 +28,7 @@ def input_files(stored: StoredRows) -> list[str]:
 
 
 def images(stored: StoredRows) -> list[str]:
-    paths = stored.db.execute(f"{planned('image')} order by value").fetchall()
+    paths = stored.db.execute("select distinct image from case_rows where image is not null order by 1").fetchall()
     return [path for (path,) in paths if _exists(stored.project, path)]
 
 

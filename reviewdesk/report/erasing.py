@@ -6,6 +6,7 @@ from functools import partial
 from html import unescape
 from pathlib import Path
 
+from reviewdesk.files import remove_drafts
 from reviewdesk.project import Project
 from reviewdesk.report import navigation, page_files
 from reviewdesk.report.page_files import FOLDER
@@ -31,10 +32,11 @@ def remove_cases(project: Project, case_ids: Collection[str]) -> None:
     """Hold the project's lock. If it is interrupted, calling it again finishes the work."""
 
     def cut(mention: re.Match[bytes]) -> bytes:
-        if unescape(mention[1].decode()) not in case_ids:
+        if _decoded(mention[1]) not in case_ids:
             return mention[0]
         return b"an erased case" if mention.re is IN_NOTE else b""
 
+    remove_drafts(project.root / FOLDER)
     for page in page_files.all_pages(project.root / FOLDER):
         if any(case_id in case_ids for case_id in _cases_on(page)):
             for pattern in _patterns(page):
@@ -43,7 +45,11 @@ def remove_cases(project: Project, case_ids: Collection[str]) -> None:
 
 
 def _cases_on(page: Path) -> set[str]:
-    return {unescape(found.decode()) for pattern in _patterns(page) for found in page_files.search(page, pattern)}
+    return {_decoded(found) for pattern in _patterns(page) for found in page_files.search(page, pattern)}
+
+
+def _decoded(case_id: bytes) -> str:
+    return unescape(case_id.decode(errors="replace"))  # a page of the user's may be in another encoding
 
 
 def _patterns(page: Path) -> tuple[re.Pattern[bytes], ...]:

@@ -19,6 +19,7 @@ from reviewdesk.report.page_files import FOLDER, INDEX, MORNINGS
 from reviewdesk.storage.s3 import at_once
 
 LONGEST_SIDE = 1200
+COPIES = f"photos/*{'[0-9a-f]' * 24}.jpg*"  # and their drafts, but no photo of the user's
 SHOWN = re.compile(rb'<img src="(photos/\w+\.jpg)"')
 
 log = logging.getLogger(__name__)
@@ -53,7 +54,7 @@ def small_jpeg(project: Project, image: str, longest_side: int) -> bytes | None:
 
 
 def remove_unshown_photos(folder: Path) -> None:
-    if copies := list(folder.glob("photos/*")):
+    if copies := list(folder.glob(COPIES)):
         pages = [*folder.glob(MORNINGS), *folder.glob(INDEX)]
         shown = {folder / address.decode() for page in pages for address in page_files.search(page, SHOWN)}
         for copy in set(copies) - shown:

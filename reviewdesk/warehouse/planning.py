@@ -61,12 +61,12 @@ def plan_after_erasure(project: Project) -> Plan | None:
 
 
 def plan_refresh(project: Project, tables: list[str]) -> Plan | None:
-    """Build these tables again, with no new run, batch or retraction. None if the lake lacks the published run."""
+    """Build these tables again, with no new run, batch or retraction. None if only a run can update the warehouse."""
     base, lake = Version.published(project.root), Lake(project.lake)
     if base is None or (before := base.manifest()) is None:
         return None
     runs, batches = read_runs(lake)[: before.run], [b for b in read_batches(lake) if b.name in before.batches]
-    if (len(runs), len(batches)) != (before.run, len(before.batches)):
+    if (len(runs), len(batches), committed_erasures(lake)) != (before.run, len(before.batches), before.erasures):
         return None
     manifest = replace(before, logic=_history_hash(project), inputs="", case_files={}, holds=_holds(project))
     plan = _plan(project, runs, batches, manifest, base, before)

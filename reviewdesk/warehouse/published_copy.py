@@ -24,7 +24,11 @@ from reviewdesk.warehouse.versions import LINK, Version
 
 SENT = "sent.json"
 CASE_FILE = re.compile(r"cases/[\d-]+-[0-9a-f]{16}\.parquet")
-PAGE = re.compile(r"reports/((index|(morning|release|conflict|explain)-[\w-]+)\.html|photos/\w+\.jpg)")
+# Exactly the names that reviewdesk gives, so that a user's `release-notes.html` is not deleted.
+PAGE = re.compile(
+    r"reports/(index|morning-\d{4}-\d\d-\d\d|conflict-\d+|(release|explain)-\d{8}-[0-9a-f]{8}(-\d+)?)\.html"
+    r"|reports/photos/[0-9a-f]{24}\.jpg"
+)
 # In a folder: the temporary files of a killed run, and the log of a reader who wrote to the warehouse.
 LEFTOVER = re.compile(r"(cases|reports(/photos)?)/\.[\w.-]+\.tmp|\.warehouse\.duckdb\.tmp|warehouse\.duckdb\.wal")
 

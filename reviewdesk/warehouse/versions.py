@@ -69,8 +69,8 @@ class Version:
         published = cls.published(root)
         if published and (manifest := published.manifest()) and manifest.erasures == erasures:
             for version in _all(root):
-                if version != published and (version.number > published.number or version._erasures() != erasures):
-                    shutil.rmtree(version.folder)
+                if version.number > published.number:  # the draft of a run that died
+                    version.discard()
             published._remove_old()
             return
         (root / LINK).unlink(missing_ok=True)
@@ -117,12 +117,10 @@ class Version:
         shutil.rmtree(self.cases, ignore_errors=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _erasures(self) -> int | None:
-        return manifest.erasures if (manifest := self.manifest()) else None
-
     def _remove_old(self) -> None:
+        """Keep the newest versions, but none from before this one's last erasure."""
         manifests = {version: manifest for version in _all(self.root) if (manifest := version.manifest())}
-        kept = list(manifests)[-VERSIONS_KEPT:]
+        kept = [each for each in manifests if manifests[each].erasures == manifests[self].erasures][-VERSIONS_KEPT:]
         for version in set(_all(self.root)) - set(kept):
             shutil.rmtree(version.folder, ignore_errors=True)
         files = {file for version in kept for files in manifests[version].case_files.values() for file in files}

@@ -75,6 +75,7 @@ def test_without_yes_nothing_changes(marked, tmp_path):
     before = [contents(box, folder) for folder in ("lake", "releases", "reports", "inbox")]
     output = box.command("erase", "--where", f"customer = '{CUSTOMER}' -- one customer").stdout
     assert "Would erase 10 cases." in output  # 8 in `cases`, one retracted and one waiting
+    assert f"Received: {box.value('select min(day) from cases')} to " in output
     assert "backups, exports and old versions in a bucket" in output
     assert [contents(box, folder) for folder in ("lake", "releases", "reports", "inbox")] == before
     for condition in ("no_such_column = 1", "", "true); copy cases to 'x.csv'; select (1"):

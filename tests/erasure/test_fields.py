@@ -11,22 +11,25 @@ import pytest
 
 import reviewdesk
 from reviewdesk import sql
-from reviewdesk.database import create, query_file, scratch
+from reviewdesk.database import create, literal, one, query_file, scratch
 from reviewdesk.erasure import fields
 from reviewdesk.erasure.lake_files import holds_text
 from reviewdesk.lake import Lake, datasets, explanations, populations, recheck_requests
 from reviewdesk.lake.erasures import ERASURES, _aligned_ranges
 
-PACKAGE = Path(reviewdesk.__file__).parent
+
+def sources():
+    """The text of each module, by name."""
+    modules = pkgutil.walk_packages(reviewdesk.__path__, "reviewdesk.")
+    return {each.name: Path(each.module_finder.find_spec(each.name).origin).read_text() for each in modules}
 
 
 def written_names(method):
     """The ledgers or datasets that the source passes to this method of a lake, by a string or a constant."""
     names = set()
-    for module in pkgutil.walk_packages(reviewdesk.__path__, "reviewdesk."):
-        source = Path(module.module_finder.find_spec(module.name).origin).read_text()
+    for module, source in sources().items():
         for name in re.findall(rf"""[lL]ake(?:\([\w.]+\))?\.{method}\(\s*("\w+"|[A-Z_]+),""", source):
-            names.add(name.strip('"') if name[0] == '"' else getattr(importlib.import_module(module.name), name))
+            names.add(name.strip('"') if name[0] == '"' else getattr(importlib.import_module(module), name))
     return names
 
 
@@ -69,6 +72,22 @@ def test_a_text_mentions_a_value_only_as_whole_words(tmp_path, value, text, is_m
         phrases = create(db, "sought", pa.table({"kind": ["id"], "value": [value]}))
         found = db.execute(query_file("erasure/mentions", texts=texts, phrases=phrases)).fetchall()
     assert found == [(text, "id", value)] * is_mentioned
+
+
+def test_a_small_number_in_a_note_is_an_id_only_if_it_reads_as_one(tmp_path):
+    ids = ["Case 7 is wrong", 'line 2: "7" is late', "see #7", "cases 5, 6 and 7", "receipt_id=7"]
+    numbers = ["Wait 7 days.", "line 7 is bad", "paid 7 times", "case 17, 3 of 7"]
+    with scratch(tmp_path) as db:
+        db.execute(sql.text("queries/erasure/macros"))
+        found = [text for text in ids + numbers if one(db, f"select is_mere_number({literal(text)}, 'id', '7')")]
+        assert found == numbers
+        assert not one(db, "select is_mere_number('about 4711', 'id', '4711') or is_mere_number('(', 'id', '(')")
+
+
+def test_every_file_in_the_work_folder_is_known_to_hold_no_case_or_to_be_cleaned():
+    found = {name for source in sources().values() for name in re.findall(r"""\bwork / ["']?(\w+)""", source)}
+    harmless = {"lock", "schedule", "lease_id", "SENT", "hashes", "APPLIED_ERASURES"}
+    assert found == harmless | {"index", "erasing", "s3", "prefect", "CHECKPOINTS", "FILE", "steps"}
 
 
 def test_a_replaced_record_is_replaced_in_its_pack_too(tmp_path):

@@ -28,7 +28,8 @@ def parquet(**columns):
 
 
 def read(box, content):
-    path = box.configure('inputs.scores.columns = { case_id = "scan" }').write("../ids", content)
+    box.configure('slices = ["customer"]\ninputs.scores.columns = { case_id = "scan", customer = "client" }')
+    path = box.write("../ids", content)
     with scratch(box.root / "work") as db:
         return read_ids(db, Project(box.root), path)
 
@@ -61,6 +62,9 @@ def test_the_ids_are_read_as_written(box, form):
         ("id,name\n1,x\n2,y\n", "one column named case_id"),
         (parquet(id=["1"], name=["x"]), "one column named case_id"),
         ("case_id,name\n1,x\n2,y,z\n", "line 3"),
+        ("Receipt ID\n1\n2\n", "lists Receipt ID, and not case_id"),
+        (workbook(["client"], [17]), "lists client"),
+        (parquet(customer=["17"]), "lists customer"),
         ("", "no id"),
         ("case_id\n", "no id"),
     ],

@@ -136,3 +136,32 @@ def test_prefects_own_tables_lose_the_messages_that_quote_a_case(box):
     project = Project(box.root)
     prefect_logs.remove_texts(project, {text for text in prefect_logs.read_texts(project) if MARK in text})
     assert (holding(box.root), prefect_logs.read_texts(project)) == ([], {"Reading a.csv"})
+
+
+@pytest.mark.slow
+def test_only_what_was_asked_for_goes_and_repeating_the_command_reaches_a_place_that_failed(box):
+    settings = """
+        lake = ".reviewdesk/lake"
+        publish = "shared"
+        slices = ["customer"]
+        device_aliases = { new = ["old"] }
+    """
+    box.configure(settings).adopt()
+    box.write("scores/a.csv", [accepted(7, 30, customer=MARK, device="other"), accepted(8, 30, device="old")])
+    box.write("scores/waiting.csv", [accepted(9, -100, device="old")])
+    box.run()
+    box.command("hold", "add", "--device", "new", "--note", "Wait 7 days.")
+    mine = [".reviewdesk/notes.txt", "reports/photos/team.jpg", "reports/notes.html"]
+    for name in mine:
+        box.write(f"../{name}", b"<figure><figcaption><b>Zo\xeb</b><br></figure>")
+    box.write("../reports/.morning-2026-03-02.html.tmp", f"A killed run left {MARK} here.")
+
+    words = ("erase", "--where", "device != 'new'", "--yes")
+    (blocked := box.root / "shared/.warehouse.duckdb.tmp").mkdir()
+    assert box.json(*words, exits=1)["cases"] == 1
+    assert holding(box.root / "shared")
+    blocked.rmdir()
+    assert box.json(*words)["status"] == "unchanged"
+    assert holding(box.root) == []
+    assert [name for name in mine if (box.root / name).exists()] == mine
+    assert box.value("select note from holds") == "Wait 7 days."

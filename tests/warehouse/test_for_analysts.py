@@ -172,12 +172,13 @@ def test_publish_may_not_be_among_a_projects_own_files(tmp_path, place):
 def test_a_published_folder_follows_the_project_and_keeps_the_users_files_and_no_erased_case(project, tmp_path):
     box = project.copy(tmp_path / "copy")
     shared, erased = box.root / "shared", "2026-02-26/14"
-    left = ["cases/.2026-02-26-0123456789abcdef.parquet.tmp", "warehouse.duckdb.wal", "reports/photos/old.jpg"]
-    for name in [*left, "cases/mine.parquet", "notes.txt"]:
+    left = ["cases/.2026-02-26-0123456789abcdef.parquet.tmp", "warehouse.duckdb.wal", f"reports/photos/{0:024}.jpg"]
+    mine = ["cases/mine.parquet", "notes.txt", "reports/release-notes.html", "reports/photos/team.jpg"]
+    for name in left + mine:
         (shared / name).parent.mkdir(exist_ok=True)
         (shared / name).write_text(erased if name in left else "mine")
     box.command("erase", "--where", f"case_id = '{erased}'", "--yes")
-    assert [(shared / name).exists() for name in [*left, "cases/mine.parquet", "notes.txt"]] == [False] * 3 + [True] * 2
+    assert [name for name in left + mine if (shared / name).exists()] == mine
     with duckdb.connect() as db:
         stored = db.read_parquet([str(path) for path in shared.glob("cases/2*")]).select("case_id").fetchall()
     assert (len(stored), (erased,) in stored) == (280, False)

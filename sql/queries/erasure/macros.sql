@@ -25,3 +25,10 @@ create or replace macro words(text) as [
     regexp_replace(word, '^(\d+)\.0+$', '\1')
     for word in regexp_extract_all(lower(text), '\d+(:\d+)+|[\pL\pM\pN_]+([.-][\pL\pM\pN_]+)*')
 ];
+
+-- Whether an id under 1,000 is only a count or a line number in this message or note: 7 days, but not case 7 or "7".
+create or replace macro is_mere_number(text, kind, value) as case
+    when kind in ('id', 'receipt') and regexp_full_match(value, '[1-9]?\d?\d')
+    then not regexp_matches(text, '(?i)(["''#]|(case|receipt|\bid|_id)s?\W+(\d+\W+(and )?)*)' || value || '\b')
+    else false
+end;
