@@ -28,6 +28,7 @@ def test_an_alias_joins_a_devices_history_and_holds_and_changes_no_decision(box)
     box.run()
     box.command("hold", "add", "--device", "pb-2025")
     box.configure(ALIASES)
+    assert "renames pb-2025" in box.json("release", "build", "--from-production", exits=2)["message"]
     box.write("scores/2.csv", [case("a", device="pb-2025", label="readable"), case("d", device="phone-b")])
     box.write("scores/3.csv", [case("e", device="pb-2025")])
     assert box.run()["holds"][0]["device"] == "phone-b"

@@ -45,7 +45,7 @@ class OpenCases:
             asked = since | {"recall_since": recall_since, "contested_only": contested_only}
             query = query_file("desk/candidates", columns=", ".join(warehouse.table("contested_cases").columns))
             candidates = warehouse.sql(query, params=asked).to_arrow_table()
-        self._rechecks = open_rechecks(project)
+        self._rechecks = [] if contested_only else open_rechecks(project)
         create(self._db, "candidates", candidates)
         self._db.execute(sql.text("macros/labels"))
         for name, value in {
@@ -87,7 +87,7 @@ class OpenCases:
 
 
 def count_adjudications(project: Project) -> int:
-    """The length of the lead's queue, as the last run left it."""
+    """The disputes in the lead's queue, as the last run left it. What a build has asked for is optional."""
     cases = OpenCases(project, contested_only=True)
     cases.resolve([])
     return len(cases.queue("adjudicate"))

@@ -16,6 +16,7 @@ from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.versions import Version
 
 VERDICTS = pa.schema({"case_id": pa.string(), "label": pa.string()})  # the label is NULL for "cannot judge"
+AFTER_ALL = 1e12  # seconds since 1970
 
 
 def read_verdicts(project: Project) -> pa.Table:
@@ -46,7 +47,7 @@ def open_rechecks(project: Project) -> list[dict[str, Any]]:
             "prediction": case["predicted_class"],
             "answers": [{"reviewer": _labeller(case["population"]), "label": case["frozen_label"]}],
             "reason": "labelled",
-            "received_at": asked_at + place / 1000,  # the queue is sorted by this, and so keeps the request's order
+            "received_at": AFTER_ALL + place,  # the queue is sorted by this, so these come last, in the request's order
             "waiting_since": asked_at,
         }
         for place, case in enumerate(waiting.to_pylist())

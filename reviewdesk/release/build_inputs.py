@@ -14,9 +14,11 @@ from reviewdesk.project import Project
 from reviewdesk.release.other_model import other_model
 from reviewdesk.release.own_scores import labelled_expected
 from reviewdesk.release.population_scores import SplitSource, find_source, one_revision
+from reviewdesk.release.production_days import daily_sums
 from reviewdesk.release.production_source import ProductionSource, days_to_build_on, read_production
 from reviewdesk.release.registry import new_manifest
 from reviewdesk.scoring.release import write_release
+from reviewdesk.wording import listed
 
 MAX_CASES_PER_DAY = 1e9
 # A build from production that keeps the model also keeps the active manifest, except for these and its thresholds.
@@ -50,6 +52,7 @@ class BuildInputs:
 def check_inputs(project: Project, folder: Path, options: BuildOptions) -> BuildInputs:
     options = replace(options, revision=(options.revision or "").strip() or None)
     _check_options(options)
+    _check_aliases(project)
     source: SplitSource | ProductionSource
     if options.from_production:
         roster, draft = _roster(project, options), _production_draft(project, folder, options)
@@ -94,6 +97,18 @@ def _check_options(options: BuildOptions) -> None:
         )
     if options.from_production and options.selection_score and not options.scores:
         raise UsageError("A build from production keeps the active release's scale. Leave out --selection-score.")
+
+
+def _check_aliases(project: Project) -> None:
+    """The settings would otherwise name a device in one way, and the traffic in another."""
+    if not (names := project.settings.device_names):
+        return
+    with daily_sums(project) as db:
+        devices = db.execute("select distinct device from daily_devices order by 1").fetchall() if db else []
+    if renamed := [device for (device,) in devices if names.get(device, device) != device]:
+        raise UsageError(
+            f"[device_aliases] renames {listed(renamed, most=7)}, and no run has followed. Run `reviewdesk run` first."
+        )
 
 
 def _roster(project: Project, options: BuildOptions) -> Roster:

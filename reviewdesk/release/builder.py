@@ -141,7 +141,8 @@ def package(inputs: BuildInputs, candidate: CandidateRelease) -> BuildResult:
     project, manifest, conflict = inputs.project, candidate.manifest, candidate.conflict
     lake = Lake(project.lake)
     figures = evidence.assemble(candidate, lake.records(BUILDS))
-    if conflict and conflict["kind"] in LABEL_CONFLICTS and (queued := figures["rechecks"]["queued"]):
+    queued = figures["rechecks"]["queued"]
+    if conflict and conflict["kind"] in LABEL_CONFLICTS and queued and isinstance(inputs.source, SplitSource):
         conflict["message"] += f" {advice(queued, project.settings.audit.miss_rate)}"
     with project.lock():
         project.refuse_if_erased_meanwhile()

@@ -112,7 +112,7 @@ def _sample_notes(sample: SampleFigures, evidence: Evidence, at_cutoff: Evaluati
             "of the lead's queue (`reviewdesk worklist --adjudicate`). Each verdict for the model lets the next build "
             "accept more. You can leave them unanswered."
         )
-    if at_cutoff and (at_cutoff["risk"] or 0) > TIGHT * evidence["limits"]["max_risk"]:
+    if at_cutoff and TIGHT < (at_cutoff["risk"] or 0) / evidence["limits"]["max_risk"] <= 1:
         yield (
             f"Its risk, {percent(at_cutoff['risk'], 2)}, is near the target and leaves little room for drift. For more "
             "room, build with a lower max_risk."

@@ -39,6 +39,7 @@ def draw_sample(project: Project, days: list[date], deciders: Mapping[str, Decid
         raise ReviewdeskError("The warehouse is an earlier version's. Run `reviewdesk run` first.")
     with scratch(project.work) as db:
         db.execute(f"attach {literal(version.twin)} as twin (read_only)")
+        db.execute("set parquet_metadata_cache = true")  # each file is read three times
         db.execute(f"create view rebuilt_cases as from {parquet(files)}")
         db.execute("set variable days = ?", [days])
         images = [batch.batch for batch in read_batches(lake) if batch.kind == "receipts"]

@@ -87,8 +87,9 @@ def require_usable(scored: ScoredSample, days: list[date]) -> None:
 
 def _with_own_scores(cases: pa.Table, name: str) -> pa.Table:
     """The cases whose stored scores are this decider's, and those of the same days that could not be scored."""
-    own = pc.field(f"{name}_can_reuse")
-    return cases.filter(own | pc.field("fallback").is_valid() & pc.field("day").isin(cases.filter(own)["day"].unique()))
+    own = cases[f"{name}_can_reuse"]
+    on_own_days = pc.is_in(cases["day"], cases["day"].filter(own).unique())
+    return cases.filter(pc.or_(own, pc.and_(cases["fallback"].is_valid(), on_own_days)))
 
 
 def _in_training(project: Project, cases: pa.Table, train: pa.Table, to_score: Mask) -> Mask:

@@ -4,7 +4,9 @@ from statistics import NormalDist
 from typing import TypedDict
 
 from reviewdesk import sql
+from reviewdesk.holds.summary import summarize_holds
 from reviewdesk.lake import Lake
+from reviewdesk.lake.holds import holds_in_force
 from reviewdesk.lake.releases import PRODUCTION_LOOKS, active_release_id
 from reviewdesk.project import Project
 from reviewdesk.release.looks import planned_look, unseen_checkpoints
@@ -49,7 +51,7 @@ def possible_saving(project: Project) -> Saving | None:
     threshold, risk, recent_days, cases, accepted, accepted_then = rows[0]
     spared = (accepted_then - accepted) * (1 - settings.audit.rate)
     hours = spared * 7 / recent_days / settings.desk.cases_per_reviewer_hour
-    if hours < MIN_HOURS or accepted_then - accepted < MIN_COVERAGE * cases:
+    if hours < MIN_HOURS or accepted_then - accepted < MIN_COVERAGE * cases or _holds_back_mistakes(project):
         return None
     return {
         "hours_a_week": hours,
@@ -58,3 +60,9 @@ def possible_saving(project: Project) -> Saving | None:
         "risk_then": risk,
         "threshold": threshold,
     }
+
+
+def _holds_back_mistakes(project: Project) -> bool:
+    """The sums leave out withheld cases. A build counts them, and would end in a conflict or a stricter threshold."""
+    holds, reviewed = summarize_holds(project, holds_in_force(project)), project.settings.policy.always_review
+    return any(hold["verdict"] == "keep" and hold["device"] not in reviewed for hold in holds)

@@ -1,6 +1,8 @@
+import hashlib
 import json
 import math
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -24,6 +26,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.project import Project
 from reviewdesk.release.production_days import default_since, read_days
 from reviewdesk.release.production_sample import draw_sample
+from reviewdesk.release.sample_scores import _in_training
 from reviewdesk.release.savings import possible_saving
 from reviewdesk.runs.steps import read_steps
 
@@ -193,6 +196,23 @@ def test_referrals_that_one_reviewer_contradicts_go_to_the_lead_if_a_verdict_cou
     box.run("--as-of", day(60))
     assert box.json("worklist", "--adjudicate") == []
     assert from_production(box)["threshold"] == 0.9
+
+
+@pytest.mark.slow
+def test_no_saving_is_promised_while_a_hold_keeps_back_mistakes_that_a_build_would_count(box):
+    box.configure(SETTINGS, audit=AUDITS).command("hold", "add", "--device", "app")
+    in_production(box, traffic(range(14), phone=SOUND, app=CONFIDENTLY_WRONG))
+    assert possible_saving(Project(box.root)) is None
+    box.configure(f'[policy]\nalways_review = ["app"]\n{SETTINGS}', audit=AUDITS)
+    assert possible_saving(Project(box.root))["threshold"] == pytest.approx(0.9)
+
+
+def test_a_training_image_is_recognised_under_another_id_with_the_other_captures_of_its_receipt(box):
+    for name in "abc":
+        (box.root / name).write_text(name)
+    train = pa.table({"case_id": ["t"], "receipt_id": ["t"], "image_sha256": [hashlib.sha256(b"a").hexdigest()]})
+    cases = pa.table({"case_id": ["1", "2", "3", "4"], "receipt_id": ["x", "x", "y", "t"], "image": [*"abcc"]})
+    assert _in_training(Project(box.root), cases, train, np.ones(4, bool)).tolist() == [True, True, False, True]
 
 
 def test_a_file_with_only_the_easy_cases_or_a_case_twice_is_refused(live):
