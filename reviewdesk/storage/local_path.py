@@ -5,8 +5,11 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from reviewdesk.files import replacing
+from reviewdesk.errors import UsageError
+from reviewdesk.files import make_folder_durably, replacing
 from reviewdesk.storage.s3 import Stamp
+
+MARKER = ".reviewdesk-published"
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,18 @@ class LocalPath:
 
     def __truediv__(self, name: str) -> "LocalPath":
         return LocalPath(self.path / name)
+
+    def claim(self, *names: str) -> None:
+        """Mark the folder as one in which these names may be replaced. Refuses if the user has files of those names."""
+        if (self.path / MARKER).exists():
+            return
+        if taken := [name for name in names if (self.path / name).exists()]:
+            raise UsageError(
+                f"{self.path / taken[0]} was not written by `publish`, and is left as it is. Move it, or set "
+                "`publish` to another folder."
+            )
+        make_folder_durably(self.path)
+        (self.path / MARKER).touch()
 
     def listing(self, recursive: bool = False) -> dict[str, Stamp]:
         """The files in this folder, by their paths relative to it."""

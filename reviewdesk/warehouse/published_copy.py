@@ -85,6 +85,8 @@ class _Uploader:
     """The objects under `publish`, and a log of this project folder's uploads. Hold the project's lock."""
 
     def __init__(self, project: Project, place: LocalPath | S3Path) -> None:
+        if isinstance(place, LocalPath):
+            place.claim(LINK, "reports")
         self.project, self.place, self.listing = project, place, place.listing(recursive=True)
         self.sent = _read_log(project)
 

@@ -15,7 +15,10 @@ from analysts_project import AUDIT, ODD_DEVICE, SETTINGS
 from sandbox import Sandbox, case, outcome, review, rounded
 
 from reviewdesk.database import literal, one
+from reviewdesk.errors import UsageError
+from reviewdesk.project import Project
 from reviewdesk.warehouse import exporting
+from reviewdesk.warehouse.published_copy import share, share_failure
 
 ESTIMATE = "cases, accepted, coverage, labelled, errors, sampled, basis, risk, risk_low, risk_high"
 OLDER_DUCKDB = ["1.1.0", "1.2.0", "1.3.2", "1.4.5", "1.5.6"]
@@ -166,6 +169,18 @@ def test_publish_may_not_be_among_a_projects_own_files(tmp_path, place):
     Sandbox(tmp_path / "other")
     box = Sandbox(tmp_path / "project").configure(f'publish = "{place}"')
     assert "a folder of its own" in box.command("run", exits=2).stderr
+
+
+@pytest.mark.parametrize("name", ["warehouse.duckdb", "reports/index.html"])
+def test_publish_replaces_no_warehouse_or_report_of_the_users(project, tmp_path, name):
+    box, mine = project.copy(tmp_path / "copy"), tmp_path / "mine" / name
+    mine.parent.mkdir(parents=True)
+    mine.write_text("mine")
+    opened = Project(box.configure(f'publish = "{tmp_path}/mine"').root)
+    with pytest.raises(UsageError, match="was not written by `publish`"):
+        share(opened)
+    share_failure(opened)
+    assert {path: path.read_text() for path in (tmp_path / "mine").rglob("*.*")} == {mine: "mine"}
 
 
 @pytest.mark.slow
