@@ -28,18 +28,19 @@ def staff_desk(now: Situation) -> Iterator[Advice]:
     if plan["roster"] and plan["shifts"] and desk["hours_rostered"] is not None:
         shifts, unlisted = list(map(_shift, plan["shifts"][:MAX_LISTED])), len(plan["shifts"][MAX_LISTED:])
         shifts += [counted(unlisted, "other shift")] if unlisted else []
-        holding = None
+        held = f"With the hold, a week needs about {plan['work_hours']:,.0f}."
+        without = None
         if now.advised_holds:
             unheld = staff(now.project, days=days)["added_hours"]
-            without = f"{counted(unheld, 'hour')} would do" if unheld else "the roster is enough"
-            holding = f"These hours allow for the advised hold. Without it, {without}."
+            without = f"Without it, add {counted(unheld, 'hour') if unheld else 'none'}."
         yield advise(
             "staff",
             f"Add {counted(plan['added_hours'], 'hour')} a week to the roster: {listed(shifts)}.",
             waiting,
             f"From {desk['first_day']} to {desk['last_day']} it needed {desk['hours_needed']:,.1f} hours, and had "
             f"{desk['hours_rostered']:,.1f}.",
-            holding,
+            held if plan["estimated"] and (now.holds or now.advised_holds) else None,
+            without,
             command=["staff", "--days", str(days)],
             incident=backlog,
             changes=Subject("roster"),

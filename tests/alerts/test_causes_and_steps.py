@@ -1,5 +1,6 @@
 """Why, and what to do, in whole projects whose causes are planted."""
 
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -118,12 +119,13 @@ def test_steps_taken_in_order_keep_their_figures_and_are_not_advised_again(proje
     unheld = box.json(*words(staff["command"])[1:])["added_hours"]
     placed = box.json(*words(hold["command"])[1:])
     assert steps(box) == [fix, staff]
-    held = box.json(*words(staff["command"])[1:])["added_hours"]
+    plan = box.json(*words(staff["command"])[1:])
+    held, needs = plan["added_hours"], f"With the hold, a week needs about {plan['work_hours']:,.0f}."
     assert placed["cost"]["missing_hours"] == held > unheld
     assert staff["action"].startswith(f"Add {held} hours a week")
-    assert staff["reason"].endswith(f"Without it, {unheld} hours would do.")
+    assert staff["reason"].endswith(f"{needs} Without it, add {unheld} hours.")
     choose_steps(opened := Project(box.root), replace(last_run(Lake(opened.lake)), status="unchanged"))
-    assert "advised hold" not in steps(box)[1]["reason"]
+    assert re.search(r"With the hold, a week needs about \d+\.$", steps(box)[1]["reason"])
     box.configure(f"{SETTINGS}{SHIFT}reviewers = 3\n")
     assert steps(box) == [fix]
     box.command("alerts", "accept", fix["alert_id"])
