@@ -28,7 +28,7 @@ from reviewdesk.lake.index import CaseIndex
 from reviewdesk.project import RELEASE_FILE, Project
 from reviewdesk.scoring.manifest import with_evidence
 
-# What replaces an applied plan: a `hash` for each id, and the plan's row of kind "record".
+# What replaces an applied plan: a `hash` for each value that later files are checked for, and the plan's record.
 HASHES = pa.schema({"kind": pa.string(), "value": pa.string(), "hash": pa.uint64()})
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,8 @@ def apply_plan(db: Database, project: Project) -> None:
             (project.root / "reports" / page).unlink(missing_ok=True)
         with replacing(local_plan(project, number)) as draft:
             shutil.copyfile(path, draft)
-        hashes = f"select {keyed_hash(lake, 'kind', 'value')} as hash from plan where kind in ('case', 'receipt')"
+        kinds = ["case", "receipt", "value"] if record["reason"] == "request" else ["case", "receipt"]
+        hashes = f"select {keyed_hash(lake, 'kind', 'value')} as hash from plan where kind in {kinds}"
         sealed = f"select kind, value from plan where kind = 'record' union all by name {hashes} order by hash"
         lake.write(ERASURES, file_name(number), HASHES, parts(db, sealed))
     lake.append(ERASURES, record)

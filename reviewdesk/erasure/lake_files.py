@@ -29,13 +29,15 @@ def rewrite_files(db: Database, project: Project, lake: Lake) -> None:
         lake.write(dataset, name, pa.schema({"case_id": pa.string()}), [])
 
 
-def holds_text(kind: pa.DataType) -> bool:
+def contains_text(kind: pa.DataType) -> bool:
     nested = (kind.field(index).type for index in range(kind.num_fields))
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or any(map(holds_text, nested))
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or any(map(contains_text, nested))
 
 
 def _row_groups(db: Database, dataset: str, source: pq.ParquetFile) -> Iterator[pa.Table]:
-    names = [field.name for field in source.schema_arrow if holds_text(field.type) and field.name not in KEPT_COLUMNS]
+    names = [
+        field.name for field in source.schema_arrow if contains_text(field.type) and field.name not in KEPT_COLUMNS
+    ]
     for group in range(source.num_row_groups):
         rows = source.read_row_group(group)
         db.register("row_group", rows.append_column("place", [np.arange(len(rows))]))

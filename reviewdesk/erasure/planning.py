@@ -19,11 +19,12 @@ import pyarrow as pa
 
 from reviewdesk.database import Database, Relation, count, create, literal, one, query_file
 from reviewdesk.erasure import free_text, prefect_logs
-from reviewdesk.erasure.stored_rows import StoredRows, batch_files
+from reviewdesk.erasure.stored_rows import StoredRows
 from reviewdesk.lake import populations
 from reviewdesk.lake.datasets import DECISIONS, REVIEWS, TEXT, WAITING
 from reviewdesk.lake.erasures import PREFIX
 from reviewdesk.lake.holds import DEVICE, Hold, read_holds
+from reviewdesk.lake.index import batch_files
 from reviewdesk.lake.store import Record
 
 PLAN = pa.schema(dict.fromkeys(["kind", "value", "new_id", "salt"], TEXT))
@@ -107,7 +108,7 @@ def _add_texts(stored: StoredRows, rows: Relation, ids: Relation, changed: str, 
     held = create(db, "held", pa.table({"value": pa.array([hold.value for hold in holds], TEXT)}))
     quoted = f"select value from {mentions} union select value from {shown} union from {held}"
     _add(stored, "value", f"select value from {values} where value in ({quoted})")
-    _keep_shared_values(stored)
+    _spare_shared_values(stored)
 
     gone = {value for (value,) in db.execute(f"from {held} where value in {planned('value')}").fetchall()}
     _add(stored, "hold", f"select unnest({[hold.hold_id for hold in holds if hold.value in gone]}::varchar[])")
@@ -127,8 +128,8 @@ def _mentions(db: Database, name: str, texts: str, phrases: str) -> Relation:
     return create(db, name, "(select '' as text, '' as kind, '' as value limit 0)")
 
 
-def _keep_shared_values(stored: StoredRows) -> None:
-    """A value such as a country, which other cases have too, names nobody. The newest batches usually show that."""
+def _spare_shared_values(stored: StoredRows) -> None:
+    """Take out of the plan a value that other cases have too, such as a country. The newest batches are read first."""
     files, start, end = batch_files(reversed(stored.batches)), 0, 1
     files.pop(REVIEWS.name, None)
     while start < max(map(len, files.values()), default=0) and count(stored.db, planned("value")):

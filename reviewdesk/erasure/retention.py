@@ -6,12 +6,13 @@ from datetime import datetime
 import pyarrow as pa
 
 from reviewdesk.database import Relation, create, literal, query_file
-from reviewdesk.erasure.stored_rows import StoredRows, batch_files
+from reviewdesk.erasure.stored_rows import StoredRows
 from reviewdesk.files import read_cache, write_cache
 from reviewdesk.lake import populations
 from reviewdesk.lake.batches import read_retracted
 from reviewdesk.lake.datasets import TEXT, TIME, WAITING
 from reviewdesk.lake.erasures import keyed_pseudonym
+from reviewdesk.lake.index import batch_files
 
 
 def expired_rows(stored: StoredRows, before: datetime) -> Relation:

@@ -1,6 +1,5 @@
 """Find the lake's rows of given cases."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
 import pyarrow as pa
@@ -9,9 +8,9 @@ from reviewdesk import sql
 from reviewdesk.database import Database, Relation, create, literal, parquet
 from reviewdesk.erasure.fields import OTHER_DATASETS
 from reviewdesk.lake import Lake
-from reviewdesk.lake.batches import Batch, read_batches
-from reviewdesk.lake.datasets import BY_KIND, TEXT, TIME, WAITING
-from reviewdesk.lake.index import CaseIndex
+from reviewdesk.lake.batches import read_batches
+from reviewdesk.lake.datasets import TEXT, TIME, WAITING
+from reviewdesk.lake.index import CaseIndex, batch_files
 from reviewdesk.project import Project
 
 Files = dict[str, list[str]]  # names, by dataset
@@ -63,11 +62,3 @@ class StoredRows:
             select *, coalesce({", ".join(TIMES)}) as time
             from ({" union all ".join(selects)})
         )""")
-
-
-def batch_files(batches: Iterable[Batch]) -> Files:
-    files: Files = {}
-    for batch in batches:
-        if (dataset := BY_KIND[batch.kind]).key:
-            files.setdefault(dataset.name, []).append(batch.name)
-    return files

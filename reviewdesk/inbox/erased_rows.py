@@ -13,7 +13,7 @@ def without_erased(db: Database, parsed: Parsed, erased: ErasedValues) -> tuple[
     """The file without its rows of erased cases, good or bad, and their number.
 
     Another capture of an erased receipt gets the receipt's pseudonym. Its text is withheld, and so is that of a row
-    which has no readable id and quotes an erased one.
+    which has no readable id and quotes an erased one, or of a bad row that has an erased slice value.
     """
     columns = db.sql(f"from {parsed.good}").columns
     if not erased.records or "case_id" not in columns:
@@ -28,6 +28,10 @@ def without_erased(db: Database, parsed: Parsed, erased: ErasedValues) -> tuple[
     cells = f"select line, unnest(regexp_extract_all(raw, {literal(CELL)})) as value from ({texts})"
     quoted = erased.among("case", f"from ({cells})")
     withheld = create(db, "withheld", f"(select line from ({cells}) semi join {quoted} using (value))")
+    if "slices" in columns and parsed.bad_rows:
+        values = f"select line, unnest(map_values(slices)) as value from {parsed.rows} semi join {bad} using (line)"
+        gone = erased.among("value", values)
+        db.execute(f"insert into {withheld} select line from ({values}) semi join {gone} using (value)")
     if "receipt_id" in columns:
         is_erased = f"receipt_id in (from {erased.among('receipt', f'select receipt_id as value from {parsed.rows}')})"
         db.execute(f"insert into {withheld} select line from {parsed.rows} where {is_erased}")

@@ -22,7 +22,7 @@ ERASED = "(erased)"  # in place of a text
 PREFIX = "erased-"  # of a pseudonym, before its 32 hex digits
 MAX_SEGMENT = 64  # erasures
 
-Kind = Literal["case", "receipt"]
+Kind = Literal["case", "receipt", "value"]  # a slice value
 
 
 def is_erased(case_id: str) -> bool:

@@ -6,6 +6,7 @@ so one that no longer matches the lake is rebuilt.
 """
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,7 +96,7 @@ class CaseIndex:
     def _check_lake(self) -> None:
         """Raise if an indexed file is missing, or was damaged since the last update, even if no lookup needs it."""
         since = max((segment.path.stat().st_mtime_ns for segment in self.segments), default=0)
-        for dataset, names in _by_dataset(self.batches[: self._last_indexed]).items():
+        for dataset, names in batch_files(self.batches[: self._last_indexed]).items():
             self.lake.require(dataset, names)
             changed = self.lake.folder.changed_since(dataset, since)
             self.lake.files(dataset, [name for name in names if f"{name}.parquet" in changed])
@@ -118,7 +119,7 @@ class CaseIndex:
                 segment.path.unlink()
 
     def _read(self, batches: list[Batch]) -> Entries:
-        files = [parquet(self.lake.files(dataset, names)) for dataset, names in _by_dataset(batches).items()]
+        files = [parquet(self.lake.files(dataset, names)) for dataset, names in batch_files(batches).items()]
         if not files:
             return np.empty((2, 0), np.uint64)
         rows = " union all ".join(f"select hash(case_id) as id, sequence from {source}" for source in files)
@@ -143,7 +144,8 @@ class CaseIndex:
         return self.folder / f"{first:08d}-{last:08d}-{digest[:16]}.npy"
 
 
-def _by_dataset(batches: list[Batch]) -> dict[str, list[str]]:
+def batch_files(batches: Iterable[Batch]) -> dict[str, list[str]]:
+    """The names of these batches' files, by dataset. A roster has no cases, and is left out."""
     names: dict[str, list[str]] = {}
     for batch in batches:
         if (dataset := BY_KIND[batch.kind]).key:

@@ -113,6 +113,13 @@ def test_wrong_cases_are_held_but_referred_ones_are_fixed_and_staffed(project):
     assert f"What to do first: {hold['action']}" in project.command("status").stdout
 
 
+@pytest.mark.slow
+def test_erased_cases_are_not_blamed_as_the_cases_without_a_value(project, tmp_path):
+    box = project.copy(tmp_path / "copy")
+    box.command("erase", "--where", "app_version like '5.2%'", "--yes")
+    assert box.rows("select device, slice from alerts where kind = 'confident_errors'") == [("scanner", None)]
+
+
 def test_steps_taken_in_order_keep_their_figures_and_are_not_advised_again(project, tmp_path):
     box = project.copy(tmp_path / "copy")
     hold, fix, staff = steps(box)

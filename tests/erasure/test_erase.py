@@ -108,11 +108,12 @@ def test_no_later_file_brings_a_case_back_and_a_rebuild_gives_the_same_tables(er
     with (box.root / "inbox/scores/log.csv").open("a") as log:
         log.write(f"{MARK}-open,short row\n")
     box.write("scores/new.csv", [case("new-capture", hours_ago(3), receipt_id=f"{MARK}-receipt")])
+    box.write("scores/bad.csv", [case("bad-again", "never", customer=CUSTOMER), case("new-good", hours_ago(3))])
     box.write("reviews/late.csv", [review(f"{MARK}-open", finished_at=hours_ago(1))])
     box.write("outcomes/late.csv", [outcome(f"{MARK}-wrong", "no class", observed_at=hours_ago(1), result=MARK)])
     box.run()
     assert holding(box.root) == []
-    assert box.value("select count(*) from cases") == cases + 1
+    assert box.value("select count(*) from cases") == cases + 2
     assert box.value("select count(distinct receipt_id) from cases where case_id in ('sibling', 'new-capture')") == 1
     assert box.rows("""
         select file, rows_read, duplicates, erased, quarantined from batches

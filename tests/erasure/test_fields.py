@@ -13,7 +13,7 @@ import reviewdesk
 from reviewdesk import sql
 from reviewdesk.database import create, literal, one, query_file, scratch
 from reviewdesk.erasure import fields
-from reviewdesk.erasure.lake_files import holds_text
+from reviewdesk.erasure.lake_files import contains_text
 from reviewdesk.lake import Lake, datasets, explanations, populations, recheck_requests
 from reviewdesk.lake.erasures import ERASURES, _aligned_ranges
 
@@ -47,7 +47,7 @@ def test_every_text_column_is_either_kept_or_erased(marked):
     schemas = [each.schema for each in vars(datasets).values() if isinstance(each, datasets.Dataset)]
     schemas += [module.SCHEMA for module in (explanations, populations, recheck_requests)]
     schemas += map(pq.read_schema, marked.root.glob("lake/*/*.parquet"))
-    columns = {field.name for schema in schemas for field in schema if holds_text(field.type)}
+    columns = {field.name for schema in schemas for field in schema if contains_text(field.type)}
     assert columns - fields.KEPT_COLUMNS == set(fields.ERASED_COLUMNS)
 
 
