@@ -47,7 +47,7 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
             if erased:
                 task("clean copies", _clean_copies, after=page)(opened)
             if opened.publish:
-                task("copy to S3", share, retry=True, after=page)(opened)
+                task("copy for analysts", share, retry=True, after=page)(opened)
         task("notify", notify, after=page)(opened)  # once the run is recorded, which is what resolves `run_failed`
         with notifying_failure(opened):
             return summarize(opened, run, page)
