@@ -12,7 +12,6 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,6 +23,7 @@ from reviewdesk.alerts.daily_counts import DailyCounts
 from reviewdesk.alerts.incidents import find_incidents
 from reviewdesk.alerts.observations import Observations
 from reviewdesk.alerts.risk import SUMS, WINDOWS
+from reviewdesk.database import scratch
 
 DEVICES = ["phone-a", "phone-b", "scanner"]
 SLICES = ["app_version", "os", "country", "merchant", "channel"]
@@ -129,7 +129,7 @@ def write(cases, days, folder):
     labels = pa.StructArray.from_arrays([np.datetime64(MONDAY) + cases["known_on"][known]], ["observed_at"])
     table = pa.table(
         {
-            "case_id": np.arange(len(known)),
+            "case_id": pa.array(np.arange(len(known))).cast(pa.string()),
             "day": np.datetime64(MONDAY) + cases["day"],
             "device": pa.array(DEVICES).take(cases["device"]),
             "decision": pa.array(["review", "accept"]).take(cases["accepted"] * 1),
@@ -153,7 +153,8 @@ def write(cases, days, folder):
 def measure(scenario, projects, seed, cases_per_day=3000):
     """Counts of incidents, and of those that named the planted cause or a false one, by (night, what, outcome)."""
     counts = Counter()
-    with duckdb.connect(config={"threads": 1}) as db, tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, scratch(Path(name)) as db:
+        db.execute("set threads = 1")
         for project in range(projects):
             rng, start = np.random.default_rng([seed, project]), 21 + project % 7
             cases, moved = generate(scenario, rng, start, cases_per_day)

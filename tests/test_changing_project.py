@@ -128,6 +128,7 @@ def test_classes_cannot_be_reordered_while_logits_in_the_old_order_are_stored(bo
     assert box.rows("select case_id, predicted_class from cases") == [("b", "readable")]
 
 
+@pytest.mark.slow
 def test_a_slice_that_is_listed_late_says_how_to_fill_it_in_and_that_works(box):
     box.adopt(0.9)
     box.write("scores/1.csv", [case("a", country="DE")])

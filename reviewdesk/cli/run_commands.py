@@ -119,6 +119,7 @@ def _state_lines(state: "RunSummary | Status") -> list[str]:
 
     night = _night_lines(state["last_night"]) if state["last_night"] else []
     step = step_lines(state["first_step"]) if state["first_step"] else []
+    step = [line for line in step if not any(each["message"] in line for each in state["refused"])]  # listed below
     return (
         night
         + hold_lines(state)

@@ -136,6 +136,7 @@ def test_a_run_survives_a_failed_delivery_and_the_same_night_twice_sends_one_mes
     assert not [path for path in box.root.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_failed_runs_notify_once_and_so_does_the_recovery(box, hook):
     folder = box.root / "releases" / box.adopt()
     box.write("scores/log.csv", [case("1")])

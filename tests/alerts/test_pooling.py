@@ -49,6 +49,7 @@ def test_the_risk_windows_pool_serial_numbers_before_they_take_memory(box, monke
     assert rows == [("(other)", 3, 600)]
 
 
+@pytest.mark.slow
 def test_the_pool_can_have_an_incident_and_a_large_device_beside_it_is_still_judged(box):
     def story(index):
         return {"scanner": (0.3, 0.4 if index == 16 else 0.85), "tablet": (0.06 * (index >= 17), 0.9)}

@@ -35,6 +35,7 @@ def project(tmp_path_factory):
     return box
 
 
+@pytest.mark.slow
 def test_a_real_outage_is_stale_input_and_keeps_its_empty_days(project):
     stale = [row[2:] for row in project.rows(INCIDENTS) if row[0] == "stale_input"]
     assert stale == [(day(20), day(140)), (day(143), None)]
@@ -103,7 +104,10 @@ def test_a_stray_review_outcome_or_roster_row_changes_no_other_day(box):
     after = figures(box, far)
     for name in ("daily_coverage", "hourly_queue", "monitors", "alerts"):
         assert after[name] == before[name], name
-    assert box.row("select count(*), sum(completed), arg_max(open_cases, hour) from hourly_queue") == (8 * 24, 1, 6)
+    assert box.row("select count(*), sum(completed) from hourly_queue") == (8 * 24, 1)
+    # All seven are open at the end of their week, and have long expired by the stray review's day.
+    open_cases = "select arg_max(open_cases, hour) from hourly_queue group by year(day) order by year(day)"
+    assert box.rows(open_cases) == [(7,), (0,)]
 
 
 def test_an_old_log_in_a_new_project_is_not_stale_and_is_judged_for_90_days_after_its_end_and_on_the_last_day(box):
@@ -117,6 +121,7 @@ def test_an_old_log_in_a_new_project_is_not_stale_and_is_judged_for_90_days_afte
     assert box.rows(INCIDENTS) == []
 
 
+@pytest.mark.slow
 def test_500_devices_and_a_case_dated_1999_have_the_figures_of_the_500(box):
     devices = {f"kiosk-{number}": (1, 0.9) for number in range(500)}
     box.adopt()

@@ -46,6 +46,7 @@ def labels(box):
     return dict(box.rows("select case_id, true_class from cases where reviewers > 0"))
 
 
+@pytest.mark.slow
 def test_a_shift_by_keyboard_alone_survives_a_killed_server(box, browser, port):
     for name in "ab":
         Image.new("L", (300, 600), 200).save(box.root / f"{name}.png")

@@ -162,6 +162,7 @@ def test_nothing_in_the_replies_or_the_order_tells_an_audit_or_a_second_review(b
         assert 3 < sum("audit" in name for name in order[1:81]) < 38
 
 
+@pytest.mark.slow
 def test_the_prediction_shows_only_in_the_anchoring_experiment_and_is_recorded(box):
     cases = [referral(n, predicted="blurred") for n in range(20)] + [accepted("audit")]
     loaded(box, cases, f"{NO_SECOND_REVIEWS}show_prediction_rate = 0.5")
@@ -232,6 +233,7 @@ def test_an_answer_is_not_acknowledged_until_it_is_synced(desk, monkeypatch):
     assert kim.answer("cut_off") == "old"
 
 
+@pytest.mark.slow
 def test_a_running_desk_offers_recalled_cases_last_and_confirms_a_mistake(box):
     loaded(box, [accepted("recalled", 9, urgent=True), referral("referred", 2)], audit="rate = 0")
     with Desk(box) as desk:

@@ -28,6 +28,7 @@ def test_a_wrong_share_is_explained(box, share):
     assert "such as 2/6" in box.command("worklist", "--share", share, exits=2).stderr
 
 
+@pytest.mark.slow
 def test_an_answer_with_no_finished_at_is_dated_by_its_file_and_counts_once_even_if_corrected(stocked):
     def undated(case_id, label="readable", **more):
         return review(case_id, label, finished_at=None, **more)

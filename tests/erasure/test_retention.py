@@ -34,6 +34,7 @@ def night(box, day):
     return box.run("--as-of", f"2026-03-0{day + 1}")
 
 
+@pytest.mark.slow
 def test_a_run_erases_the_days_that_have_expired_and_rebuilds_only_those(box, tmp_path):
     box.configure(SETTINGS).adopt()
     box.write("scores/typo.csv", [case("kept-3-0", "2016-03-03 00:00")])

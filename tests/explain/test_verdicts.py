@@ -111,13 +111,15 @@ def test_the_protocol_is_recorded_and_its_seed_repeats_the_result(project, sound
 
 @pytest.mark.parametrize(("budget", "mapped"), [(11, 0), (107, 0), (108, 1), (700, 5), (60_000, 16)])
 def test_the_budget_caps_the_passes_and_each_image_is_decoded_once(project, monkeypatch, budget, mapped):
-    passes, decoded, logits, decode = [], [], Model.logits, images._decode
-    monkeypatch.setattr(images, "_decode", lambda content, *more: decoded.append(content) or decode(content, *more))
+    passes, decoded, logits, decode = [], [], Model.logits, images.upright_image
+    monkeypatch.setattr(
+        images, "upright_image", lambda content, *more: decoded.append(content) or decode(content, *more)
+    )
 
-    def counted(model, batch):
+    def counted(model, batch, *options):
         brightest = (model.normalise(batch) if batch.dtype == torch.uint8 else batch).amax((1, 2, 3))
         passes.append(int((brightest == model.normalise(model.buffer().fill_(230)).max()).sum()))
-        return logits(model, batch)
+        return logits(model, batch, *options)
 
     monkeypatch.setattr(Model, "logits", counted)  # counts pages, whose paper is 230, and not the checks of loading
     done = project.command("explain", "--release", project.sound, *SMALL, "--budget", budget)

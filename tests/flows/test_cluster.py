@@ -94,6 +94,7 @@ def test_two_workers_make_the_decisions_of_one_machine(box, model, client, tmp_p
     assert not any(client.run(lambda dask_worker: list(Path(dask_worker.local_directory).glob("release-*"))).values())
 
 
+@pytest.mark.slow
 def test_a_worker_without_the_images_fails_the_run_and_gpu_work_goes_only_to_gpu_workers(box, model, client):
     write_night(on_cluster(box, model, client.scheduler.address), 100)
     for fault in ("missing_image", "unreadable_image"):  # no mount, and no permission

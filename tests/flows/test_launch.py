@@ -31,10 +31,10 @@ def waits(monkeypatch):
 def fail_first(monkeypatch, *errors):
     left, find = list(errors), nightly.new_files
 
-    def failing(project):
+    def failing(*given):
         if left:
             raise left.pop(0)
-        return find(project)
+        return find(*given)
 
     monkeypatch.setattr(nightly, "new_files", failing)
 

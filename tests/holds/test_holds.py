@@ -97,6 +97,7 @@ def test_a_held_devices_reviews_say_whether_to_lift_the_hold(box):
     assert (advised(), [hold["device"] for hold in box.json("hold", "list")]) == ([keep], ["b"])
 
 
+@pytest.mark.slow
 def test_a_recall_lists_unlabelled_accepted_cases_last_and_their_reviews_move_no_estimate(tmp_path):
     box = Sandbox(tmp_path / "project").configure(SETTINGS, audit="rate = 0.3\nmin_per_device_day = 0")
     box.adopt(0.9)

@@ -113,6 +113,7 @@ def test_undecided_scores_of_another_revision_are_refused(box):
     assert box.value("select count(*) from cases") == 3
 
 
+@pytest.mark.slow
 def test_scored_logs_import_neither_torch_nor_prefect(box):
     box.write("scores/a.csv", [case(1)])
     script = """if True:

@@ -71,6 +71,7 @@ def extreme_rows(generator, good, extremes, ids):
 
 
 @pytest.mark.parametrize(("seed", "shifts", "audit_rate"), [(0, WEEKDAY_SHIFT, 0.3), (1, "", 0)], ids=["desk", "none"])
+@pytest.mark.slow
 def test_every_run_publishes_whatever_extreme_values_its_files_hold(box, tmp_path, seed, shifts, audit_rate):
     generator, new_ids = random.Random(seed), count()
     known_ids = (generator.randrange(600) for _ in count())

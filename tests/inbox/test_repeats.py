@@ -156,6 +156,7 @@ def test_the_exports_of_the_sample_are_duplicates_and_give_their_labels(shared, 
     assert box.value("select count(true_class) from cases") == 30
 
 
+@pytest.mark.slow
 def test_a_corrected_review_replaces_its_earlier_row_until_its_batch_is_retracted(box):
     def save(label, finished_at, *others):
         box.write("reviews/kim.csv", [review(1, label, finished_at=f"2026-03-03 {finished_at}"), *others])

@@ -33,6 +33,7 @@ def photo(box, name):
     return path
 
 
+@pytest.mark.slow
 def test_an_image_that_is_late_or_half_written_is_scored_by_the_next_run(box, model, run_at):
     box.adopt(0.9, "--model", model)
     path = listed(box, ["empty", "half", "late", "text", "whole"])

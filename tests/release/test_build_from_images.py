@@ -54,7 +54,8 @@ def test_the_evidence_is_for_the_path_that_is_packaged(built):
 
 
 def test_a_build_takes_the_lower_precision_that_its_evidence_allows_and_records_the_trial(box, monkeypatch):
-    monkeypatch.setattr(precision, "is_native", lambda *_: True)  # any processor can emulate bfloat16
+    monkeypatch.setattr(precision, "lower_precision", lambda _: "bfloat16")  # which any processor can emulate
+    monkeypatch.setattr(precision, "_time_ratio", lambda *_: 0.6)
     network = nn.Sequential(nn.Flatten(), nn.Linear(256, 3, bias=False))
     network[1].weight.data = torch.tensor([[4.0], [0], [-4]]).repeat(1, 256) / 255
     rows = [row | {"image": grey(box, row["case_id"], 255)} for row in block(40, None)]
@@ -84,6 +85,7 @@ def test_a_model_is_asked_for_and_a_changed_image_is_named(built):
     path.write_bytes(original)
 
 
+@pytest.mark.slow
 def test_the_same_model_is_replayed_from_its_logits_and_another_from_a_bounded_sample(built, monkeypatch):
     box, result = built
     other = box.adopt(0.9, "--model", models.export(box.root / "other.pt2", Darkness(), shape=(1, 16, 16)))

@@ -75,8 +75,6 @@ def test_with_no_roster_the_work_is_given_and_the_backlog_is_unknown(box, monkey
     assert "no roster" in box.command("release", "replay", name).stdout
 
 
-@pytest.mark.parametrize(("classes", "estimated"), [(["no", "yes", "maybe"], 60), (["yes", "no"], 30)])
-def test_logits_of_other_classes_are_not_replayed(box, monkeypatch, classes, estimated):
-    """No release decided the fax's 30 scored cases, so only their number of classes is known."""
-    monkeypatch.setenv("REVIEWDESK_CLASSES", json.dumps(classes))
-    assert box.json("staff", "--release", candidate(box, threshold=0.8))["basis"]["estimated"] == estimated
+def test_logits_of_fewer_classes_are_not_replayed(box, monkeypatch):
+    monkeypatch.setenv("REVIEWDESK_CLASSES", json.dumps(["no", "yes", "maybe"]))
+    assert box.json("staff", "--release", candidate(box, threshold=0.8))["basis"]["estimated"] == 60

@@ -225,6 +225,7 @@ def test_a_file_that_is_no_export_archive_is_refused(tmp_path, archive):
         assert "is not a torch.export archive" in refusal(path)
 
 
+@pytest.mark.slow
 def test_a_damaged_archive_is_refused_without_torchs_logs(tmp_path, archive):
     path = repacked(archive, tmp_path / "m.pt2", lambda records: {"data/weights/weight_0": b"1234"})
     code = f"""

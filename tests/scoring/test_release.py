@@ -233,6 +233,7 @@ assert list(ThreadPoolExecutor(6).map(decide, images * 4)) == expected * 4
 """
 
 
+@pytest.mark.slow
 def test_a_server_may_decide_and_then_fork_workers_that_decide_in_threads(tmp_path):
     manifest = replace(MANIFEST, preprocessing=MANIFEST.preprocessing | {"height": 256, "width": 160})
     release = write_release(tmp_path, manifest, export(tmp_path / "m.pt2"))

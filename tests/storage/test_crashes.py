@@ -62,6 +62,7 @@ def test_a_killed_run_leaves_no_process_and_no_lock(night, tmp_path):
     assert survivors(run.pid) == []
 
 
+@pytest.mark.slow
 def test_a_promotion_killed_at_any_commit_point_is_whole_or_absent_and_a_run_shows_it(night, tmp_path):
     start = night.clean.copy(tmp_path / "start")
     other, tables = start.adopt(0.8), start.lasting()

@@ -14,6 +14,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches, read_retracted
 
 
+@pytest.mark.slow
 def test_a_file_read_in_the_middle_of_a_row_gives_way_to_its_completed_self(box):
     box.adopt()
     whole = box.write("scores/a.csv", [case(1), case(2, confidence=0.85), case(3)]).read_bytes()
@@ -50,6 +51,7 @@ def test_a_file_read_in_the_middle_of_a_row_gives_way_to_its_completed_self(box)
     assert cut_short(path, "scores", cut.file, [cut, replace(other, kind="reviews")]) == [cut.batch]
 
 
+@pytest.mark.slow
 def test_a_file_that_grows_while_it_is_read_waits_for_the_next_run(box, monkeypatch):
     box.adopt()
     box.write("scores/a.csv", [case(1)])

@@ -123,6 +123,7 @@ def test_a_night_on_s3_survives_an_outage_and_another_machine_carries_on(
         assert db.execute("select case_files()[1]").fetchall()[0][0].startswith(f"s3://{bucket}/analysts/cases/")
 
 
+@pytest.mark.slow
 def test_an_unknown_bucket_refuses_only_the_file_or_input_that_names_it(server, bucket, machine, tmp_path):
     box = machine("project", 'inputs.roster.path = "s3://absent/roster"')
     box.adopt(0.9, "--model", export(tmp_path / "model.pt2"))
@@ -135,6 +136,7 @@ def test_an_unknown_bucket_refuses_only_the_file_or_input_that_names_it(server, 
     assert box.rows("select case_id, reason from cases") == [("b", "confident")]
 
 
+@pytest.mark.slow
 def test_a_listing_goes_on_past_a_thousand_objects_and_a_known_file_is_not_fetched_again(
     server, bucket, machine, monkeypatch
 ):
@@ -254,7 +256,7 @@ def test_analysts_see_a_new_release_and_a_failed_run_but_never_older_tables(serv
     other.run()  # which adds to a folder of the lake before it reads the earlier files there
     assert published("select max(capacity) from hourly_queue") == [(90,)]
 
-    monkeypatch.setattr(night_flow, "new_files", lambda _: (box.root / "absent").read_bytes())
+    monkeypatch.setattr(night_flow, "new_files", lambda *_: (box.root / "absent").read_bytes())
     other.command("run", exits=1)
     assert b"The last run failed." in server.get(f"{bucket}/analysts/reports/index.html")
 
@@ -266,7 +268,7 @@ def test_an_input_file_alone_cannot_send_a_project_to_s3(box):
 
 @pytest.mark.parametrize(
     "setting",
-    ['lake = "gs://a/b"', 'lake = "s3://"', 'publish = "folder"', 's3.endpoint = "http://key:hunter2@127.0.0.1"'],
+    ['lake = "gs://a/b"', 'lake = "s3://"', 'publish = "gs://a/b"', 's3.endpoint = "http://key:hunter2@127.0.0.1"'],
 )
 def test_a_wrong_address_is_refused_with_its_line(box, setting):
     message = box.configure(setting).command("status", exits=2).stderr

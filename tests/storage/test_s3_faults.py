@@ -42,6 +42,7 @@ def place(proxy, night):
     return S3Path(f"s3://{night.bucket}/other/{uuid.uuid4()}", proxy.endpoint)
 
 
+@pytest.mark.slow
 def test_a_night_succeeds_when_every_request_fails_before_and_then_after_taking_effect(night, proxy, monkeypatch):
     monkeypatch.setattr(s3, "TRANSFERS", 1)  # so that a request's tries are consecutive
     box, tries = night.reset(), Counter()
@@ -73,6 +74,7 @@ def test_a_failed_request_leaves_the_lake_whole_and_the_next_run_ends_as_a_clean
     night.survive(random.Random(0).choice([each for each in failures if each.request.key.startswith(prefix)]))
 
 
+@pytest.mark.slow
 def test_a_refused_publish_is_said_and_notified_and_the_next_run_sends_it(night, proxy):
     box, denied = night.reset(), Fault(403, "AccessDenied")
     proxy.fault_for = lambda request: denied if request.method == "PUT" and "analysts/" in request.key else None

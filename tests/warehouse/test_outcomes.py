@@ -130,6 +130,7 @@ def test_faulty_reviews_are_where_the_user_can_see_them(box):
     assert box.rows("select case_id from unmatched_labels") == [("never comes",)]
 
 
+@pytest.mark.slow
 def test_a_pending_referral_ages_until_it_expires_whatever_the_order_of_the_runs(tmp_path):
     box = Sandbox(tmp_path).configure("desk.expire_days = 2")
     box.adopt()

@@ -41,8 +41,8 @@ def loaded(box):
         ),
         pytest.param(
             "hourly_queue",
-            "from desk_events",
-            "from desk_events where false",
+            "where desk_day >=",
+            "where false and desk_day >=",
             "great_expectations",
             marks=pytest.mark.slow,
         ),

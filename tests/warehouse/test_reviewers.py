@@ -19,6 +19,7 @@ def exact(errors, cases):
     return binomtest(errors, cases).proportion_ci()
 
 
+@pytest.mark.slow
 def test_an_open_dispute_counts_as_often_as_this_desks_have_been_upheld(box):
     """Of 99 earlier disputes, 59 were overturned and 40 confirmed. Adjudication upheld 20 of those."""
     box.configure(audit="rate = 1").adopt()
@@ -41,6 +42,7 @@ def test_an_open_dispute_counts_as_often_as_this_desks_have_been_upheld(box):
     assert box.tables() == nightly
 
 
+@pytest.mark.slow
 def test_the_upper_end_allows_for_misses_only_where_a_label_rests_on_one_reviewer(box):
     box.configure(audit="rate = 1").adopt()
     box.write("scores/a.csv", [case(n, day(n // 100)) for n in range(300)])

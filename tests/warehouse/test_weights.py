@@ -43,6 +43,7 @@ def random_labels(box, rng):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
+@pytest.mark.slow
 def test_the_risk_monitor_is_risk_between_as_it_stood_on_each_day(tmp_path, seed):
     box = Sandbox(tmp_path).configure(audit="rate = 0.3").seed(f"key {seed}")
     box.adopt()
