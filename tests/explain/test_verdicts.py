@@ -9,7 +9,7 @@ from sandbox import Sandbox
 from stripes import IgnoresWeights, ReadsMark, ReadsSmear, adopt, freeze, page, sides
 
 from reviewdesk.lake import Lake
-from reviewdesk.scoring import images
+from reviewdesk.scoring.decoders import Decoder
 from reviewdesk.scoring.model import Model
 
 SMALL = ("--right", 6, "--patch", 8, "--stride", 8, "--draws", 2)  # 24 patches
@@ -111,10 +111,8 @@ def test_the_protocol_is_recorded_and_its_seed_repeats_the_result(project, sound
 
 @pytest.mark.parametrize(("budget", "mapped"), [(11, 0), (107, 0), (108, 1), (700, 5), (60_000, 16)])
 def test_the_budget_caps_the_passes_and_each_image_is_decoded_once(project, monkeypatch, budget, mapped):
-    passes, decoded, logits, decode = [], [], Model.logits, images.upright_image
-    monkeypatch.setattr(
-        images, "upright_image", lambda content, *more: decoded.append(content) or decode(content, *more)
-    )
+    passes, decoded, logits, decode = [], [], Model.logits, Decoder.decode
+    monkeypatch.setattr(Decoder, "decode", lambda *given: decoded.append(given[2]) or decode(*given))
 
     def counted(model, batch, *options):
         brightest = (model.normalise(batch) if batch.dtype == torch.uint8 else batch).amax((1, 2, 3))
