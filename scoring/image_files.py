@@ -25,7 +25,7 @@ def file_pages(content: bytes) -> list[Page]:
         from reviewdesk.scoring import pdf
 
         return [partial(pdf.render_page, content, number, check_size) for number in range(pdf.count_pages(content))]
-    may_be_heic = content[4:8] == b"ftyp" and content[8:12] != b"avif"
+    may_be_heic = content[4:8] == b"ftyp" and content[8:12] not in (b"avif", b"avis")
     image = Image.open(io.BytesIO(content), formats=FORMATS + (_register_heic() if may_be_heic else ()))
     return [partial(_at_frame, image, frame) for frame in page_frames(image)]
 
