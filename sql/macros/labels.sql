@@ -72,6 +72,13 @@ create macro label_status(labels) as case
     else 'agreed'
 end;
 
+-- Whether the desk has answered an audit. A case under a hold was reviewed for that, and so is no random sample.
+create macro is_reviewed_audit(audited, reviewers, holds) as audited and reviewers > 0 and holds is null;
+
+-- The probability that the user's own audit states for a case. It counts only once that audit's answer has come.
+create macro answered_own_probability(audit_outcome_at, own_probability) as
+    if(audit_outcome_at is null, null, own_probability);
+
 -- An accepted case's inclusion probability: its chance of being labelled by our audit or by the user's own, which are
 -- independent. `sample` is its row of `day_samples`, and `own_probability` is NULL if no own audit covers it.
 create macro inclusion_probability(audit_probability, own_probability, sample) as case

@@ -5,7 +5,7 @@ with sampled as (
         rebuilt_cases.*,
         decision = 'accept' as is_accepted,
         is_accepted and coalesce(sample.whole, false) as on_whole_day,
-        audited and reviewers > 0 and holds is null or audit_outcome_at is not null as is_audit_answered,
+        is_reviewed_audit(audited, reviewers, holds) or audit_outcome_at is not null as is_audit_answered,
         if(is_accepted, inclusion_probability(audit_probability, coalesce(own_audit_probability, own_rate), sample), 0)
             as probability,
         -- A log may accept a case that has no prediction, which is neither right nor wrong.

@@ -5,9 +5,9 @@ with labels as (
         device,
         audited,
         audit_probability,
-        audited and reviewers > 0 and holds is null as is_audit_reviewed,
+        is_reviewed_audit(audited, reviewers, holds) as is_audit_reviewed,
         audit_outcome_at is not null as has_audit_outcome,
-        if(has_audit_outcome, own_audit_probability, null) as own_audit_probability,
+        answered_own_probability(audit_outcome_at, own_audit_probability) as own_audit_probability,
         labelled_unprompted,
         count(*) as cases
     from rebuilt_cases
