@@ -17,7 +17,7 @@ from reviewdesk.scoring.engine import score
 from reviewdesk.scoring.model import load_model
 from reviewdesk.scoring.precision import try_lower_precision
 from reviewdesk.scoring.preprocessing import Preprocessing
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 
 
 def timed(*arguments: object) -> float:

@@ -12,10 +12,10 @@ from PIL import Image
 from processes import WORK
 from scans import REFERENCE, RESNET, exported, network_of, scans
 
-from reviewdesk.scoring.devices import device_kind, usable_devices
+from reviewdesk.scoring.hardware import device_kind, usable_devices
 from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.preprocessing import Preprocessing
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 
 
 def eager(manifest: Manifest, device: torch.device) -> Callable[[Path], object]:

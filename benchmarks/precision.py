@@ -27,7 +27,7 @@ from reviewdesk.scoring.exporter import write_archive
 from reviewdesk.scoring.images import decode_image
 from reviewdesk.scoring.model import load_model
 from reviewdesk.scoring.preprocessing import Preprocessing
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 
 FOLDER = WORK / "trained"
 INPUT = Preprocessing(**RESNET.preprocessing)

@@ -13,7 +13,7 @@ import reviewdesk
 from reviewdesk.project import Project, init
 from reviewdesk.release.registry import activate
 from reviewdesk.scoring.manifest import Manifest
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 
 
 @cache

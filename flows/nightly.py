@@ -71,7 +71,7 @@ def _store(project: Project, files: list[InputFile | Batch], run: Run) -> Run:
 
 
 def _erase_expired(project: Project, run: Run) -> bool:
-    from reviewdesk.erasure.erase import erase_expired  # slow, and not needed without `retention_days`
+    from reviewdesk.erasure.retention import erase_expired  # slow, and not needed without `retention_days`
 
     return erase_expired(project, run)
 

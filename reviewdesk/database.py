@@ -96,9 +96,20 @@ def create(db: Database, name: str, rows: "str | pa.Table | pa.RecordBatchReader
     return Relation(name)
 
 
+def create_texts(db: Database, name: str, column: str, texts: Iterable[str]) -> Relation:
+    """Create a table of one text column."""
+    import pyarrow as pa
+
+    return create(db, name, pa.table({column: pa.array(list(texts), pa.string())}))
+
+
 def one(db: Database, query: str) -> Any:
     """The first value of a query's first row."""
     return db.execute(query).fetchall()[0][0]
+
+
+def first_column(db: Database, query: str) -> list[Any]:
+    return [row[0] for row in db.execute(query).fetchall()]
 
 
 def count(db: Database, rows: Relation) -> int:

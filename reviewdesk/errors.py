@@ -37,3 +37,8 @@ class InaccessibleError(StorageError, PermissionError):
 
 class CredentialsError(StorageError, PermissionError):
     """The AWS credentials are missing, wrong or expired, so no address can be used."""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to quote in a message."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

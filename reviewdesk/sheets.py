@@ -58,6 +58,10 @@ def escape_formula(text: str) -> str:
     return f"'{text}" if re.match(FORMULA_START, text) else text
 
 
+def unescape_formula(text: str) -> str:
+    return re.sub(f"^'(?={FORMULA_START})", "", text)
+
+
 def escape_formula_sql(text: str) -> str:
     """SQL for `escape_formula`, except that a signed number, which is no formula, is left as it is."""
     is_formula = f"regexp_matches({text}, $re$^{FORMULA_START}$re$) and not regexp_full_match({text}, '{NUMBER}')"
@@ -65,5 +69,5 @@ def escape_formula_sql(text: str) -> str:
 
 
 def unescape_sql(column: str) -> str:
-    """SQL that undoes `escape_formula`."""
+    """SQL for `unescape_formula`."""
     return rf"regexp_replace({column}, $$^'({FORMULA_START})$$, '\1')"

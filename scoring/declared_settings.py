@@ -6,7 +6,7 @@ A processor is also run on test images. That shows how it rounds, and whether it
 import json
 from collections.abc import Callable
 from dataclasses import asdict, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -22,6 +22,15 @@ PROVE = "Check them with `reviewdesk release adopt --expect FILE`."
 
 class Unsupported(Exception):
     """Preprocessing that no setting reproduces."""
+
+
+class _Declared(NamedTuple):
+    """What a processor's attributes say, in its library's own types."""
+
+    size: Any  # to resize to: the shorter side, or both
+    interpolation: Any
+    mean: Any
+    std: Any
 
 
 def declared_preprocessing(model: Any, processor: Any) -> tuple[Preprocessing | None, str]:
@@ -75,13 +84,14 @@ def _from_processor(processor: Any) -> tuple[Preprocessing, str]:
     if hasattr(processor, "do_resize"):
         return _closest(_of_transformers(processor), lambda image: processor(image)["pixel_values"][0])
     if hasattr(processor, "resize_size"):
-        declared = processor.resize_size, processor.interpolation, processor.mean, processor.std
+        declared = _Declared(processor.resize_size, processor.interpolation, processor.mean, processor.std)
     elif hasattr(processor, "transforms"):
         steps = {type(step).__name__: step for step in processor.transforms}
         if (resize := steps.get("Resize", steps.get("ResizeKeepRatio"))) is None:
             raise Unsupported("transforms without a Resize")
         normalise = steps.get("Normalize")
-        declared = resize.size, resize.interpolation, getattr(normalise, "mean", 0), getattr(normalise, "std", 1)
+        mean, std = (normalise.mean, normalise.std) if normalise else (0, 1)
+        declared = _Declared(resize.size, resize.interpolation, mean, std)
     else:
         raise UsageError(
             "The processor must be a transformers image processor, torchvision weights or a Compose of transforms, "
@@ -90,7 +100,7 @@ def _from_processor(processor: Any) -> tuple[Preprocessing, str]:
     return _closest(declared, processor)
 
 
-def _of_transformers(processor: Any) -> tuple[Any, Any, Any, Any]:
+def _of_transformers(processor: Any) -> _Declared:
     size = {name: value for name, value in dict(processor.size or {}).items() if value}
     if not processor.do_resize or size.keys() not in ({"shortest_edge"}, {"height", "width"}):
         raise Unsupported("this processor's resizing")
@@ -100,12 +110,13 @@ def _of_transformers(processor: Any) -> tuple[Any, Any, Any, Any]:
     normalises = getattr(processor, "do_normalize", False)
     mean, std = (processor.image_mean, processor.image_std) if normalises else (0, 1)
     white = 255 * processor.rescale_factor if getattr(processor, "do_rescale", False) else 255
-    return sides, processor.resample, np.divide(mean, white), np.divide(std, white)
+    return _Declared(sides, processor.resample, np.divide(mean, white), np.divide(std, white))
 
 
-def _closest(declared: tuple[Any, Any, Any, Any], run: Callable[[Image.Image], Any]) -> tuple[Preprocessing, str]:
-    """`declared` is the size to resize to (the shorter side, or both), the filter, the mean and the std."""
-    size, interpolation, mean, std = np.ravel(declared[0]).tolist(), _filter(declared[1]), *map(_numbers, declared[2:])
+def _closest(declared: _Declared, run: Callable[[Image.Image], Any]) -> tuple[Preprocessing, str]:
+    """The settings whose pixels are nearest to the processor's on test images, and a note on how near they are."""
+    size, interpolation = np.ravel(declared.size).tolist(), _filter(declared.interpolation)
+    mean, std = _numbers(declared.mean), _numbers(declared.std)
     noise = np.random.default_rng(0).integers(0, 256, (512, 400, 3), np.uint8)
     images = [Image.fromarray(noise[:height]) for height in range(500, 512)]  # some round their crops differently
     outputs = [np.asarray(run(image), np.float32) for image in images]

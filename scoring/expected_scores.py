@@ -35,8 +35,8 @@ class Expected:
     def take(self, rows: list[int]) -> Self:
         return replace(self, images=[self.images[row] for row in rows], low=self.low[rows], high=self.high[rows])
 
-    def in_order(self) -> Self:
-        """With each image's scores sorted, and so without their classes."""
+    def ranked(self) -> Self:
+        """With each image's scores sorted, to compare them regardless of the order of the classes."""
         order = np.argsort(self.low[:, :-1], axis=1)
         order = np.pad(order, ((0, 0), (0, 1)), constant_values=-1)
         return replace(self, low=np.take_along_axis(self.low, order, 1), high=np.take_along_axis(self.high, order, 1))
@@ -63,14 +63,14 @@ def ranges(cases: pa.Table, classes: Sequence[str]) -> tuple[Floats, Floats]:
     with np.errstate(all="ignore"):
         stated = np.where(predicted == np.arange(len(classes)), confidence, np.nan)
         probabilities = np.column_stack([np.where(is_probability, np.exp(logits), stated), 1 - confidence])
-        error = _last_place(probabilities)
+        error = _rounding_unit(probabilities)
         low, high = np.log((probabilities - error).clip(0)), np.log(probabilities + error)
-        exact, error = np.column_stack([_log_softmax(logits), unknown]), _last_place(logits[are_logits[:, :-1]])
+        exact, error = np.column_stack([_log_softmax(logits), unknown]), _rounding_unit(logits[are_logits[:, :-1]])
     low, high = np.where(are_logits, exact - error, low), np.where(are_logits, exact + error, high)
     return np.nan_to_num(low, nan=-np.inf, neginf=-np.inf), np.nan_to_num(high, nan=0)
 
 
-def _last_place(values: Floats) -> float:
+def _rounding_unit(values: Floats) -> float:
     """The unit of the last decimal that any value has. It is at least a float32's error near 1."""
     return 10.0 ** -max(1, int(count_decimals(values[np.isfinite(values)]).max(initial=0)))
 

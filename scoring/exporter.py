@@ -12,7 +12,7 @@ import torch
 from torch import nn
 from torch.export import Dim, ExportedProgram
 
-from reviewdesk.errors import UsageError
+from reviewdesk.errors import UsageError, first_line
 from reviewdesk.files import replacing
 from reviewdesk.scoring.archive import check_portable, load_program, quiet
 from reviewdesk.scoring.declared_settings import as_settings, as_toml, declared_classes, declared_preprocessing
@@ -50,7 +50,9 @@ def export(
     lines = [f"# Wrote {path}, a model of {count} classes."]
     if classes := declared_classes(model, count):
         lines += [*as_toml({"classes": classes}), ""]
-    print(*lines, *["[model]"] * bool(settings), *as_toml(settings), f"# {note}", sep="\n")
+    if settings:
+        lines += ["[model]", *as_toml(settings)]
+    print(*lines, f"# {note}", sep="\n")
     return settings
 
 
@@ -122,7 +124,7 @@ def _example(network: nn.Module, shapes: list[Shape]) -> torch.Tensor:
         else:
             return example
     raise UsageError(
-        f"The model fails on a float32 batch of {shapes[0]} on the CPU ({_first_line(errors[0])}). "
+        f"The model fails on a float32 batch of {shapes[0]} on the CPU ({first_line(errors[0])}). "
         "Pass the shape=(channels, height, width) that it takes. It must take one batch, and name no device or type."
     ) from errors[0]
 
@@ -137,7 +139,7 @@ def _trace(network: nn.Module, example: torch.Tensor, free_size: bool) -> Export
         return torch.export.export(network, (example,), dynamic_shapes=({0: Dim.AUTO} | sides,))
     except Exception as error:  # torch raises many types here
         raise UsageError(
-            f"torch.export cannot trace the model ({_first_line(error)}). It must be an eager module, not "
+            f"torch.export cannot trace the model ({first_line(error)}). It must be an eager module, not "
             "TorchScript, whose forward pass does not branch on the values of its tensors."
         ) from error
 
@@ -156,7 +158,3 @@ def _check_logits(program: ExportedProgram, network: nn.Module, example: torch.T
             "The exported model does not give the model's own logits. Either it is random even in evaluation mode, or "
             "its logits are not finite, or it depends on its input's size: then pass shape=(channels, height, width)."
         )
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -54,7 +54,7 @@ def recorded_logits(release: Path, classes: int) -> tuple[list[Path], NDArray[np
 
 
 def _decide(model: Model, manifest: Manifest, paths: Sequence[Path]) -> pa.Table:
-    logits, fallbacks = score(model, paths, manifest.decoding == "scaled")
+    logits, fallbacks = score(model, paths, manifest.scaled_decoding)
     return manifest.policy.decide(manifest.policy.predict(logits, pa.array(fallbacks, pa.string())))
 
 

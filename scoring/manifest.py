@@ -14,6 +14,7 @@ from reviewdesk.scoring.policy import FALLBACKS, SATURATED, Policy
 FORMAT_VERSION = 2
 MANIFEST_FILE = "release.json"
 MODEL_FILE = "model.pt2"
+DRAFT = ".draft"  # the folder of a release that is being written
 ID_PATTERN = "[0-9]{8}-[0-9a-f]{8}"  # the date and a hash
 RESTORE = (
     "A release never changes: restore its folder from a backup, or make a new one with `reviewdesk release adopt`."
@@ -88,6 +89,10 @@ class Manifest:
             device_thresholds={device: min(own, highest) for device, own in by_device.items()},
             device_min_log_odds={device: own for device, own in by_device.items() if own > highest},
         )
+
+    @property
+    def scaled_decoding(self) -> bool:
+        return self.decoding == "scaled"
 
     @property
     def needs_logits(self) -> bool:

@@ -16,11 +16,11 @@ from torch.export.passes import move_to_device_pass
 from torch.utils._pytree import tree_leaves, tree_unflatten
 from torch.utils.flop_counter import FlopCounterMode
 
-from reviewdesk.errors import UsageError
+from reviewdesk.errors import UsageError, first_line
 from reviewdesk.scoring import signature
 from reviewdesk.scoring.archive import HOW_TO_EXPORT, load_program, quiet
-from reviewdesk.scoring.devices import exact_float32, naming_faults, usable_devices
 from reviewdesk.scoring.graph import portable, speed_up
+from reviewdesk.scoring.hardware import exact_float32, naming_faults, usable_devices
 from reviewdesk.scoring.manifest import Precision
 from reviewdesk.scoring.preprocessing import Preprocessing
 
@@ -119,14 +119,14 @@ class Model:
             return tree_leaves(self._network(*args, **kwargs))[0][: len(part)].float().cpu()
 
     def _fewest_rows(self, images: int) -> int:
-        return 1 if images == 1 and self._takes_one_image else signature.batch_size(self.program, images)
+        return 1 if images == 1 and self._takes_one_image else signature.batch_size(self.program, max(images, 2))
 
     @cached_property
     def _takes_one_image(self) -> bool:
-        """torch records a free batch size as "2 or more", though nearly every such model also takes 1."""
+        """The archive cannot say: torch traces as if a free batch size were never 1, whatever range it records."""
         probe = self.noise(0)[:1]
         expected = self.logits(probe)
-        with suppress(RuntimeError), self._lock:
+        with suppress(RuntimeError, IndexError), self._lock:
             found = self._forward(probe, 1).numpy()
             return found.shape == expected.shape and _agree(found, expected)
         return False
@@ -190,7 +190,7 @@ def load_model(path: Path, preprocessing: Preprocessing, classes: int, name: str
     except (RuntimeError, AssertionError) as error:
         raise UsageError(
             f"{name} fails on images of height {preprocessing.height} and width {preprocessing.width} "
-            f"({str(error).partition(chr(10))[0]}). Set height and width under [model] to those that it was made for."
+            f"({first_line(error)}). Set height and width under [model] to those that it was made for."
         ) from error
     batch, neighbours = model.noise(0), model.noise(1)
     neighbours[0] = batch[0]

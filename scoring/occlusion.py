@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
 from reviewdesk.scoring.cores import Progress
-from reviewdesk.scoring.devices import naming_faults
 from reviewdesk.scoring.engine import on_every_core
+from reviewdesk.scoring.hardware import naming_faults
 from reviewdesk.scoring.model import Model
 from reviewdesk.scoring.preprocessing import Box
 

@@ -102,20 +102,20 @@ class Policy:
         return predictions.drop_columns("confidence").append_column("confidence", confidence)
 
     def predict_as_logged(self, cases: pa.Table) -> pa.Table:
-        """What `predict_stored` gives, except that a `logged_class` stands, with its own probability as confidence."""
+        """What `predict_stored` gives, except that a `logged_class` is kept, with its own probability as confidence."""
         predictions, logged = self.predict_stored(cases), cases["logged_class"]
         if len(cases) in (logged.null_count, cases["logits"].null_count):
             return predictions
         logits = as_matrix(cases["logits"], len(self.classes), missing=0)
         index = pc.index_in(logged, pa.array(self.classes)).fill_null(-1).to_numpy()
-        stands = (index >= 0) & cases["logits"].is_valid().to_numpy()
+        is_logged = (index >= 0) & cases["logits"].is_valid().to_numpy()
         with np.errstate(over="ignore"):
-            gap = np.where(stands, logits[np.arange(len(cases)), index] - logits.max(axis=1), 0)
-        standing = {
-            "predicted_class": pc.if_else(stands, logged, predictions["predicted_class"]),
+            gap = np.where(is_logged, logits[np.arange(len(cases)), index] - logits.max(axis=1), 0)
+        logged_columns = {
+            "predicted_class": pc.if_else(is_logged, logged, predictions["predicted_class"]),
             "confidence": pc.multiply(predictions["confidence"], np.exp(gap / self.temperature)),
         }
-        return pa.table({name: predictions[name] for name in predictions.column_names} | standing)
+        return pa.table({name: predictions[name] for name in predictions.column_names} | logged_columns)
 
     def rank(self, predictions: pa.Table) -> NDArray[np.float64]:
         """What cases are ordered by: the confidence, or where that is saturated the log-odds, which are over 1."""
@@ -132,7 +132,7 @@ class Policy:
 
     @property
     def device_cutoffs(self) -> dict[str, float]:
-        """The same, for each device that has."""
+        """The `cutoff` of each device that has a threshold of its own."""
         return {**self.device_thresholds, **self.device_min_log_odds}
 
     def with_aliases(self, names: Mapping[str, str]) -> "Policy":

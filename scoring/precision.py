@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 
 from reviewdesk.scoring import fixed_batch
 from reviewdesk.scoring.cores import Progress, usable_cores
-from reviewdesk.scoring.devices import device_kind
 from reviewdesk.scoring.engine import one_thread, score
+from reviewdesk.scoring.hardware import device_kind
 from reviewdesk.scoring.images import ImagePath
 from reviewdesk.scoring.manifest import Manifest, Precision, PrecisionTrial
 from reviewdesk.scoring.model import Model
@@ -71,7 +71,7 @@ def try_lower_precision(
     precision = lower_precision(model.device)
     if not precision or model.operations() < MIN_OPERATIONS:
         return manifest
-    scaled, policy = manifest.decoding == "scaled", manifest.policy
+    scaled, policy = manifest.scaled_decoding, manifest.policy
     with tempfile.TemporaryDirectory() as folder:
         fixed = fixed_batch.draw(Path(folder))
         if (lower := _score_at(model, precision, fixed, scaled)) is None:
@@ -107,7 +107,7 @@ def lowered(model: Model, manifest: Manifest, release: Path) -> Model | None:
         log.info("The release's %s was not tried on %s, so it scores in float32.", manifest.precision, kind)
         return None
     paths, exact = fixed_batch.recorded_logits(release, model.classes)
-    lower = _score_at(model, manifest.precision, paths, manifest.decoding == "scaled")
+    lower = _score_at(model, manifest.precision, paths, manifest.scaled_decoding)
     if lower and (_gap_errors(lower[1], exact) <= manifest.precision_margin).all():
         return lower[0]
     log.warning(

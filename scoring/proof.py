@@ -21,9 +21,10 @@ from reviewdesk.scoring.declared_settings import as_toml
 from reviewdesk.scoring.decoders import idle_decoders, read_and_decode
 from reviewdesk.scoring.engine import one_thread, score
 from reviewdesk.scoring.expected_scores import Expected
-from reviewdesk.scoring.images import Content, Preprocessing, load_image, upright_image
+from reviewdesk.scoring.images import Content, load_image, upright_image
 from reviewdesk.scoring.manifest import Proof
 from reviewdesk.scoring.model import Model
+from reviewdesk.scoring.preprocessing import Preprocessing
 
 TOLERANCE = 0.03  # in logits: above the rounding of a GPU, and far below the effect of another filter or crop
 CONFIRMED_ON = 8  # images, before a setting is suggested
@@ -63,7 +64,7 @@ def prove(model: Model, expected: Expected, scaled: bool) -> Proof | None:
 
 
 def _remedy(model: Model, expected: Expected, logits: NDArray[np.float32], gaps: NDArray[np.float64]) -> str:
-    if expected.in_order().gaps(np.sort(logits, axis=1)).max() <= TOLERANCE:
+    if expected.ranked().gaps(np.sort(logits, axis=1)).max() <= TOLERANCE:
         return "They are the same scores in another order. List `classes` in the order of the model's logits."
     log.info("Looking for the setting that would close the gap.")
     worst = expected.take(np.argsort(-gaps)[:CONFIRMED_ON].tolist())

@@ -1,11 +1,7 @@
-"""Write a release's folder, load it, and decide with it. torch and Pillow are imported on the first image."""
+"""Load a release, and decide with it. torch and Pillow are imported on the first image."""
 
 import os
-import platform
-import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,14 +11,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from reviewdesk.errors import ReviewdeskError, UsageError
-from reviewdesk.files import sha256, sync
+from reviewdesk.files import sha256
 from reviewdesk.names import plain_name
-from reviewdesk.scoring import fixed_scores
 from reviewdesk.scoring.cores import Progress
-from reviewdesk.scoring.expected_scores import Expected
-from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, Manifest, read_manifest, write_manifest
+from reviewdesk.scoring.manifest import MODEL_FILE, RESTORE, read_manifest
 from reviewdesk.scoring.photo_measures import MEASURES, Measures
-from reviewdesk.scoring.policy import as_matrix
 from reviewdesk.scoring.preprocessing import Preprocessing
 
 if TYPE_CHECKING:
@@ -32,8 +25,6 @@ if TYPE_CHECKING:
     from reviewdesk.scoring.scorer import Scorer
 
 FEW_IMAGES = 7  # less than a batch on any device
-
-RECORDED_PACKAGES = ("reviewdesk", "torch", "numpy", "scipy", "pyarrow", "pillow", "pillow-heif", "pypdfium2")
 
 
 class Release:
@@ -83,17 +74,17 @@ class Release:
 
         measures: list[Measures | None] = []
 
-        def noting_measures(images: Iterator["Decoded"]) -> Iterator["Decoded"]:
+        def recording_measures(images: Iterator["Decoded"]) -> Iterator["Decoded"]:
             for image in images:
                 measures.append(None if isinstance(image, str) else image.measures)
                 yield image
 
         # The decoders work while the model loads.
-        with decoding(paths, self._preprocessing, self.manifest.decoding == "scaled") as images:
+        with decoding(paths, self._preprocessing, self.manifest.scaled_decoding) as images:
             if online and len(paths) <= FEW_IMAGES:
-                logits, fallbacks = self._scorer.score_few(list(noting_measures(images)))
+                logits, fallbacks = self._scorer.score_few(list(recording_measures(images)))
             else:
-                logits, fallbacks = self._scorer.score(paths, noting_measures(images), progress)
+                logits, fallbacks = self._scorer.score(paths, recording_measures(images), progress)
         table = self._predictions(logits, fallbacks, measures)
         return table.replace_schema_metadata({"scored_on": self._scorer.devices})
 
@@ -108,16 +99,12 @@ class Release:
     def decide(self, image_paths: Iterable["ImageSource"], devices: Iterable[str | None] | None = None) -> pa.Table:
         """`logits`, `predicted_class`, `confidence`, `decision`, `reason`, the photo's measures and `release`.
 
-        `devices`, one per image, are matched against the release's `always_review`.
+        `devices`, one per image, are matched against the release's own thresholds and `always_review`.
         """
         paths = _as_list(image_paths, "image_paths")
-        names = None
-        if devices is not None:
-            names = pa.array(
-                [plain_name(name or "") or "unknown" for name in _as_list(devices, "devices")], pa.string()
-            )
-            if len(names) != len(paths):
-                raise UsageError(f"There are {len(paths)} images and {len(names)} devices. Give one device an image.")
+        names = None if devices is None else _device_names(devices)
+        if names is not None and len(names) != len(paths):
+            raise UsageError(f"There are {len(paths)} images and {len(names)} devices. Give one device an image.")
         decisions = self.policy.decide(self.predict(paths, online=True), names)
         decisions = decisions.select([*decisions.drop_columns(MEASURES).column_names, *MEASURES])
         return decisions.append_column("release", pa.repeat(self.id, len(paths)))
@@ -134,71 +121,13 @@ def load_release(folder: str | os.PathLike[str]) -> Release:
     return release
 
 
-def write_release(
-    releases: Path, manifest: Manifest, model: Path | None = None, fast: bool = False, expected: Expected | None = None
-) -> Release:
-    """Package a release in a new folder of `releases`, atomically. The caller must hold the project's lock.
-
-    `fast` enables this machine's lower precision, with a margin from the fixed batch alone. With `expected`, the
-    model is refused unless it gives those scores.
-    """
-    draft = releases / ".draft"
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
+def _device_names(devices: Iterable[Any]) -> pa.Array:
+    """Normalised as in the tables. A data frame's column may hold numbers, and NaN for a missing device."""
     try:
-        if model is not None:
-            manifest = _add_model(draft, manifest, model, fast, expected)
-        else:
-            fixed_scores.record(draft, manifest.policy)
-        paths = sorted(draft.rglob("*"))
-        files = {path.relative_to(draft).as_posix(): sha256(path) for path in paths if path.is_file()}
-        folder = releases / write_manifest(draft, replace(manifest, versions=_versions(), files=files))
-        for path in (*draft.rglob("*"), draft):
-            sync(path)
-        draft.rename(folder)
-        sync(releases)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-    return Release(folder)
-
-
-def _versions() -> dict[str, str]:
-    """A GPU worker may lack some of the packages, and may run reviewdesk without installing it."""
-    from importlib import metadata
-
-    versions = {"python": platform.python_version()}
-    for name in RECORDED_PACKAGES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions
-
-
-def _add_model(folder: Path, manifest: Manifest, source: Path, fast: bool, expected: Expected | None) -> Manifest:
-    from reviewdesk.scoring import fixed_batch
-    from reviewdesk.scoring.archive import check_portable
-    from reviewdesk.scoring.model import load_model
-    from reviewdesk.scoring.precision import try_lower_precision
-    from reviewdesk.scoring.proof import prove
-
-    if not source.is_file():
-        raise UsageError(
-            f"{source} is not a file. Give --model a torch.export archive, such as `reviewdesk train` writes."
-        )
-    shutil.copyfile(source, folder / MODEL_FILE)
-    check_portable(folder / MODEL_FILE, str(source))
-    model = load_model(folder / MODEL_FILE, Preprocessing(**manifest.preprocessing), len(manifest.classes), str(source))
-    decisions = fixed_batch.record(folder, model, manifest)
-    if decisions["logits"].null_count == len(decisions):
-        raise UsageError(f"{source} gives NaN or infinite logits for every test image. Check its weights, and [model].")
-    outputs = as_matrix(decisions["logits"].drop_null(), len(manifest.classes))
-    if (outputs >= 0).all() and np.allclose(outputs.sum(axis=1), 1, rtol=0, atol=0.01):
-        raise UsageError(
-            f"{source} returns numbers that lie between 0 and 1 and sum to 1, so they are probabilities, and a second "
-            "softmax would distort every confidence. Export the model without its final softmax."
-        )
-    if expected is not None:
-        manifest = replace(manifest, preprocessing_proof=prove(model, expected, manifest.decoding == "scaled"))
-    return try_lower_precision(model, manifest) if fast else manifest
+        names = pa.array(_as_list(devices, "devices"), from_pandas=True).cast(pa.string())
+    except pa.ArrowException:
+        raise UsageError("devices must all be strings, or all be numbers. Give None for one that is unknown.") from None
+    return pa.array([plain_name(name or "") or "unknown" for name in names.to_pylist()], pa.string())
 
 
 def _as_list(values: Iterable[Any], name: str) -> list[Any]:

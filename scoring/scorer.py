@@ -10,12 +10,13 @@ from reviewdesk.errors import ReviewdeskError
 from reviewdesk.scoring import fixed_batch
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.decoders import Decoded, decoding
-from reviewdesk.scoring.devices import device_kind, why_no_gpu
 from reviewdesk.scoring.engine import Scores, one_thread, score_decoded, score_now
-from reviewdesk.scoring.images import ImageSource, Preprocessing
+from reviewdesk.scoring.hardware import device_kind, why_no_gpu
+from reviewdesk.scoring.images import ImageSource
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
 from reviewdesk.scoring.model import load_copies, rounding_error
 from reviewdesk.scoring.precision import doubtful, lowered, speedup
+from reviewdesk.scoring.preprocessing import Preprocessing
 
 MIN_SCORED = 200  # images scored before the rescored share is trusted
 
@@ -57,7 +58,7 @@ class Scorer:
         logits, fallbacks = score_decoded(lower, images, progress)
         near = doubtful(logits, self.manifest.policy, self.manifest.precision_margin)
         rows = [row for row in np.flatnonzero(near).tolist() if fallbacks[row] is None]
-        with decoding((paths[row] for row in rows), self.preprocessing, self.manifest.decoding == "scaled") as again:
+        with decoding((paths[row] for row in rows), self.preprocessing, self.manifest.scaled_decoding) as again:
             logits[rows], reasons = score_decoded(self.exact, again)
         for row, reason in zip(rows, reasons, strict=True):
             fallbacks[row] = reason

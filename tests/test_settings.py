@@ -38,6 +38,10 @@ def load(tmp_path, text):
             CLASSES + '[[desk.shifts]]\ndays = ["mon"]\nstart = "09:00"\nend = "17:00"',
             "desk.shifts.reviewers is required",
         ),
+        *(
+            (CLASSES + f'[desk]\nurl = "http://{host}"', "line 3: desk.url: this is not a server's address")
+            for host in ("localhost:port", "localhost:87000", "[::1", "desk?team=a")
+        ),
         (CLASSES + "timezone = UTC", "line 2"),
         ('classes = ["cut off", "Cut-Off"]', "differ only in letter case"),
         ('classes = ["a"]', "at least 2"),

@@ -39,7 +39,7 @@ def score_part(plugin_name: str, paths: list[ImagePath], needs_gpu: bool) -> pa.
     assert isinstance(plugin, ReleasePlugin)
     with _loading:
         if needs_gpu:
-            from reviewdesk.scoring.devices import require_gpu  # the client, which imports this file, needs no torch
+            from reviewdesk.scoring.hardware import require_gpu  # the client, which imports this file, needs no torch
 
             require_gpu()
         _ = plugin.release.model

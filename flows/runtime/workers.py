@@ -28,7 +28,7 @@ class ThisMachine:
 
     def predict(self, release: Release, parts: Iterator[list["ImagePath"]], progress: Progress) -> Iterator[pa.Table]:
         if self.needs_gpu:
-            from reviewdesk.scoring.devices import require_gpu  # which imports torch
+            from reviewdesk.scoring.hardware import require_gpu  # which imports torch
 
             require_gpu()
         for paths in parts:

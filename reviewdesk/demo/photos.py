@@ -16,7 +16,8 @@ from reviewdesk.demo.receipts import Receipt
 from reviewdesk.errors import UsageError
 from reviewdesk.files import sha256
 from reviewdesk.progress import progress_bar
-from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
+from reviewdesk.scoring.images import BadImage, load_image
+from reviewdesk.scoring.preprocessing import Preprocessing
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif")
 MIN_RECEIPTS = 10  # two for each population, and two for the traffic

@@ -49,12 +49,13 @@ def stock(receipts: Sequence[Receipt], each: int) -> list[Shot]:
 def arrivals(days: Sequence[date], cases_per_day: int, shots: Sequence[Shot]) -> Iterator[GeneratedCase]:
     """The cases of those days, in order of time. The last day counts as yesterday."""
     rng = Random("traffic")
-    of = {source: [shot for shot in shots if shot.device == source] for source in story.SOURCES}
+    stocks = {source: [shot for shot in shots if shot.device == source] for source in story.SOURCES}
     for day in days:
         weights = story.weights((days[-1] - day).days + 1, day.weekday() >= 5)
         count = round(cases_per_day * WEEK[day.weekday()] * rng.gauss(1, 0.04))
         seconds = sorted(hour * 3600 + rng.randrange(3600) for hour in rng.choices(range(24), HOURS, k=count))
-        drawn = [rng.choice(each) for each in rng.choices([of[s] for s in weights], list(weights.values()), k=count)]
+        sources = rng.choices(list(weights), list(weights.values()), k=count)
+        drawn = [rng.choice(stocks[source]) for source in sources]
         for number, (second, shot) in enumerate(zip(seconds, drawn, strict=True)):
             [country] = rng.choices(list(COUNTRIES), list(COUNTRIES.values()))
             received_at = datetime.combine(day, time(), UTC) + timedelta(seconds=second)

@@ -1,4 +1,4 @@
-"""Giving cases to people and taking their answers. Each function runs inside one SQLite transaction.
+"""Lease cases to people, and record their answers. Each method runs inside one SQLite transaction.
 
 A person holds up to two cases of a task: the one that is shown, and a reserved one whose photo is loading. A lease
 that has expired still takes its answer, until somebody else is given the case.
@@ -37,6 +37,8 @@ QUEUE = f"""
 create temp table queue ({", ".join(QueueRow._fields)}, primary key (case_id, task));
 create index in_order on queue (task, urgent, further, received_at, case_id);
 """
+OWN = "reviewer = :reviewer and task = :task"
+HELD = f"{OWN} and finished_at is null"
 NEW_TO_REVIEWER = f"""
     (not further or :reviewer not in (select value from json_each(answered_by)))
     and not exists (
@@ -68,15 +70,13 @@ class Leases:
         """Renew the leases and top them up to two. Returns all that the page is told."""
         self._run(f"""
             delete from assignments
-            where reviewer = :reviewer and task = :task and finished_at is null
-                and (state = 'reserved' or expires_at <= :now)
-                and not exists (
-                    select 1 from queue where case_id = assignments.case_id and task = :task and {NEW_TO_REVIEWER}
-                )
+            where {HELD} and (state = 'reserved' or expires_at <= :now) and not exists (
+                select 1 from queue where case_id = assignments.case_id and task = :task and {NEW_TO_REVIEWER}
+            )
         """)
-        self._run("""
+        self._run(f"""
             update assignments set expires_at = :until, started_at = iif(expires_at > :now, started_at, :now)
-            where reviewer = :reviewer and task = :task and finished_at is null
+            where {HELD}
         """)
         held = self._held()
         while len(held) < 2 and (case := self._next_case(take_reserved=not held)):
@@ -87,7 +87,7 @@ class Leases:
                 "update assignments set state = 'shown', started_at = :now where ticket = :ticket",
                 ticket=held[0]["ticket"],
             )
-        current, following, *_ = [*map(self._described, held), None, None]
+        current, following, *_ = [*map(self._page_fields, held), None, None]
         last = self._last_finished()
         return {"current": current, "next": following, "undo": last and last["ticket"]}
 
@@ -100,10 +100,9 @@ class Leases:
             raise Refused("Not saved: that case was no longer yours. It had timed out, or was done in another window.")
         # Times must stay in order even if the clock is set back, since a person's last answer is their vote.
         self._run(
-            """
+            f"""
             update assignments set state = :state, label = :label, finished_at = max(:now, started_at, (
-                select coalesce(max(finished_at) + 0.001, 0)
-                from assignments where reviewer = :reviewer and task = :task
+                select coalesce(max(finished_at) + 0.001, 0) from assignments where {OWN}
             ))
             where ticket = :ticket
             """,
@@ -126,14 +125,8 @@ class Leases:
         if last["state"] == "skipped" and not self._is_free(last["case_id"]):
             raise Refused("That case has gone to another reviewer.")
 
-        self._run("""
-            delete from assignments
-            where reviewer = :reviewer and task = :task and finished_at is null and state = 'reserved'
-        """)
-        self._run("""
-            update assignments set state = 'reserved'
-            where reviewer = :reviewer and task = :task and finished_at is null
-        """)
+        self._run(f"delete from assignments where {HELD} and state = 'reserved'")
+        self._run(f"update assignments set state = 'reserved' where {HELD}")
         if last["file"]:
             self._run("update assignments set reopened = true where ticket = :ticket", ticket=ticket)
         else:
@@ -142,9 +135,7 @@ class Leases:
         return last["case_id"]
 
     def release(self) -> None:
-        self._run("""
-            update assignments set expires_at = 0 where reviewer = :reviewer and task = :task and finished_at is null
-        """)
+        self._run(f"update assignments set expires_at = 0 where {HELD}")
 
     def _next_case(self, take_reserved: bool) -> sqlite3.Row | None:
         """Somebody with nothing to do may take another's reserved case, if no case as urgent is free."""
@@ -181,19 +172,14 @@ class Leases:
         )
 
     def _held(self) -> list[sqlite3.Row]:
-        return self._run("""
-            select * from assignments where reviewer = :reviewer and task = :task and finished_at is null
-            order by state = 'reserved', rowid
-        """).fetchall()
+        return self._run(f"select * from assignments where {HELD} order by state = 'reserved', rowid").fetchall()
 
     def _own(self, ticket: str) -> sqlite3.Row | None:
-        query = "select * from assignments where ticket = :ticket and reviewer = :reviewer and task = :task"
-        return self._run(query, ticket=ticket).fetchone()
+        return self._run(f"select * from assignments where ticket = :ticket and {OWN}", ticket=ticket).fetchone()
 
     def _last_finished(self) -> sqlite3.Row | None:
         return self._run(f"""
-            select * from assignments
-            where reviewer = :reviewer and task = :task and finished_at > :now - {UNDO_SECONDS} and not reopened
+            select * from assignments where {OWN} and finished_at > :now - {UNDO_SECONDS} and not reopened
             order by finished_at desc limit 1
         """).fetchone()
 
@@ -206,11 +192,8 @@ class Leases:
         """
         return bool(self._run(query, case_id=case_id).fetchone())
 
-    def _described(self, lease: sqlite3.Row) -> dict[str, Any]:
-        query = """
-            select 1 from assignments indexed by by_case
-            where case_id = :case_id and reviewer = :reviewer and task = :task and reopened
-        """
+    def _page_fields(self, lease: sqlite3.Row) -> dict[str, Any]:
+        query = f"select 1 from assignments indexed by by_case where case_id = :case_id and {OWN} and reopened"
         replaces = bool(self._run(query, case_id=lease["case_id"]).fetchone())
         return {"ticket": lease["ticket"], "replaces_answer": replaces, **json.loads(lease["details"])}
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from PIL import Image, ImageDraw
 
 from reviewdesk.scoring.decoders import idle_decoders, read_and_decode
-from reviewdesk.scoring.images import Content, ImagePath, Preprocessing, count_pages, upright_image
+from reviewdesk.scoring.images import Content, ImagePath, count_pages, upright_image
+from reviewdesk.scoring.preprocessing import Preprocessing
 
 MAX_SHOWN_PIXELS = 13_000_000  # a phone's usual 12 megapixels are not scaled, since a reviewer may judge sharpness
 LONGEST_SIDE = 16_000

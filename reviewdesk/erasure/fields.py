@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 
 from reviewdesk.lake import Lake, explanations, populations, recheck_requests
-from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, QUARANTINE, REFERENCES, WAITING
 from reviewdesk.lake.erasures import ERASED
 
@@ -59,12 +58,3 @@ FREE_TEXT: dict[str, tuple[str, ...]] = {
     "splits": (),
     "test_looks": (),
 }
-
-
-def uncommitted_files(lake: Lake) -> list[tuple[str, str]]:
-    """The dataset and name of each file that a killed command left without its record."""
-    batches = {batch.name for batch in read_batches(lake)}
-    committed = dict.fromkeys(BATCH_DATASETS, batches) | {
-        name: set(files(lake)) for name, files in OTHER_DATASETS.items()
-    }
-    return [(dataset, name) for dataset, names in committed.items() for name in sorted(lake.names(dataset) - names)]

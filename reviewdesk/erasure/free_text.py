@@ -11,6 +11,7 @@ import pyarrow as pa
 from reviewdesk.database import Relation, create
 from reviewdesk.erasure.fields import FREE_TEXT
 from reviewdesk.erasure.stored_rows import StoredRows
+from reviewdesk.inbox.readers.source import NOT_KEPT
 from reviewdesk.lake import Lake
 from reviewdesk.lake.datasets import QUARANTINE, TEXT
 from reviewdesk.lake.erasures import ERASED
@@ -23,7 +24,7 @@ BETWEEN_TAGS = re.compile(rb"(?<!<style)>([^<]+)")
 def bad_rows(stored: StoredRows) -> Relation:
     """Create the table `bad_rows`: the quarantined rows that still have their text."""
     rows = stored.read({QUARANTINE.name: [batch.name for batch in stored.batches if batch.bad_rows]})
-    kept = f"raw not in ('{ERASED}', '(not kept)')"
+    kept = f"raw not in ('{ERASED}', {NOT_KEPT})"
     return create(stored.db, "bad_rows", f"(select name, sequence, raw from {rows} where {kept})")
 
 

@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from reviewdesk.database import Database, one
-from reviewdesk.errors import Refused, UsageError
+from reviewdesk.database import Database, first_column, one
+from reviewdesk.errors import Refused, UsageError, first_line
 from reviewdesk.inbox.parse.parse_file import DAMAGE
 from reviewdesk.inbox.parse.parser import text_of
 from reviewdesk.inbox.readers.formats import read_file
@@ -21,7 +21,7 @@ ONE_COLUMN = "it needs one column named case_id, or one id a line and nothing el
 
 
 def read_ids(db: Database, project: Project, path: Path) -> list[str]:
-    """The distinct ids, in the file's order. The column may have the name that any input's `columns` gives it."""
+    """The distinct ids, in the file's order. The column may have the name that an input's `columns` gives it."""
     if not path.is_file():
         raise UsageError(f"{path} is not a file. Give --cases a list of ids, one a line, or a table with case_id.")
     names = _spellings(project, ["case_id"])
@@ -29,12 +29,14 @@ def read_ids(db: Database, project: Project, path: Path) -> list[str]:
     hints = Hints("", path.name, None, Input(header=["case_id"], columns={"case_id": names[0]} if names else {}))
     try:
         ids = _json_list(path) or _column(db, path, hints, [*others, *_spellings(project, others)])
-        if not (ids := list(dict.fromkeys(ids[1:] if hints.has_key(ids[:1]) else ids))):
+        if hints.has_key(ids[:1]):  # a header, read as an id
+            del ids[0]
+        if not ids:
             raise Refused("it has no id. Write one a line.")
     except (Refused, *DAMAGE) as error:
-        cause = error if isinstance(error, Refused) else unreadable(str(error).partition("\n")[0])
+        cause = error if isinstance(error, Refused) else unreadable(first_line(error))
         raise Refused(f"{path} was refused: {cause}") from None
-    return ids
+    return list(dict.fromkeys(ids))
 
 
 def _spellings(project: Project, columns: list[str]) -> list[str]:
@@ -62,7 +64,7 @@ def _column(db: Database, path: Path, hints: Hints, others: list[str]) -> list[s
     if line := one(db, f"select min(line) from {source.rows} where malformed"):
         raise Refused(f"line {line} has more or fewer cells than the others. Mend it, and try again.")
     query = f"select {unescape_sql(text_of(columns[0]))} from {source.rows} order by line"
-    ids = [value for (value,) in db.execute(query).fetchall() if value]
+    ids = [value for value in first_column(db, query) if value]
     if "no header" in source.format and ids and all(re.search("[,;\t]", value) for value in ids):
         raise Refused(ONE_COLUMN)  # a table, read as one column
     for header in (columns[0].name, *ids[:1]):

@@ -7,10 +7,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from reviewdesk import sql
-from reviewdesk.database import Database, create, identifier
-from reviewdesk.erasure.fields import COMPARED, ERASED_COLUMNS, KEPT_COLUMNS, SIBLING_COLUMNS, uncommitted_files
-from reviewdesk.erasure.planning import planned
+from reviewdesk.database import Database, create, first_column, identifier
+from reviewdesk.erasure.fields import (
+    BATCH_DATASETS,
+    COMPARED,
+    ERASED_COLUMNS,
+    KEPT_COLUMNS,
+    OTHER_DATASETS,
+    SIBLING_COLUMNS,
+)
+from reviewdesk.erasure.plan import planned
 from reviewdesk.lake import Lake
+from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.erasures import keyed_pseudonym
 from reviewdesk.lake.holds import read_holds, stage_holds
 from reviewdesk.project import Project
@@ -21,17 +29,25 @@ def rewrite_files(db: Database, project: Project, lake: Lake) -> None:
     db.execute(sql.text("queries/erasure/macros"))
     db.execute(f"create or replace macro pseudonym(value) as {keyed_pseudonym(lake, 'value')}")
     create(db, "erased_cases", "(select value as case_id, new_id, salt from plan where kind = 'case')")
-    for (file,) in db.execute(f"{planned('file')} order by value").fetchall():
+    for file in sorted(first_column(db, planned("file"))):
         dataset, name = file.split("/")
         with pq.ParquetFile(*lake.files(dataset, [name])) as source:
             lake.write(dataset, name, source.schema_arrow.remove_metadata(), _row_groups(db, dataset, source))
-    for dataset, name in uncommitted_files(lake):  # emptied, since the lake needs no permission to delete
+    for dataset, name in _uncommitted_files(lake):  # emptied, since the lake needs no permission to delete
         lake.write(dataset, name, pa.schema({"case_id": pa.string()}), [])
 
 
 def contains_text(kind: pa.DataType) -> bool:
     nested = (kind.field(index).type for index in range(kind.num_fields))
     return pa.types.is_string(kind) or pa.types.is_large_string(kind) or any(map(contains_text, nested))
+
+
+def _uncommitted_files(lake: Lake) -> list[tuple[str, str]]:
+    """The dataset and name of each file that a killed command left without its record."""
+    batches = {batch.name for batch in read_batches(lake)}
+    committed = dict.fromkeys(BATCH_DATASETS, batches)
+    committed |= {dataset: set(files(lake)) for dataset, files in OTHER_DATASETS.items()}
+    return [(dataset, name) for dataset, names in committed.items() for name in sorted(lake.names(dataset) - names)]
 
 
 def _row_groups(db: Database, dataset: str, source: pq.ParquetFile) -> Iterator[pa.Table]:

@@ -9,11 +9,9 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-import pyarrow as pa
-
 from reviewdesk.advice.choosing import choose_steps
-from reviewdesk.database import create, scratch
-from reviewdesk.desk.erasing import remove_answers
+from reviewdesk.database import create_texts, first_column, scratch
+from reviewdesk.desk.erased_answers import remove_answers
 from reviewdesk.erasure.free_text import morning_pages
 from reviewdesk.errors import ReviewdeskError, StorageError
 from reviewdesk.inbox.score import delete_checkpoints
@@ -23,8 +21,8 @@ from reviewdesk.lake.erasures import ERASURES, ErasedValues, local_plan
 from reviewdesk.lake.runs import Run, last_run
 from reviewdesk.lake.store import Record
 from reviewdesk.project import Project
-from reviewdesk.report.erasing import cases_shown, remove_cases
 from reviewdesk.report.morning.pages import latest_page, report_failure, update_report
+from reviewdesk.report.redaction import cases_shown, remove_cases
 from reviewdesk.runs import steps
 from reviewdesk.storage.mirror import Mirror
 from reviewdesk.warehouse.planning import plan_after_erasure
@@ -36,9 +34,9 @@ def clean_copies(project: Project) -> list[str]:
     """Returns a message for each place that could not be reached. Such a place stops no command."""
     lake = Lake(project.lake)
     records = lake.records(ERASURES)
-    missed = len(records) - project.erasures_applied()
+    unapplied = len(records) - project.erasures_applied()
     erased_here, applied_here = project.erasing.exists(), local_plan(project, len(records)).exists()
-    if missed > (1 if applied_here else 0):
+    if unapplied > (1 if applied_here else 0):
         _drop_stale_copies(project, records[-1])
     problems = _rebuild_warehouse(project, records)
 
@@ -46,12 +44,12 @@ def clean_copies(project: Project) -> list[str]:
         values = ErasedValues(db, lake, project.index)
 
         def erased(ids: Iterable[str]) -> set[str]:
-            met = create(db, "met", pa.table({"value": pa.array(list(ids), pa.string())}))
-            return {value for (value,) in db.table(values.among("case", f"from {met}")).fetchall()}
+            asked = create_texts(db, "looked_up", "value", ids)
+            return set(first_column(db, "from " + values.among("case", f"from {asked}")))
 
         remove_cases(project, erased(cases_shown(project)))
         try:
-            remove_answers(project, erased, _untouched_files(lake, records[-1]) if missed == 1 else set())
+            remove_answers(project, erased, _untouched_files(lake, records[-1]) if unapplied == 1 else set())
         except StorageError as error:
             problems.append(f"The review page may still hold erased cases: {error} Then repeat `reviewdesk erase`.")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from reviewdesk.database import Database, Relation, create, identifier, literal
+from reviewdesk.database import Database, Relation, create, create_texts, identifier, literal
 from reviewdesk.erasure.id_list import read_ids
 from reviewdesk.erasure.stored_rows import StoredRows
 from reviewdesk.errors import UsageError
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def listed_ids(db: Database, project: Project, path: Path) -> Relation:
-    return create(db, "wanted", pa.table({"case_id": pa.array(read_ids(db, project, path), pa.string())}))
+    return create_texts(db, "wanted", "case_id", read_ids(db, project, path))
 
 
 def ids_where(stored: StoredRows, condition: str) -> Relation:

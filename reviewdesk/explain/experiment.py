@@ -22,9 +22,10 @@ from reviewdesk.lake.releases import active_release_id
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.release.registry import find_release
-from reviewdesk.scoring.images import Box
+from reviewdesk.report import page_files
 from reviewdesk.scoring.manifest import MODEL_FILE
 from reviewdesk.scoring.occlusion import patches
+from reviewdesk.scoring.preprocessing import Box
 from reviewdesk.scoring.randomising import randomised
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.regions import FAULTS
@@ -133,7 +134,7 @@ def store(plan: OcclusionPlan, sample: Sample, regions: Effects, maps: Maps) -> 
             protocol=replace(plan.protocol, target=sample.target),
             sample=counts,
             forward_passes=sample.forward_passes,
-            report=f"reports/explain-{release.id}-{number}.html",
+            report=f"{page_files.FOLDER}/explain-{release.id}-{number}.html",
         )
         write_report(project, result, sample.cases, rows, plan.patches)
         store_explanation(lake, asdict(result), [dict(row) for row in rows])

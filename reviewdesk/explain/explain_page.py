@@ -15,8 +15,8 @@ from reviewdesk.project import Project
 from reviewdesk.report import charts
 from reviewdesk.report.navigation import Links, update_links
 from reviewdesk.report.templating import embedded, now, write_page
-from reviewdesk.scoring.images import Box
 from reviewdesk.scoring.occlusion import heat_map
+from reviewdesk.scoring.preprocessing import Box
 from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.occlusion_effects import MAX_CORRELATION, Effect, tested
 from reviewdesk.stats.regions import FAULTS
@@ -106,11 +106,12 @@ def _chart(effects: list[Effect]) -> charts.Spec | None:
     traces = []
     for style, baseline in enumerate(dict.fromkeys(effect.baseline for effect in effects), 2):  # not the maps' colours
         own = [effect for effect in effects if effect.baseline == baseline]
-        errors = [None if effect.high is None else effect.high - effect.excess for effect in own]
+        # Plotly would draw None as an interval of no width.
+        errors = ["NaN" if effect.high is None else effect.high - effect.excess for effect in own]
         labels, means = [effect.label for effect in own], [effect.excess for effect in own]
         traces.append(charts.bars(baseline, labels, means, style, error_y={"array": errors}))
     axes = charts.axis(type="category"), charts.axis("Extra effect", tickformat="~g", hoverformat=".3g")
-    return charts.figure(traces, *axes) if traces else None
+    return charts.figure(traces, *axes, [charts.rule("", y=0)]) if traces else None
 
 
 def _card(case: Case, rows: list[OcclusionRow], patches: Sequence[Box]) -> Card:

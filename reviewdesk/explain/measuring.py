@@ -8,9 +8,9 @@ import numpy as np
 
 from reviewdesk.explain.sampling import Case
 from reviewdesk.scoring.cores import Progress
-from reviewdesk.scoring.images import Box
 from reviewdesk.scoring.model import Model
 from reviewdesk.scoring.occlusion import NOTHING, Probes, occlude
+from reviewdesk.scoring.preprocessing import Box
 from reviewdesk.stats import occlusion_effects as stats
 from reviewdesk.stats.arrays import Floats
 

@@ -18,10 +18,10 @@ from reviewdesk.project import Project
 from reviewdesk.scoring.cores import Progress
 from reviewdesk.scoring.decoders import idle_decoders, read_and_decode
 from reviewdesk.scoring.engine import on_every_core, score_batch
-from reviewdesk.scoring.images import BadImage, Box, DecodedImage, decode_image, read_image
+from reviewdesk.scoring.images import BadImage, DecodedImage, decode_image, read_image
 from reviewdesk.scoring.occlusion import Pixels, make_baseline, paper_colour
 from reviewdesk.scoring.policy import top_class
-from reviewdesk.scoring.preprocessing import clipped
+from reviewdesk.scoring.preprocessing import Box, clipped
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.regions import Regions, choose_regions, place, visible_part
 
@@ -72,6 +72,7 @@ def screen(
     size, held_out = release.model.batch_size, set(read_ids(Lake(project.lake), "test")["image_sha256"].to_pylist())
     batches = (candidates[start : start + size] for start in range(0, len(candidates), size))
     results = on_every_core(lambda batch: _score(project, release, batch, held_out), batches)
+    policy = release.policy.with_aliases(project.settings.device_names)
     groups: dict[tuple[str, bool], list[Candidate]] = defaultdict(list)
     cases, scored, skipped = [], 0, defaultdict(list)
     for candidate, case in zip(candidates, itertools.chain.from_iterable(results), strict=True):
@@ -82,7 +83,7 @@ def screen(
         scored += 1
         if not np.isfinite(case.logits).all():
             skipped["nonfinite_logits"].append(candidate.case_id)
-        elif release.policy.is_confident(case.logits[None], case.candidate.device)[0]:
+        elif policy.is_confident(case.logits[None], case.candidate.device)[0]:
             kept, most = groups[candidate.label, case.right], protocol.right if case.right else protocol.wrong
             if len(kept) < most and not any(map(case.candidate.duplicates, kept)):
                 kept.append(case.candidate)
@@ -110,7 +111,7 @@ def _load(project: Project, release: Release, candidate: Candidate, held_out: se
             return "test_image"  # a production case can be a test image under another id
     except BadImage as error:
         return error.reason
-    scaled = release.manifest.decoding == "scaled"
+    scaled = release.manifest.scaled_decoding
     image = read_and_decode(idle_decoders(decode_image), release.model.preprocessing, scaled, content)
     return image if isinstance(image, str) else (replace(candidate, image_sha256=digest), image)
 

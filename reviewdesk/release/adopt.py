@@ -8,7 +8,8 @@ from reviewdesk.errors import UsageError
 from reviewdesk.project import Project
 from reviewdesk.release.own_scores import read_expected
 from reviewdesk.release.registry import activate, new_manifest
-from reviewdesk.scoring.release import Release, write_release
+from reviewdesk.scoring.release import Release
+from reviewdesk.scoring.release_writer import write_release
 
 
 def adopt(

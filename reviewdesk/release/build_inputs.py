@@ -17,7 +17,7 @@ from reviewdesk.release.population_scores import SplitSource, find_source, one_r
 from reviewdesk.release.production_days import daily_sums
 from reviewdesk.release.production_source import ProductionSource, days_to_build_on, read_production
 from reviewdesk.release.registry import new_manifest
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 from reviewdesk.wording import listed
 
 MAX_CASES_PER_DAY = 1e9

@@ -34,7 +34,8 @@ from reviewdesk.release.sampled_traffic import traffic_like
 from reviewdesk.release.search import Search
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
 from reviewdesk.scoring.meaning import ROUNDING
-from reviewdesk.scoring.release import Release, write_release
+from reviewdesk.scoring.release import Release
+from reviewdesk.scoring.release_writer import write_release
 from reviewdesk.stats.calibration import fit_rounded_temperature
 from reviewdesk.stats.class_order import better_order
 from reviewdesk.warehouse.refresh import refresh_warehouse

@@ -12,7 +12,7 @@ from reviewdesk.inbox.labelled_file import read_case_scores
 from reviewdesk.project import Project
 from reviewdesk.release.population_scores import at_their_precision, of_revision, one_revision
 from reviewdesk.scoring.manifest import Manifest
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 
 
 def other_model(project: Project, folder: Path, manifest: Manifest, model: str | None, scores: str | None) -> Decider:

@@ -9,7 +9,7 @@ from operator import methodcaller
 from markupsafe import Markup
 
 from reviewdesk.project import Project
-from reviewdesk.report import formats, page_files
+from reviewdesk.report import filters, page_files
 from reviewdesk.report.page_files import FOLDER, INDEX, MORNINGS, day_of
 
 ROW = re.compile(rb'(<nav aria-label="Pages" data-day="(.*?)" data-release="(.*?)">.*?</nav>)')
@@ -32,9 +32,9 @@ class Links:
 
     def _links(self, day: date | None, release: str | None) -> Iterator[tuple[str, str]]:
         if previous := max((other for other in self._mornings if day and other < day), default=None):
-            yield self._mornings[previous], f"← {formats.day(previous)}"
+            yield self._mornings[previous], f"← {filters.day(previous)}"
         if following := min((other for other in self._mornings if day and other > day), default=None):
-            yield self._mornings[following], f"{formats.day(following)} →"
+            yield self._mornings[following], f"{filters.day(following)} →"
         if day or INDEX in self._names:
             yield INDEX, "Latest morning"
         if (report := f"release-{release}.html") in self._names:

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 from reviewdesk import wording
 from reviewdesk.files import replacing
-from reviewdesk.report import formats
+from reviewdesk.report import filters
 from reviewdesk.report.charts import to_json
 from reviewdesk.report.page_files import SCRIPT
 from reviewdesk.templates import environment_for
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 environment = environment_for("reviewdesk.report")
 environment.filters |= {"listed": wording.listed, "counted": wording.counted, "shell_command": wording.shell_command}
-environment.filters |= {name: getattr(formats, name) for name in formats.FILTERS} | {"figure_json": to_json}
+environment.filters |= {name: getattr(filters, name) for name in filters.FILTERS} | {"figure_json": to_json}
 
 
 def write_page(path: Path, template: str, /, **values: Any) -> Path:

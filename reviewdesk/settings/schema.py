@@ -53,10 +53,10 @@ def _cron(schedule: str) -> str:
 
 
 def _folder(path: str) -> str:
-    return _address(path) if "://" in path else path
+    return _s3_address(path) if "://" in path else path
 
 
-def _address(url: str) -> str:
+def _s3_address(url: str) -> str:
     url = url.rstrip("/")
     if not re.fullmatch(r"s3://[\w.-]+(/[^/]+)*", url) or {".", ".."} & set(url.split("/")):
         raise ValueError("this is not an address on S3. Write s3://bucket/prefix")
@@ -64,12 +64,13 @@ def _address(url: str) -> str:
 
 
 def _endpoint(url: str) -> str:
-    if not re.fullmatch(r"https?://[^/@\s]+/?", url):
+    found = re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:(?P<port>[0-9]+))?/?", url)
+    if not found or int(found["port"] or 0) > 65535:
         raise ValueError("this is not a server's address. Write https://host:port, with no path and no credentials")
     return url.rstrip("/")
 
 
-def _listed(value: Any) -> Any:
+def _list_from_text(value: Any) -> Any:
     """From the environment, a list is JSON, or words with spaces between them."""
     if not isinstance(value, str):
         return value
@@ -225,8 +226,10 @@ class Desk(Section):
 
 
 class Alerts(Section):
-    notify: Annotated[list[SecretStr], NoDecode, BeforeValidator(_listed)] = Field([], description="Apprise URLs.")
-    holidays: Annotated[list[date], NoDecode, BeforeValidator(_listed)] = Field(
+    notify: Annotated[list[SecretStr], NoDecode, BeforeValidator(_list_from_text)] = Field(
+        [], description="Apprise URLs."
+    )
+    holidays: Annotated[list[date], NoDecode, BeforeValidator(_list_from_text)] = Field(
         [], description="Days whose volume and device mix are neither judged nor learned from, such as `[2026-12-25]`."
     )
 

@@ -1,6 +1,5 @@
 """Files in a local folder, with the part of `S3Path`'s interface that `publish` uses."""
 
-import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,11 +35,11 @@ class LocalPath:
 
     def listing(self, recursive: bool = False) -> dict[str, Stamp]:
         """The files in this folder, by their paths relative to it."""
-        paths = self.path.glob("**/*" if recursive else "*")
-        return {path.relative_to(self.path).as_posix(): _stamp(path.stat()) for path in paths if path.is_file()}
+        files = filter(Path.is_file, self.path.glob("**/*" if recursive else "*"))
+        return {file.relative_to(self.path).as_posix(): stamp for file in files if (stamp := Stamp.of_file(file))}
 
     def stamp(self) -> Stamp | None:
-        return _stamp(self.path.stat()) if self.path.is_file() else None
+        return Stamp.of_file(self.path) if self.path.is_file() else None
 
     def etag(self) -> None:
         """A folder has no conditional write."""
@@ -52,7 +51,3 @@ class LocalPath:
 
     def delete(self) -> None:
         self.path.unlink(missing_ok=True)
-
-
-def _stamp(status: os.stat_result) -> Stamp:
-    return Stamp(status.st_size, int(status.st_mtime))

@@ -74,7 +74,7 @@ class Mirror(Folder):
     def remove_stale(self) -> None:
         """Delete the cached files that another machine has since replaced on S3."""
         for name, stamp in self.remote.listing(recursive=True).items():
-            if _is_safe(name) and _local_stamp(self.root / name) not in (None, stamp):
+            if _is_safe(name) and Stamp.of_file(self.root / name) not in (None, stamp):
                 (self.root / name).unlink()
 
     def pull(self, marker: str) -> None:
@@ -108,7 +108,7 @@ class Mirror(Folder):
 
     def _download(self, stamps: dict[str, Stamp]) -> None:
         """Download the files whose cached copies are stale. Readers hold no lock, so each uses its own folder."""
-        if not (stale := [name for name, stamp in stamps.items() if _local_stamp(self.root / name) != stamp]):
+        if not (stale := [name for name, stamp in stamps.items() if Stamp.of_file(self.root / name) != stamp]):
             return
         with temporary_folder(self.work) as drafts:
 
@@ -126,11 +126,3 @@ class Mirror(Folder):
 def _is_safe(name: str) -> bool:
     """Whether an object's name stays inside the cache's folder."""
     return not {"", ".."} & set(name.split("/"))
-
-
-def _local_stamp(path: Path) -> Stamp | None:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None
-    return Stamp(status.st_size, int(status.st_mtime))

@@ -34,6 +34,15 @@ class Stamp(NamedTuple):
     size: int
     written: int
 
+    @classmethod
+    def of_file(cls, path: Path) -> "Stamp | None":
+        """The same for a local file. None if there is none."""
+        try:
+            status = path.stat()
+        except FileNotFoundError:
+            return None
+        return cls(status.st_size, int(status.st_mtime))
+
 
 class Snapshot(NamedTuple):
     """A small object as one request saw it."""

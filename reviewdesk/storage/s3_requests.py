@@ -46,7 +46,7 @@ def send(request: Callable[[Client], Result], url: str, endpoint: str | None, re
             return request(client)
         except (BotoCoreError, ClientError, HTTPError) as error:
             connection_errors += _is_connection_error(error)
-            if not pauses or not _may_pass(error) or connection_errors > CONNECTION_RETRIES:
+            if not pauses or not _is_transient(error) or connection_errors > CONNECTION_RETRIES:
                 failure = _translate(error, url, endpoint)
                 if isinstance(failure, CredentialsError):
                     _client.cache_clear()  # a long-lived worker must pick up the renewed ones
@@ -59,14 +59,14 @@ def send(request: Callable[[Client], Result], url: str, endpoint: str | None, re
         sleep(pauses.pop(0) * random.uniform(1, 1.25))
 
 
-def _may_pass(error: Exception) -> bool:
-    status, code = _answer(error)
+def _is_transient(error: Exception) -> bool:
+    status, code = _status_and_code(error)
     return status in (429, 500, 502, 503, 504) or code in BUSY or _is_connection_error(error)
 
 
 def _translate(error: Exception, url: str, endpoint: str | None) -> OSError:
     """Only S3's own error codes show that something is absent: a proxy whose server is gone answers 404 to anything."""
-    status, code = _answer(error)
+    status, code = _status_and_code(error)
     if code == "NoSuchKey":
         return FileNotFoundError(f"{url} does not exist.")
     if code in CONFLICTS:
@@ -91,7 +91,7 @@ def _expired(url: str) -> CredentialsError:
     return CredentialsError(f"The AWS credentials have expired, so {url} cannot be used. Renew them.")
 
 
-def _answer(error: Exception) -> tuple[int, str]:
+def _status_and_code(error: Exception) -> tuple[int, str]:
     """The HTTP status and S3's error code, or 0 and nothing if no answer came."""
     from botocore.exceptions import ClientError
 

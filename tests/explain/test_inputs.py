@@ -5,9 +5,14 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 import torch
+from models import export
 from PIL import Image, ImageOps
 from sandbox import Sandbox
-from stripes import CLASSES, HEIGHT, SETTINGS, ReadsSmear, adopt, freeze, page, sides
+from stripes import CLASSES, HEIGHT, SETTINGS, WIDTH, ReadsSmear, adopt, freeze, page, sides
+
+from reviewdesk.project import Project
+from reviewdesk.release.registry import new_manifest
+from reviewdesk.scoring.release_writer import write_release
 
 SMALL = ("--patch", 16, "--stride", 16, "--draws", 1)
 
@@ -143,6 +148,16 @@ def test_a_release_that_is_never_confident_is_inconclusive(box):
     assert (result["verdict"], result["forward_passes"]) == ("inconclusive", 1)
     assert "no confident case among the 1 screened" in result["notes"][0]
     assert (box.root / result["report"]).is_file()
+
+
+def test_a_renamed_device_is_sampled_at_the_threshold_of_its_old_name(box):
+    """A clean page has logits of 3 and -3, and so a confidence of 0.9975."""
+    freeze(box, [page(box.root, "a", 0), page(box.root, "b", 0, device="kiosk")])
+    box.configure(f'device_aliases.phone = ["old"]\n{SETTINGS}', CLASSES)
+    project = Project(box.root)
+    manifest = new_manifest(project, threshold=0.999, device_thresholds={"old": 0.99})
+    release = write_release(project.releases, manifest, export(box.root / "m.pt2", ReadsSmear(), (1, HEIGHT, WIDTH)))
+    assert box.json("explain", "--release", release.id, "--budget", 30)["sample"]["devices"] == ["phone"]
 
 
 def test_under_a_crop_a_defect_is_hidden_where_the_model_sees_it(box):

@@ -166,6 +166,12 @@ def test_the_page_shows_the_verdict_and_every_case_and_loads_nothing(project, so
     assert seen.page.locator(".case:has(rect)").count() == 9
 
 
+def test_the_chart_draws_no_interval_for_a_single_case(project, browser):
+    result = project.json("explain", "--release", project.sound, *SMALL, "--wrong", 1, "--budget", 240)
+    charts = browser.open(project.root / result["report"]).unfold().page.locator(".chart").all()
+    assert [chart.locator(".errorbar path").count() for chart in charts] == [2, 0]  # right cases, and the wrong one
+
+
 def test_a_small_budget_maps_one_case_and_the_others_say_that_they_have_no_maps(project):
     result = project.json("explain", "--release", project.sound, *SMALL, "--budget", 240)
     cases = (project.root / result["report"]).read_text().split('<section class="case"')[1:]

@@ -104,7 +104,7 @@ def test_a_worker_without_the_images_fails_the_run_and_gpu_work_goes_only_to_gpu
     read = watch(client, blind="plain")
     box.configure(f'[scoring]\nscheduler = "{client.scheduler.address}"\ngpu = true')
     assert "there is no GPU to score on" in box.run(exits=1)["message"]  # the resource is only the worker's word
-    client.run(exec, "from reviewdesk.scoring import devices; devices.require_gpu = lambda: None", {})
+    client.run(exec, "from reviewdesk.scoring import hardware; hardware.require_gpu = lambda: None", {})
     assert len(box.run()["scored_on"]) == 1
     assert_scored(box, 100)
     assert read()["gpu"]

@@ -8,7 +8,8 @@ import torch
 from keep_archive import FORMATS, PIXELS
 
 from reviewdesk.scoring.manifest import Manifest
-from reviewdesk.scoring.release import load_release, write_release
+from reviewdesk.scoring.release import load_release
+from reviewdesk.scoring.release_writer import write_release
 
 INPUT = {"height": 24, "width": 16, "channels": 3, "mean": [0], "std": [1], "resize": "stretch"}
 

@@ -13,7 +13,7 @@ from sandbox import CLASSES, case
 
 from reviewdesk.project import Project
 from reviewdesk.release.registry import activate, new_manifest
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 
 VALUES = np.array([[0.9, 0.07, 0.03], [0.01, 0.99, 0], [0.35, 0.58, 0.07], [0.005, 0.002, 0.993]])
 

@@ -7,7 +7,7 @@ from sandbox import WEEKDAY_SHIFT, Sandbox, case
 
 from reviewdesk.project import Project
 from reviewdesk.release.registry import new_manifest
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,5 @@
 from reviewdesk.project import Project
-from reviewdesk.report.erasing import remove_cases
+from reviewdesk.report.redaction import remove_cases
 
 # How format 1 showed a case on the morning, release and occlusion pages.
 MENTIONS = """

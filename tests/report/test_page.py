@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from jinja2 import ChoiceLoader, DictLoader, UndefinedError
 
-from reviewdesk.report import charts, formats
+from reviewdesk.report import charts, filters
 from reviewdesk.report.templating import environment, write_page
 
 ODD = '<b>a</b> & <a href="x">%{y}</a></script>'
@@ -72,7 +72,7 @@ def test_neighbouring_series_differ_in_more_than_colour():
 
 def test_dates_in_a_sentence_are_shortened_and_those_in_a_name_are_not():
     sentence = "From 2026-03-02 to 2026-03-09, 3 rows of 2026-03-02.csv and of day-2026-03-02 were bad on 2026-13-39."
-    assert formats.short_dates(sentence).replace("\N{NO-BREAK SPACE}", " ") == (
+    assert filters.short_dates(sentence).replace("\N{NO-BREAK SPACE}", " ") == (
         "From 2 Mar to 9 Mar, 3 rows of 2026-03-02.csv and of day-2026-03-02 were bad on 2026-13-39."
     )
 

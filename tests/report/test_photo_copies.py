@@ -11,8 +11,8 @@ from sandbox import Sandbox
 from scored_logs import day, log, put
 
 from reviewdesk.project import Project
-from reviewdesk.report.erasing import cases_shown, remove_cases
 from reviewdesk.report.page_files import make_index
+from reviewdesk.report.redaction import cases_shown, remove_cases
 
 # Case id: its file, its shade, and the logit of the wrong class. Every confidence rounds to 1.
 MISTAKES = {"a": ("a #1?.tiff", 100, 50), "b<&>": ("b.png", 120, 90), "c": ("c.jpg", 140, 70), "d": ("lost.jpg", 0, 60)}

@@ -9,7 +9,8 @@ from reviewdesk.scoring import fixed_scores
 from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.policy import SATURATED
 from reviewdesk.scoring.precision import doubtful
-from reviewdesk.scoring.release import load_release, write_release
+from reviewdesk.scoring.release import load_release
+from reviewdesk.scoring.release_writer import write_release
 
 BLANK = Manifest(classes=["x", "y"], threshold=1, preprocessing={})
 MANIFEST = BLANK.with_cutoffs(40.0, {"lax": 0.5, "usual": 0.9, "saturated": 40.0}, has_logits=True)

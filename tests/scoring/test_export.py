@@ -19,7 +19,7 @@ from reviewdesk.errors import UsageError
 from reviewdesk.scoring import signature
 from reviewdesk.scoring.archive import load_program
 from reviewdesk.scoring.manifest import Manifest
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 
 INPUT = {"height": 24, "width": 16, "channels": 3, "mean": [0], "std": [1], "resize": "stretch"}
 MANIFEST = Manifest(classes=["a", "b", "c"], threshold=0.9, preprocessing=INPUT)

@@ -15,8 +15,8 @@ from reviewdesk.errors import DeviceError, OutOfMemoryError
 from reviewdesk.scoring import model as model_module
 from reviewdesk.scoring.archive import load_program
 from reviewdesk.scoring.decoders import decoding
-from reviewdesk.scoring.devices import require_gpu
 from reviewdesk.scoring.engine import score, score_decoded
+from reviewdesk.scoring.hardware import require_gpu
 from reviewdesk.scoring.images import Preprocessing
 from reviewdesk.scoring.model import Model, load_copies, load_model
 from reviewdesk.scoring.occlusion import Probes, occlude, patches

@@ -17,7 +17,8 @@ from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.model import Model, load_model
 from reviewdesk.scoring.policy import Policy, top_class
 from reviewdesk.scoring.precision import doubtful, try_lower_precision
-from reviewdesk.scoring.release import load_release, write_release
+from reviewdesk.scoring.release import load_release
+from reviewdesk.scoring.release_writer import write_release
 
 INPUT = {"height": 24, "width": 16, "channels": 3, "mean": [0.5], "std": [0.05], "resize": "stretch"}
 

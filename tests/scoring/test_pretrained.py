@@ -12,7 +12,7 @@ from PIL import Image
 import reviewdesk
 from reviewdesk.scoring.images import load_image
 from reviewdesk.scoring.manifest import Manifest
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 
 pytestmark = [
     pytest.mark.slow,

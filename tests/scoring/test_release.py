@@ -20,7 +20,7 @@ from reviewdesk.scoring.decoders import Decoder
 from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.photo_measures import MEASURES
 from reviewdesk.scoring.policy import SATURATED
-from reviewdesk.scoring.release import write_release
+from reviewdesk.scoring.release_writer import write_release
 
 MANIFEST = Manifest(
     classes=["white", "grey", "black"],
@@ -80,6 +80,25 @@ def test_a_moved_release_decides_as_calculated_by_hand(folder, original, plain):
 def test_always_review_devices_are_referred_however_they_are_written(original, plain):
     decisions = original.decide(pa.array([str(plain(255))] * 3), devices=[" Kiosk", "phone", None])
     assert decisions["reason"].to_pylist() == ["always_review", "confident", "confident"]
+
+
+def test_devices_may_be_a_data_frames_column_with_gaps_or_numbers(tmp_path, plain):
+    manifest = replace(MANIFEST, always_review=["7", "unknown"])
+    release, images = write_release(tmp_path, manifest, export(tmp_path / "m.pt2", shape=(1, 8, 6))), [plain(255)] * 2
+    for devices in ([math.nan, "phone"], np.array([7, 8]), [7.0, 8.0]):
+        assert release.decide(images, devices)["reason"].to_pylist() == ["always_review", "confident"]
+    with pytest.raises(ValueError, match="all be strings"):
+        release.decide(images, ["phone", 7])
+
+
+class Squeezing(Brightness):
+    def forward(self, batch):
+        return super().forward(batch).squeeze()
+
+
+def test_an_archive_that_claims_any_batch_size_but_squeezes_a_batch_of_one_decides_one_image(tmp_path, plain):
+    release = write_release(tmp_path, MANIFEST, export(tmp_path / "m.pt2", Squeezing(), (1, 8, 6)))
+    assert release.decide([plain(153)])["logits"].to_pylist() == [pytest.approx([2, 0, -2], abs=1e-5)]
 
 
 def test_nonfinite_logits_are_referred_and_their_neighbours_are_unharmed(tmp_path, plain):

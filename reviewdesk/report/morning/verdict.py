@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Literal, NamedTuple, TypedDict
 
 from reviewdesk.lake.store import Record
-from reviewdesk.report.formats import exact_percent
+from reviewdesk.report.filters import exact_percent
 from reviewdesk.report.morning.figures import MAX_RISK_DAYS, Figures
 from reviewdesk.settings import Settings
 from reviewdesk.wording import counted, listed, percent

@@ -1,7 +1,7 @@
 """Remove erased cases from the review page's database and from its files of answers. The server may be running."""
 
 import json
-import re
+import sqlite3
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from reviewdesk.files import remove_drafts, replacing
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.project import Project
-from reviewdesk.sheets import FORMULA_START
+from reviewdesk.sheets import unescape_formula
 
 
 def rename_answers(project: Project, new_ids: Callable[[Iterable[str]], Mapping[str, str]]) -> None:
@@ -19,7 +19,7 @@ def rename_answers(project: Project, new_ids: Callable[[Iterable[str]], Mapping[
     _rewrite_files(project, new_ids, {batch.file for batch in read_batches(Lake(project.lake))})
     if state_file(project).exists():
         with open_state(project) as db, transaction(db):
-            ids = new_ids(case_id for (case_id,) in db.execute("select distinct case_id from assignments"))
+            ids = new_ids(_assigned_ids(db))
             # `reopened` keeps an answer from being undone.
             db.executemany(
                 """
@@ -39,12 +39,16 @@ def remove_answers(project: Project, erased: Callable[[Iterable[str]], set[str]]
         return
     with open_state(project) as db:
         with transaction(db):
-            ids = erased(case_id for (case_id,) in db.execute("select distinct case_id from assignments"))
+            ids = erased(_assigned_ids(db))
             db.executemany("delete from assignments where case_id = ?", zip(ids))
             db.execute("insert into erasures default values")
         db.execute("vacuum")  # deleted rows stay in free pages, and in the write-ahead log
         if db.execute("pragma wal_checkpoint(truncate)").fetchone()[0]:
             raise StorageError(f"Another program is reading {state_file(project)}. Close it.")
+
+
+def _assigned_ids(db: sqlite3.Connection) -> list[str]:
+    return [case_id for (case_id,) in db.execute("select distinct case_id from assignments")]
 
 
 def _rewrite_files(
@@ -64,6 +68,6 @@ def _answers(path: Path) -> list[tuple[str, dict[str, object]]]:
     """Each answer with its case's id, which the file has with a sheet's escaping."""
     try:
         answers = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
-        return [(re.sub(f"^'(?={FORMULA_START})", "", answer["case_id"]), answer) for answer in answers]
+        return [(unescape_formula(answer["case_id"]), answer) for answer in answers]
     except (ValueError, KeyError, TypeError):
         raise StorageError(f"{path} is damaged. Mend it, or remove it.") from None
