@@ -5,7 +5,7 @@ baseline's own error, times the series' overdispersion. A Shewhart control limit
 two-sided CUSUM finds a gradual or smaller change. Neither signals unless the change is large enough to matter.
 
 The constants were tuned by simulation (`benchmarks/alerts.py`), for few false alerts at the detection rates in
-`docs/alerts.md`. Those that are distances are in standard deviations.
+`docs/methods.md`. Those that are distances are in standard deviations.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The targets of docs/alerts.md, on the scenarios of benchmarks/alerts.py with fewer projects."""
+"""The alert rates of docs/methods.md, on the scenarios of benchmarks/alerts.py with fewer projects."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -96,7 +96,7 @@ def test_it_builds_from_production_without_promoting_and_ends_with_a_hold_on_the
     assert (status["active_release"], [hold["device"] for hold in status["holds"]]) == (demo["release"], ["phone-b"])
 
 
-QUESTIONS = re.findall(r"^## (.*?)\n.*?```sql\n(.*?)```", (DOCS / "questions.md").read_text(), re.M | re.S)
+QUESTIONS = re.findall(r"^-- (.*?\?).*?\n(.*?);", (DOCS / "analysts.md").read_text(), re.M | re.S)
 
 
 @pytest.mark.parametrize("query", dict(QUESTIONS).values(), ids=dict(QUESTIONS))

@@ -17,10 +17,10 @@ from reviewdesk.demo import example_project
 
 REPOSITORY = Path(__file__).parents[2]
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
-FOLLOWED = ("desk", "review-page", "releases", "populations", "explain", "alerts", "report", "operations", "erasure")
-NEEDS_MORE = re.compile("^export |benchmarks/|pytest|--project copy", re.MULTILINE)  # a server, or minutes
+FOLLOWED = ("desk", "releases", "explain", "alerts", "report", "operations", "erasure")
+NEEDS_MORE = re.compile("^export ", re.MULTILINE)  # a server of its own
 OTHER_COMMANDS = ("init", "check inbox/scores/a.csv", "status", "staff", "release list", "release show ID")
-OTHER_COMMANDS += ("hold add --device phone", "hold lift 1", "export all.duckdb")
+OTHER_COMMANDS += ("hold add --device phone", "hold lift 1", "export all.duckdb", "train")
 
 
 def blocks(page, language):

@@ -59,7 +59,7 @@ def random_nights(random):
 
 
 class Rules:
-    """The rules of docs/repeats.md, on lists and dictionaries."""
+    """The rules for repeated rows (docs/inputs.md), on lists and dictionaries."""
 
     def __init__(self):
         self.batches, self.retracted, self.decisions = {}, set(), {}
