@@ -15,7 +15,7 @@ from reviewdesk.errors import UsageError
 from reviewdesk.explain.protocol import SOURCES, Protocol
 from reviewdesk.inbox.labelled_file import BOX
 from reviewdesk.lake import Lake
-from reviewdesk.lake.populations import read_ids, read_population
+from reviewdesk.lake.populations import read_ids, read_population, with_device_names
 from reviewdesk.project import Project
 from reviewdesk.stats.regions import box_fault
 from reviewdesk.warehouse.access import connect
@@ -49,7 +49,7 @@ class Candidate:
 
 def find_candidates(project: Project, classes: Sequence[str], protocol: Protocol) -> tuple[str, list[Candidate]]:
     """The source that was used, and its candidates. The default source is the first that has any."""
-    source, seed, frozen = protocol.source, protocol.seed, _from_populations(Lake(project.lake))
+    source, seed, frozen = protocol.source, protocol.seed, _from_populations(project)
     for name in [source] if source else SOURCES:
         found = frozen if name == "populations" else _from_production(project, frozen, protocol.screen, seed)
         if known := [candidate for candidate in found if candidate.label in classes]:
@@ -77,8 +77,10 @@ def _ordered(candidates: list[Candidate], seed: int) -> list[Candidate]:
     return round_robin(candidates, lambda case: case.label)
 
 
-def _from_populations(lake: Lake) -> list[Candidate]:
+def _from_populations(project: Project) -> list[Candidate]:
+    lake = Lake(project.lake)
     cases = pa.concat_tables(read_population(lake, name) for name in ("train", "calibration", "threshold"))
+    cases = with_device_names(cases, project.settings.device_names)
     names = ["case_id", "receipt_id", "population", "device", "label", "image", "image_sha256"]
     rows = cases.filter(pc.field("image").is_valid()).select([*names, *BOX]).to_pylist()
     return [Candidate(sides=[row.pop(side) for side in BOX], **row) for row in rows]

@@ -152,12 +152,13 @@ def test_a_release_that_is_never_confident_is_inconclusive(box):
 
 def test_a_renamed_device_is_sampled_at_the_threshold_of_its_old_name(box):
     """A clean page has logits of 3 and -3, and so a confidence of 0.9975."""
-    freeze(box, [page(box.root, "a", 0), page(box.root, "b", 0, device="kiosk")])
+    freeze(box, [page(box.root, "a", 0), page(box.root, "b", 0, device="old"), page(box.root, "c", 0, device="kiosk")])
     box.configure(f'device_aliases.phone = ["old"]\n{SETTINGS}', CLASSES)
     project = Project(box.root)
     manifest = new_manifest(project, threshold=0.999, device_thresholds={"old": 0.99})
     release = write_release(project.releases, manifest, export(box.root / "m.pt2", ReadsSmear(), (1, HEIGHT, WIDTH)))
-    assert box.json("explain", "--release", release.id, "--budget", 30)["sample"]["devices"] == ["phone"]
+    sample = box.json("explain", "--release", release.id, "--budget", 50)["sample"]
+    assert (sample["screened"], sample["right"], sample["devices"]) == (3, 2, ["phone"])
 
 
 def test_under_a_crop_a_defect_is_hidden_where_the_model_sees_it(box):

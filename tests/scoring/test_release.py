@@ -93,12 +93,14 @@ def test_devices_may_be_a_data_frames_column_with_gaps_or_numbers(tmp_path, plai
 
 class Squeezing(Brightness):
     def forward(self, batch):
-        return super().forward(batch).squeeze()
+        return super().forward(batch).squeeze().log_softmax(dim=1)
 
 
 def test_an_archive_that_claims_any_batch_size_but_squeezes_a_batch_of_one_decides_one_image(tmp_path, plain):
     release = write_release(tmp_path, MANIFEST, export(tmp_path / "m.pt2", Squeezing(), (1, 8, 6)))
-    assert release.decide([plain(153)])["logits"].to_pylist() == [pytest.approx([2, 0, -2], abs=1e-5)]
+    assert release.decide([plain(255)])["confidence"].to_pylist() == [
+        pytest.approx(1 / (1 + math.exp(-5) + math.exp(-10)))
+    ]
 
 
 def test_nonfinite_logits_are_referred_and_their_neighbours_are_unharmed(tmp_path, plain):
