@@ -7,10 +7,8 @@ is REVIEWDESK_SHARED (default ../shared). The tests run the same scenarios with 
 """
 
 import argparse
-import os
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from fleets import (
@@ -24,11 +22,12 @@ from fleets import (
     open_incidents,
     real_arrivals,
 )
+from processes import SHARED
 
 from reviewdesk.alerts.daily_counts import true_runs
 from reviewdesk.alerts.monitors import monitors
 
-ARRIVALS = Path(os.environ.get("REVIEWDESK_SHARED", "../shared")) / "data/arrivals/invoices.parquet"
+ARRIVALS = SHARED / "data/arrivals/invoices.parquet"
 
 
 def fleets(seed):

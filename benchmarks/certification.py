@@ -7,24 +7,21 @@ are drawn from them with replacement. The tests run the same scenarios with fewe
 """
 
 import argparse
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil, log2
-from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
+from public_data import FILES, read_scores
 from scipy.special import bdtr
 
 from reviewdesk import certify, fit_temperature
-from reviewdesk.stats.devices import failing_devices
+from reviewdesk.stats.device_check import failing_devices
 from reviewdesk.stats.labelled_cases import labelled_cases
 
 TARGET = 0.02
-FILES = {"VGG": "cifar10_vgg16", "Wide ResNet": "cifar10_wideresnet16_4", "IMDB": "imdb_binary"}
 ROWS = [("VGG", 1000), ("VGG", 5000), ("Wide ResNet", 1000), ("Wide ResNet", 5000), ("IMDB", 5000)]
 
 
@@ -55,13 +52,8 @@ class Truth:
         return accepted.sum() / weight.sum(), accepted[self.errors].sum() / (accepted.sum() or 1)
 
 
-def read_scores(shared, name):
-    table = pq.read_table(shared / "data" / "scores" / f"{FILES[name]}.parquet")
-    return np.column_stack(table.drop_columns("label").columns).astype(float), table["label"].to_numpy()
-
-
-def read_truth(shared, name):
-    probabilities, labels = read_scores(shared, name)
+def read_truth(name):
+    probabilities, labels = read_scores(name)
     return Truth(probabilities.max(axis=1), probabilities.argmax(axis=1) != labels, np.ones(len(labels), int))
 
 
@@ -165,9 +157,9 @@ def print_table(header, rows):
         print("| " + " | ".join(row) + " |", flush=True)
 
 
-def timings(shared):
+def timings():
     rng, count = np.random.default_rng(0), 1_000_000
-    probabilities, labels = read_scores(shared, "VGG")
+    probabilities, labels = read_scores("VGG")
     rows = rng.integers(len(labels), size=count)
     logits, labels = np.log(probabilities)[rows] + rng.normal(0, 0.01, (count, 10)), labels[rows]
     confidence, errors = 1 / np.exp(logits - logits.max(axis=1)[:, None]).sum(axis=1), logits.argmax(axis=1) != labels
@@ -192,13 +184,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--draws", type=int, default=1000, help="labelled sets a cell; 0 prints only the timings")
     draws = parser.parse_args().draws
-    shared = Path(os.environ.get("REVIEWDESK_SHARED", Path(__file__).parents[2] / "shared"))
-    if not (shared / "data" / "scores").is_dir():
-        parser.error(f"{shared} has no data/scores. Set REVIEWDESK_SHARED to the folder of public data.")
-    print_table(["1M cases", "Seconds", "Processor seconds"], timings(shared))
+    print_table(["1M cases", "Seconds", "Processor seconds"], timings())
     if not draws:
         return
-    truths = {name: read_truth(shared, name) for name in FILES}
+    truths = {name: read_truth(name) for name in FILES}
 
     def cells(truth, receipts, *rules):
         return ["{:.1f} ({:.1f}%)".format(*simulate(truth, receipts, rule, draws)) for rule in rules]

@@ -7,16 +7,15 @@ scale on one labelled set, and certifies and checks the devices on another of th
 """
 
 import argparse
-import os
-from pathlib import Path
 
 import numpy as np
-from certification import TARGET, Truth, print_table, read_scores
+from certification import TARGET, Truth, print_table
+from public_data import read_scores
 
 from reviewdesk.scoring.policy import log_odds
 from reviewdesk.stats.certification import certify_cases
+from reviewdesk.stats.device_check import failing_devices
 from reviewdesk.stats.device_scales import ONE_THRESHOLD, fit_device_scale
-from reviewdesk.stats.devices import failing_devices
 from reviewdesk.stats.labelled_cases import labelled_cases
 
 SHARES = {"a": 0.4, "b": 0.25, "c": 0.15, "odd": 0.2}
@@ -31,12 +30,12 @@ FLEETS = {
 }
 
 
-def fleet(shared, outputs, sharpness, odds):
+def fleet(outputs, sharpness, odds):
     """Every receipt of every device. Log-odds stand for the confidence: they rank alike, and do not saturate."""
     parts = []
     for device, share in SHARES.items():
         name, factor, repeats = (outputs, sharpness, odds) if device == "odd" else ("VGG", 1, 1)
-        probabilities, labels = read_scores(shared, name)
+        probabilities, labels = read_scores(name)
         errors = probabilities.argmax(axis=1) != labels
         rows = np.repeat(np.arange(len(labels)), np.where(errors, repeats, 1))
         confidence = log_odds(factor * np.log(np.maximum(probabilities, 1e-300)))
@@ -90,13 +89,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--draws", type=int, default=500, help="labelled sets a row")
     draws = parser.parse_args().draws
-    shared = Path(os.environ.get("REVIEWDESK_SHARED", Path(__file__).parents[2] / "shared"))
-    if not (shared / "data" / "scores").is_dir():
-        parser.error(f"{shared} has no data/scores. Set REVIEWDESK_SHARED to the folder of public data.")
 
     def rows():
         for title, distortion in FLEETS.items():
-            truth = fleet(shared, *distortion)
+            truth = fleet(*distortion)
             for labels in (1000, 3000):
                 used, coverage, over = simulate(truth, labels, draws)
                 cells = (f"{mean:.1f} ({share:.1f}%)" for mean, share in zip(coverage.T.flat, over.T.flat, strict=True))

@@ -6,29 +6,23 @@ PROJECT is up to date, and is copied. NIGHT is a folder with the next night's in
 """
 
 import argparse
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from datetime import timedelta
 from pathlib import Path
+
+from processes import WORK, python
 
 import reviewdesk
 
 
 def measure(name: str, root: Path, *words: object) -> None:
-    start = time.monotonic()
-    command = [sys.executable, "-m", "reviewdesk", *map(str, words), "--project", str(root)]
-    _, status, used = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    if status:
-        raise SystemExit(f"{name} failed.")
-    seconds, cpu = time.monotonic() - start, used.ru_utime + used.ru_stime
-    print(f"{name}: {seconds:.1f} s, {cpu:.1f} CPU s, {used.ru_maxrss / 1e6:.2f} GB", flush=True)
+    cost = python("-m", "reviewdesk", *words, "--project", root)
+    print(f"{name}: {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} CPU s, {cost.gigabytes:.2f} GB", flush=True)
 
 
 def main(project: Path, night: Path) -> None:
+    WORK.mkdir(exist_ok=True)
     with reviewdesk.connect(project) as db:
         ((first, last),) = db.execute("select min(day), max(day) from daily_coverage").fetchall()
         ids = db.execute("select case_id from cases using sample reservoir(100 rows) repeatable (1)").fetchall()

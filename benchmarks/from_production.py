@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from certification import TARGET, laxest_cutoff, print_table, read_scores, read_truth, with_pilot
-from people import DATA
+from certification import TARGET, laxest_cutoff, print_table, read_truth, with_pilot
+from public_data import read_answers, read_scores
 
 from reviewdesk.stats.alpha_spending import information, next_look, overlap
 from reviewdesk.stats.certification import certify_cases
-from reviewdesk.stats.sampled_cases import DeskRates, SampledCases, doubts, sampled_cases
+from reviewdesk.stats.sampled_cases import DeskRates, SampledCases, assess_labels, sampled_cases
 
 AUDIT_RATE, SECOND_REVIEWS, MISS_RATE, BUDGET = 0.02, 0.05, 0.2, 0.05
 FIRST_LABELS = {"VGG": 1000, "Wide ResNet": 1000, "IMDB": 5000}
@@ -52,7 +52,7 @@ class World:
     """`labels` is `true`; `people`, whose lead answers the whole queue; or `people, audits only`."""
 
     def __init__(self, name, labels="true"):
-        self.truth, self.first_labels = read_truth(DATA.parent, name), FIRST_LABELS[name]
+        self.truth, self.first_labels = read_truth(name), FIRST_LABELS[name]
         self.answers_builds = labels == "people"
         confidence, errors = self.truth.confidence, self.truth.errors
         self.at = cache(self.truth.at)
@@ -62,8 +62,8 @@ class World:
         place = np.searchsorted(self.edges, confidence, side="right") - 1
         audits = referrals = np.eye(len(OUTCOMES))[errors.astype(int)]
         if labels != "true":
-            answers = np.load(DATA / "reviews/cifar10h/cifar10h-counts.npy")
-            predicted = read_scores(DATA.parent, name)[0].argmax(axis=1)
+            answers = read_answers()
+            predicted = read_scores(name)[0].argmax(axis=1)
             agree = answers[np.arange(len(errors)), predicted] / answers.sum(axis=1)
             audits = _reviewed(agree, errors, lone_contradictions_stand=False)
             referrals = _reviewed(agree, errors, lone_contradictions_stand=True)
@@ -86,7 +86,7 @@ class World:
         status, wrong = (np.array(column)[outcome] for column in zip(*OUTCOMES, strict=True))
         count, rates = counts[counts > 0], DeskRates(MISS_RATE)
         weight = count / np.where(decision, AUDIT_RATE, 1)
-        found = doubts(status, wrong, np.ones(len(wrong), bool), decision == 1, weight, rates)
+        found = assess_labels(status, wrong, np.ones(len(wrong), bool), decision == 1, weight, rates)
         cases = sampled_cases(self.edges[place], found, weight, rates)
         fields = {name: getattr(cases, name) for name in SampledCases.__dataclass_fields__}
         return CountedCases(**fields, count=count[cases.position])

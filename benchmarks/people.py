@@ -1,12 +1,8 @@
 """Real predictions and real people's answers: VGG on CIFAR-10, reviewed by the people of CIFAR-10H."""
 
-import os
-from pathlib import Path
-
 import numpy as np
-import pandas as pd
+from public_data import read_answers, read_scores
 
-DATA = Path(os.environ.get("REVIEWDESK_SHARED", Path(__file__).resolve().parents[2] / "shared")) / "data"
 MOST_REVIEWS = 3  # a case that is still tied then goes to the adjudicator
 
 
@@ -14,11 +10,10 @@ class People:
     """The dataset's own label stands for the truth, and for the adjudicator."""
 
     def __init__(self, seed):
-        scores = pd.read_parquet(DATA / "scores/cifar10_vgg16.parquet")
-        probabilities, self.truth = scores.filter(like="prob_").to_numpy(), scores.label.to_numpy()
+        probabilities, self.truth = read_scores("VGG")
         self.predicted, self.rng = probabilities.argmax(1), np.random.default_rng(seed)
         self.wrong, self.by_confidence = self.predicted != self.truth, np.argsort(-probabilities.max(1), kind="stable")
-        self.answers = np.load(DATA / "reviews/cifar10h/cifar10h-counts.npy")
+        self.answers = read_answers()
 
     def accepted(self, risk):
         """The most images, from the most confident down, whose risk is at most this."""

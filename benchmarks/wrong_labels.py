@@ -11,7 +11,6 @@ import argparse
 import csv
 import io
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -21,7 +20,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from certification import TARGET, print_table, read_scores
+from certification import TARGET, print_table
+from public_data import read_answers, read_scores
 
 from reviewdesk import fit_temperature
 from reviewdesk.capacity.recent_traffic import even_traffic
@@ -44,11 +44,11 @@ PROTOCOLS = {
 
 
 class World:
-    def __init__(self, shared, model):
-        probabilities, self.truth = read_scores(shared, model)
+    def __init__(self, model):
+        probabilities, self.truth = read_scores(model)
         self.logits = np.log(probabilities.clip(1e-300))
         self.predicted = self.logits.argmax(axis=1)
-        self.answers = np.load(shared / "data/reviews/cifar10h/cifar10h-counts.npy").cumsum(axis=1)
+        self.answers = read_answers().cumsum(axis=1)
 
     def draw(self, rng):
         """Images, and one person's label for each."""
@@ -139,10 +139,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--draws", type=int, default=1000, help="labelled sets a row; 0 runs only the commands")
     draws = parser.parse_args().draws
-    shared = Path(os.environ.get("REVIEWDESK_SHARED", Path(__file__).parents[2] / "shared"))
-    if not (shared / "data/reviews/cifar10h").is_dir():
-        parser.error(f"{shared} has no data/reviews/cifar10h. Set REVIEWDESK_SHARED to the folder of public data.")
-    worlds = {model: World(shared, model) for model in ("VGG", "Wide ResNet")}
+    worlds = {model: World(model) for model in ("VGG", "Wide ResNet")}
     if draws:
         print(f"Percent of {draws:,} draws, but for the mean true coverage, in which no threshold counts as 0")
         print_table(

@@ -40,6 +40,7 @@ def fix_photos(now: Situation) -> Iterator[Advice]:
         else:
             action = f"Find out what changed on {since}{f' for {source}' if source else ''}."
         swamps = any(other["follows"] == incident["alert_id"] for other in now.of_kind("backlog"))
+        now.advised_fixes.update(culprits(incident))
         yield advise(
             "fix",
             action,

@@ -36,7 +36,7 @@ def end_holds(now: Situation) -> Iterator[Advice]:
             reason = f"At most {summary['risk_high']:.1%} of the cases that it holds back would now be wrong."
             command = ["hold", "lift", str(hold.hold_id)]
             yield advise("lift", f"Lift the hold on {subject}.", reason, command=command, changes=changes)
-        elif summary["verdict"] == "keep":
+        elif summary["verdict"] == "keep" and (hold.slice, hold.value) not in now.advised_fixes:
             reason = f"About {summary['risk']:.1%} of the cases that it holds back would still be wrong."
             action = f"Have {subject} fixed, and keep its hold until then."
             yield advise("fix", action, reason, command=["hold", "list"], changes=changes)
@@ -152,7 +152,7 @@ def _promote(build: Record, incident: Record | None = None) -> Advice:
 
 
 def _active_release(now: Situation) -> tuple[Record | None, date]:
-    """Its row of `releases`, and the first day of its present spell: the run's day if it has decided no case yet."""
+    """Its row of `releases`, and the day on which it last took over: the run's day if it has decided no case."""
     query = """
         with decided as (
             select day, bool_or(list_contains(string_split(releases, ' '), release)) as by_it
@@ -172,7 +172,6 @@ def _active_release(now: Situation) -> tuple[Record | None, date]:
 def _waiting_build(now: Situation) -> Record | None:
     """The latest build, if it is recent and no release has been activated since."""
     last = next(iter(records(now.db, "from releases order by event desc limit 1")), None)
-    is_waiting = (
-        last and last["action"] == "build" and (now.run.day - last["happened_at"].date()).days <= LABEL_LAG_DAYS
-    )
-    return last if is_waiting else None
+    if last and last["action"] == "build" and (now.run.day - last["happened_at"].date()).days <= LABEL_LAG_DAYS:
+        return last
+    return None

@@ -20,6 +20,7 @@ class Situation:
     db: Database  # the published warehouse
     # The slice and value of each hold that an earlier rule advised, with the days on which it was costed.
     advised_holds: dict[tuple[str, str], int] = field(default_factory=dict)
+    advised_fixes: set[tuple[str, str]] = field(default_factory=set)  # slices and values that a step says to fix
 
     @cached_property
     def incidents(self) -> list[Record]:

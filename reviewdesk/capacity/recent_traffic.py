@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from reviewdesk import sql
 from reviewdesk.database import Database, identifier, one, parquet, query_file
@@ -20,7 +19,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.holds import DEVICE, has_value, holds_in_force
 from reviewdesk.project import Project
-from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.arrays import Codes, Floats, Mask
 from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.inputs import add_schedule, add_settings
 from reviewdesk.warehouse.versions import LINK, Version
@@ -47,10 +46,10 @@ class Traffic:
     dates: list[date]  # the `recent_days`; none for a stated volume
     devices: list[str]
     pooled: int  # the devices in `POOL` on an average day
-    day: NDArray[np.intp]  # 0 to `days` - 1, ascending
-    hour: NDArray[np.intp]  # from that day's midnight; 24 or more for a case that waits for a later day's run
-    device: NDArray[np.intp]  # index into `devices`
-    urgent: NDArray[np.bool_]
+    day: Codes  # 0 to `days` - 1, ascending
+    hour: Codes  # from that day's midnight; 24 or more for a case that waits for a later day's run
+    device: Codes  # index into `devices`
+    urgent: Mask
     cases: Floats
     accepted: Floats
 
@@ -109,6 +108,11 @@ def today(project: Project) -> date:
         return one(db, "select arg_max(as_of, run)::date from runs")
 
 
+def image_batches(project: Project) -> list[str]:
+    """The batches that came as images, and not as scores."""
+    return [batch.batch for batch in read_batches(Lake(project.lake)) if batch.kind == "receipts"]
+
+
 def recent_files(project: Project) -> dict[date, list[Path]]:
     """The published files of each day of recent traffic, in order; empty if there are no cases."""
     version = Version.published(project.root)
@@ -154,8 +158,12 @@ def recent_traffic(
     days = list(files)
     add_settings(db, project.settings)
     add_schedule(db, project.settings, days)
-    images = [batch.batch for batch in read_batches(Lake(project.lake)) if batch.kind == "receipts"]
-    variables = {"image_batches": images, "unpooled": [*unpooled], "max_devices": MAX_DEVICES, "pool": POOL}
+    variables = {
+        "image_batches": image_batches(project),
+        "unpooled": [*unpooled],
+        "max_devices": MAX_DEVICES,
+        "pool": POOL,
+    }
     for name, value in variables.items():
         db.execute(f"set variable {name} = ?", [value])
     slices = project.settings.slices

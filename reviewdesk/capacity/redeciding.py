@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from reviewdesk.capacity.decider import Decider, decider_of
 from reviewdesk.capacity.recent_traffic import Traffic, recent_traffic
-from reviewdesk.capacity.rescoring import Decider, add_stored_scores, decider_of, rescoring_sample, stored_parts
+from reviewdesk.capacity.rescoring import add_stored_scores, rescoring_sample, stored_parts
 from reviewdesk.database import scratch
 from reviewdesk.errors import Refused
 from reviewdesk.progress import progress_bar
@@ -22,6 +23,7 @@ from reviewdesk.project import Project
 from reviewdesk.scoring.policy import as_matrix
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.arrays import Floats, Mask
+from reviewdesk.wording import listed
 
 SAMPLE = 2000  # images
 
@@ -54,7 +56,7 @@ class Redecided:
         return stored + sampled + self.undecided * rates[traffic.device]
 
     def accepting(self, flags: Mask, default_rates: Mapping[str, float] | None = None) -> Traffic:
-        """The traffic, if the flagged `cases` and their like were accepted."""
+        """The traffic, if the flagged `cases` were accepted, and the undecided ones at the same rates."""
         return replace(self.traffic, accepted=self.estimate(flags, default_rates))
 
     @cached_property
@@ -77,6 +79,17 @@ class Redecided:
         slots = len(self.traffic.cases)
         counts = np.bincount(self.cases["slot"] + slots * self.cases["sampled"], flags, 2 * slots)
         return counts.reshape(2, slots).astype(float)
+
+
+def describe_basis(basis: Mapping[str, int]) -> str:
+    """`900 from stored scores and 100 scored again`. A build's basis also has `labelled`."""
+    sources = {
+        "stored": "from stored scores",
+        "scored_again": "scored again",
+        "estimated": "estimated from those",
+        "labelled": "at the labelled cases' coverage, as their devices have no such scores",
+    }
+    return listed(f"{count:,} {sources[source]}" for source, count in basis.items() if count)
 
 
 def redecide_release(project: Project, candidate: Release, baseline: Release | None, sample: int = SAMPLE) -> Redecided:

@@ -1,7 +1,5 @@
 """The roster to plan against: a typical week of the coming month."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from reviewdesk import sql
@@ -20,16 +18,11 @@ SUPPLY_A_ROSTER = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Roster:
-    capacity: Floats  # cases in each local hour of the week, from Monday 00:00
+def rostered_capacity(project: Project) -> Floats | None:
+    """The cases that the desk can review in each local hour of a week, from Monday 00:00. None if there is no roster.
 
-
-def read_roster(project: Project) -> Roster | None:
-    """Each hour's median over up to four weeks from today, so that one holiday does not rule out every threshold.
-
+    It is each hour's median over up to four weeks from today, so that one holiday does not rule out every threshold.
     If the roster files end sooner, their last seven days are used. An hour that no roster covers has no reviewers.
-    Returns None if no hour has any.
     """
     lake = Lake(project.lake)
     retracted = read_retracted(lake)
@@ -50,4 +43,4 @@ def read_roster(project: Project) -> Roster | None:
         if (week := (day - first_day).days // 7) < len(weeks):
             weeks[week, day.weekday(), hour] += cases
     usual = np.median(weeks, axis=0).ravel()
-    return Roster(usual) if usual.any() else None
+    return usual if usual.any() else None

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from reviewdesk.capacity.simulation import NO_CASE, coping_test
 from reviewdesk.settings.schema import WEEKDAYS, Desk
-from reviewdesk.stats.arrays import Floats, Mask
+from reviewdesk.stats.arrays import Codes, Floats, Mask
 
 MIN_SHIFT, MAX_SHIFT = 2, 8  # hours
 
@@ -94,7 +94,7 @@ def _candidates(hours: Mask, plenty: int, copes: Test) -> Iterator[People]:
         yield _lengthened(people, hours, order, copes)
 
 
-def _remove_in_order(people: People, hours: NDArray[np.intp], copes: Test) -> None:
+def _remove_in_order(people: People, hours: Codes, copes: Test) -> None:
     """As `_remove` from each hour in turn, but a stretch that is not needed at all goes in one step."""
     if len(hours) == 1:
         return _remove(people, hours, copes)
@@ -106,7 +106,7 @@ def _remove_in_order(people: People, hours: NDArray[np.intp], copes: Test) -> No
     return None
 
 
-def _lengthened(people: People, usable: Mask, order: NDArray[np.intp], copes: Test) -> People:
+def _lengthened(people: People, usable: Mask, order: Codes, copes: Test) -> People:
     """Give anyone who works a single hour a second one, and then remove what that makes needless."""
     if not (lone := np.flatnonzero(_works_a_lone_hour(people))).size:
         return people
@@ -120,7 +120,7 @@ def _lengthened(people: People, usable: Mask, order: NDArray[np.intp], copes: Te
     return people
 
 
-def _remove(people: People, hours: NDArray[np.intp], allowed: Test) -> None:
+def _remove(people: People, hours: Codes, allowed: Test) -> None:
     """Take the same number of people out of each of these hours: as many as is allowed."""
 
     def too_many(count: int) -> bool:

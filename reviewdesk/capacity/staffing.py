@@ -10,7 +10,7 @@ import numpy as np
 from reviewdesk import sql
 from reviewdesk.capacity.desk_summary import DeskSummary, desk_summary
 from reviewdesk.capacity.recent_traffic import NO_TRAFFIC, RECENT_DAYS, Traffic, recent_days, recent_traffic, today
-from reviewdesk.capacity.roster import read_roster
+from reviewdesk.capacity.roster import rostered_capacity
 from reviewdesk.capacity.shifts import AddedShift, as_shifts
 from reviewdesk.capacity.workload import WEEK, Arrivals, Workload, desk_arrivals, whole_weeks
 from reviewdesk.database import Database, one, scratch
@@ -96,8 +96,8 @@ def staff(
         loads = [desk_arrivals(traffic.last(last), settings) for last in (days, min(days, 7))]
         planned_days = traffic.dates
 
-    (arrivals, last_week), rate, roster = loads, desk.cases_per_reviewer_hour, read_roster(project)
-    capacity = roster.capacity if roster else np.zeros(WEEK)
+    (arrivals, last_week), rate, roster = loads, desk.cases_per_reviewer_hour, rostered_capacity(project)
+    capacity = np.zeros(WEEK) if roster is None else roster
     rostered = Workload(arrivals, capacity, desk)
     added = rostered.missing()
     enlarged = Workload(arrivals, capacity + rate * added, desk)
@@ -117,14 +117,14 @@ def staff(
         "added_hours": int(added.sum()),
         "copes_with_last_week": replace(enlarged, arrivals=last_week).copes,
         "needed": _figures(enlarged),
-        "roster": _figures(rostered) if roster else None,
+        "roster": None if roster is None else _figures(rostered),
         "hours": [
             {
                 "day": WEEKDAYS[hour // 24],
                 "hour": hour % 24,
                 "arrivals": float(usual[hour]),
                 "needed": float(capacity[hour] / rate + added[hour]),
-                "rostered": float(capacity[hour] / rate) if roster else None,
+                "rostered": None if roster is None else float(capacity[hour] / rate),
                 "added": int(added[hour]),
             }
             for hour in range(WEEK)

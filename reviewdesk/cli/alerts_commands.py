@@ -60,13 +60,18 @@ def test(root: Path, as_json: bool) -> None:
         answer_no()
 
 
+def refusal_alerts(state: Mapping[str, Any]) -> set[str]:
+    """The ids of the open incidents that would repeat a refusal, which `run` and `status` print themselves."""
+    return {alert["alert_id"] for alert in state["open_alerts"] if alert["kind"] == "quarantine" and state["refused"]}
+
+
 def alert_lines(state: Mapping[str, Any]) -> list[str]:
-    """The alerts' part of `run` and `status`. Those print each refusal themselves, so it is not repeated here."""
+    """The alerts' part of `run` and `status`."""
     learning = " (still learning what is normal)" if state["still_learning"] else ""
     lines = [f"Open alerts: {len(state['open_alerts'])}{learning}"]
     for alert in state["open_alerts"]:
-        is_refusal = any(refusal["message"] in alert["cause"] for refusal in state["refused"])
-        lines += [f"  {_heading(alert)}", *([] if is_refusal else [f"    {alert['cause']}"])]
+        is_brief = alert["alert_id"] in refusal_alerts(state)
+        lines += [f"  {_heading(alert)}", f"    {alert['headline' if is_brief else 'cause']}"]
     if state["pooled_share"] >= NOTABLE_POOL:
         lines.append(
             f"{state['pooled_share']:.0%} of the cases come from devices too small to judge, which are pooled as "

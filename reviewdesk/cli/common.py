@@ -6,6 +6,7 @@ Commands import what they need inside their functions, so that `--help` loads no
 import json
 import logging
 from collections.abc import Iterable, Sequence
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -28,6 +29,15 @@ project_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON document.")
 note_option = click.option("--note", metavar="TEXT", help="Why. It is kept in the lake.")
+
+
+def date_option(name: str, help: str) -> Any:
+    """An option whose value is a `date`, written as 2026-03-02."""
+
+    def as_date(ctx: click.Context, param: click.Parameter, moment: datetime | None) -> date | None:
+        return moment.date() if moment else None
+
+    return click.option(name, type=click.DateTime(["%Y-%m-%d"]), callback=as_date, metavar="DATE", help=help)
 
 
 class Command(click.Command):

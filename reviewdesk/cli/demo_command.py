@@ -50,9 +50,9 @@ def demo(folder: Path | None, photos: Path | None, root: Path, as_json: bool) ->
     named = click.get_current_context().get_parameter_source("root") is not ParameterSource.DEFAULT
     folder = folder or (root if named else Path("demo"))
     summary = build(folder, photos)
-    commands = _typed(folder, ["status", f"release show {summary['release']}", "hold list", "staff"])
-    commands += [f'{command} "{query}"' for query in QUERIES for command in _typed(folder, ["query"])]
-    desk = _typed(folder, ["desk invite you --lead", "desk serve"])
+    commands = _runnable(folder, ["status", f"release show {summary['release']}", "hold list", "staff"])
+    commands += [f'{command} "{query}"' for query in QUERIES for command in _runnable(folder, ["query"])]
+    desk = _runnable(folder, ["desk invite you --lead", "desk serve"])
     *generated, last = summary["generated"]
     paragraphs = [
         f"The demo is in {summary['project']}.\nIts {', '.join(generated)} and {last} are generated.\n"
@@ -134,7 +134,7 @@ def _figures(period: "PeriodRisk", remark: str) -> str:
     return f"{heading}\n{table(['device', 'cases', *shares, 'basis'], rows)}"
 
 
-def _typed(folder: Path, commands: list[str]) -> list[str]:
+def _runnable(folder: Path, commands: list[str]) -> list[str]:
     """Commands that work as they are printed, even when the virtual environment is not active."""
     script = Path(sys.executable).with_name("reviewdesk")
     hidden = script.is_file() and which("reviewdesk") != str(script)

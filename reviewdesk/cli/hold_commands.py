@@ -1,13 +1,13 @@
 """`reviewdesk hold ...`"""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from reviewdesk.cli.common import ResultCommand, note_option, open_project, show
+from reviewdesk.cli.common import ResultCommand, date_option, note_option, open_project, show
 from reviewdesk.errors import UsageError
 from reviewdesk.wording import counted, listed
 
@@ -25,19 +25,11 @@ def hold() -> None:
 @click.option("--device", metavar="D", help="The device to hold.")
 @click.option("--slice", "slice_value", metavar="NAME=VALUE", help="Or one value of one of your `slices`.")
 @note_option
-@click.option(
-    "--recall-since",
-    type=click.DateTime(["%Y-%m-%d"]),
-    metavar="DATE",
-    help="Also put its unlabelled accepted cases from this day on the worklist. Their decisions stand.",
+@date_option(
+    "--recall-since", "Also put its unlabelled accepted cases from this day on the worklist. Their decisions stand."
 )
 def add(
-    device: str | None,
-    slice_value: str | None,
-    note: str | None,
-    recall_since: datetime | None,
-    root: Path,
-    as_json: bool,
+    device: str | None, slice_value: str | None, note: str | None, recall_since: date | None, root: Path, as_json: bool
 ) -> None:
     """Refer these cases from the next run on, and say what that will cost the desk."""
     from reviewdesk.holds.cost import hold_cost
@@ -50,7 +42,7 @@ def add(
     name, _, value = (slice_value or f"device={device}").partition("=")
     name, value = subject_of(project, name, value)
     cost = hold_cost(project, name, value)
-    placed = add_hold(project, name, value, note, recall_since.date() if recall_since else None)
+    placed = add_hold(project, name, value, note, recall_since)
     (summary,) = summarize_holds(project, [placed])
     lines = [f"Hold {placed.hold_id} is on {placed.subject}. From the next run, its cases are referred."]
     lines += _cost_lines(cost)

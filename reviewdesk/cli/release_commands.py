@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from reviewdesk.cli import release_text
-from reviewdesk.cli.common import ResultCommand, answer_no, open_project, show, table
+from reviewdesk.cli.common import ResultCommand, answer_no, date_option, open_project, show, table
 
 if TYPE_CHECKING:
     from reviewdesk.release.registry import ReleaseSummary
@@ -24,11 +23,7 @@ scores_option = click.option(
 
 
 def since_option(default: str) -> Any:
-    def as_date(ctx: click.Context, param: click.Parameter, moment: datetime | None) -> date | None:
-        return moment.date() if moment else None
-
-    text = f"The first day of the production sample, as 2026-03-02. Default: {default}."
-    return click.option("--since", type=click.DateTime(["%Y-%m-%d"]), callback=as_date, metavar="DATE", help=text)
+    return date_option("--since", f"The first day of the production sample, as 2026-03-02. Default: {default}.")
 
 
 @click.group()

@@ -78,15 +78,16 @@ def made_active(result: Activation) -> str:
 
 
 def replayed(result: Replay) -> str:
-    traffic, basis, desk = result["traffic"], result["basis"], result["desk"]
+    from reviewdesk.capacity.redeciding import describe_basis
+
+    traffic, desk = result["traffic"], result["desk"]
     other = f"the active release, {result['active_release']}" if result["active_release"] else "the stored decisions"
-    sources = {"stored": "from stored scores", "scored_again": "scored again", "estimated": "estimated from those"}
     candidate = f"Release {result['release']}"
     if result["other_model"]:
         candidate = f"{result['other_model']}, under the thresholds of release {result['release']},"
     heading = (
         f"{candidate} beside {other}, from {traffic['first_day']} to {traffic['last_day']}.\n"
-        f"Cases: {listed(f'{basis[source]:,} {words}' for source, words in sources.items() if basis[source])}."
+        f"Cases: {describe_basis(result['basis'])}."
     )
     rows = [
         [
@@ -115,7 +116,7 @@ def _risks(result: Replay) -> str:
             "Risk cannot be compared: too little of what they accept has been audited or reviewed, or the mistakes "
             "among it are of training receipts or have no image."
         )
-    verdict = _trade(risk, result["coverage"]["candidate"] - result["coverage"]["active"])
+    verdict = _replay_verdict(risk, result["coverage"]["candidate"] - result["coverage"]["active"])
     rows = [
         [name, *(percent(dict(risk)[side + end], 2) for end in ("", "_low", "_high"))]  # type: ignore[arg-type]
         for name, side in (("now", "active"), ("candidate", "candidate"))
@@ -129,7 +130,7 @@ def _risks(result: Replay) -> str:
     return f"{heading}\n{table(['', 'risk', 'low', 'high'], rows)}\n{verdict}"
 
 
-def _trade(risk: RiskComparison, gain: float) -> str:
+def _replay_verdict(risk: RiskComparison, gain: float) -> str:
     """Which policy is better, on risk and coverage together, and how the candidate stands to the target."""
     change, target = f"{100 * abs(risk['difference']):.2f} points", f"the {100 * risk['max_risk']:g}% target"
     accepts = f"it accepts {100 * abs(gain):.1f} points {'more' if gain > 0 else 'less'} of the traffic"

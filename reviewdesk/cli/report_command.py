@@ -1,22 +1,22 @@
 """`report`: rewrite a morning report."""
 
-from datetime import datetime
+from datetime import date
 from pathlib import Path
 
 import click
 
-from reviewdesk.cli.common import ResultCommand, open_project, show
+from reviewdesk.cli.common import ResultCommand, date_option, open_project, show
 
 
 @click.command(cls=ResultCommand, epilog="Example: reviewdesk report --day 2026-03-03")
-@click.option("--day", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="Default: the last run's last day.")
-def report(day: datetime | None, root: Path, as_json: bool) -> None:
+@date_option("--day", "Default: the last run's last day.")
+def report(day: date | None, root: Path, as_json: bool) -> None:
     """Write a morning report again. Every run writes reports/index.html.
 
     A past day's page has that day's verdict and the incidents that were open then.
     """
     from reviewdesk.report.morning import pages
 
-    page = pages.report(open_project(root), day.date() if day else None)
+    page = pages.report(open_project(root), day)
     verdict = page["verdict"].replace("_", " ").capitalize()
     show(as_json, page, f"{verdict}. {' '.join(page['reasons'])}\nWrote {page['report']}")

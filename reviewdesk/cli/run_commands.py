@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reviewdesk.cli.alerts_commands import alert_lines
+from reviewdesk.cli.alerts_commands import alert_lines, refusal_alerts
 from reviewdesk.cli.common import ResultCommand, answer_no, open_project, show, table
 from reviewdesk.cli.hold_commands import hold_lines
 from reviewdesk.wording import counted, printable
@@ -117,16 +117,12 @@ def _ignored_lines(state: "RunSummary | Status") -> list[str]:
 def _state_lines(state: "RunSummary | Status") -> list[str]:
     from reviewdesk.runs.steps import step_lines
 
-    night = _night_lines(state["last_night"]) if state["last_night"] else []
-    step = step_lines(state["first_step"]) if state["first_step"] else []
-    step = [line for line in step if not any(each["message"] in line for each in state["refused"])]  # listed below
-    return (
-        night
-        + hold_lines(state)
-        + alert_lines(state)
-        + step
-        + ([f"Morning report: {state['report']}"] if state["report"] else [])
-    )
+    lines = _night_lines(state["last_night"]) if state["last_night"] else []
+    lines += hold_lines(state) + alert_lines(state)
+    if step := state["first_step"]:
+        action, reason, command = step_lines(step)
+        lines += [action, command] if step["alert_id"] in refusal_alerts(state) else [action, reason, command]
+    return lines + ([f"Morning report: {state['report']}"] if state["report"] else [])
 
 
 def _night_lines(night: "LastNight") -> list[str]:

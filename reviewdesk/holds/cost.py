@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 
 from reviewdesk.capacity.recent_traffic import recent_files, recent_traffic
-from reviewdesk.capacity.roster import read_roster
+from reviewdesk.capacity.roster import rostered_capacity
 from reviewdesk.capacity.workload import DeskFigures, Workload, desk_arrivals
 from reviewdesk.database import identifier, scratch
 from reviewdesk.lake.holds import NO_VALUE, has_value
@@ -30,7 +30,7 @@ class HoldCost(TypedDict):
 def hold_cost(project: Project, slice: str, value: str, days: int = 7) -> HoldCost | None:
     """The cost of a hold that is not yet placed, on top of those in force. None if there is no traffic yet.
 
-    What is held is often new and growing, so it is measured on the last few `days`, and on none before it first came.
+    What is held is often new and growing, so only the last `days` count, and only since the value first appeared.
     """
     if not recent_files(project):
         return None
@@ -50,9 +50,9 @@ def hold_cost(project: Project, slice: str, value: str, days: int = 7) -> HoldCo
     if len(matching["slot"]) and (first := int(traffic.day[matching["slot"]].min())):
         return hold_cost(project, slice, value, traffic.days - first)
     withheld = np.bincount(matching["slot"], matching["accepted"], len(traffic.cases))
-    roster, settings = read_roster(project), project.settings
+    capacity, settings = rostered_capacity(project), project.settings
     before, after = (
-        Workload(desk_arrivals(each, settings), roster.capacity if roster else None, settings.desk)
+        Workload(desk_arrivals(each, settings), capacity, settings.desk)
         for each in (traffic, replace(traffic, accepted=traffic.accepted - withheld))
     )
     desk = after.describe()

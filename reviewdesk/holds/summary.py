@@ -1,4 +1,4 @@
-"""Holds as `hold list`, `status` and the morning report show them, and the settings that wait for a release."""
+"""Holds as `hold list`, `status` and the morning report show them: their cases, and whether they can be lifted."""
 
 from collections.abc import Iterator
 from dataclasses import asdict

@@ -26,14 +26,17 @@ def is_rechecked(cases: pa.Table) -> bool:
 
 
 def contradictions(populations: dict[str, pa.Table]) -> pa.Table:
-    """The most confident first. Adjudicated ones are included, so that they return to the queue on a retraction."""
+    """The cases whose label contradicts the model, the most confident first.
+
+    Adjudicated ones are included, so that they return to the queue if their verdict is retracted.
+    """
     columns = ["case_id", "population", "image", "predicted_class", "frozen_label", "adjudicated", "rank"]
     found = pa.concat_tables(cases.filter(CONTRADICTED).select(columns) for cases in populations.values())
     return found.sort_by([("rank", "descending"), ("case_id", "ascending")])
 
 
 def unsettled_contradictions(sample: pa.Table) -> pa.Table:
-    """The same for a production sample, less the audits that the desk's own protocol sends to the lead."""
+    """A production sample's `contradictions`, less the disputed audits, which reach the lead's queue anyway."""
     is_routine = pc.field("was_accepted") & (pc.field("predicted_class") == pc.field("decided_class"))
     found = sample.filter(pc.field("error") & (pc.field("status") != "certain") & ~is_routine)
     constants = {"population": pa.repeat(PRODUCTION, len(found)), "adjudicated": pa.repeat(False, len(found))}
@@ -41,7 +44,7 @@ def unsettled_contradictions(sample: pa.Table) -> pa.Table:
     return contradictions({PRODUCTION: pa.table(columns | constants | {"frozen_label": found["label"]})})
 
 
-def advice(queued: int, miss_rate: float) -> str:
+def adjudication_advice(queued: int, miss_rate: float) -> str:
     """For a conflict's message: how to have the labels checked."""
     return (
         "The labels may be what is wrong: the adjudication queue now has the labelled cases that contradict the "

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reviewdesk.errors import UsageError
 from reviewdesk.project import Project
-from reviewdesk.release.own_scores import read_expected
+from reviewdesk.release.preprocessing_proof import read_expected
 from reviewdesk.release.registry import activate, new_manifest
 from reviewdesk.scoring.release import Release
 from reviewdesk.scoring.release_writer import write_release

@@ -5,24 +5,27 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
+from reviewdesk.capacity.decider import ALWAYS, NEVER, Decider, decider_of
 from reviewdesk.capacity.recent_traffic import recent_files
-from reviewdesk.capacity.rescoring import ALWAYS, NEVER, Decider, decider_of, logged_revisions
-from reviewdesk.capacity.roster import SUPPLY_A_ROSTER, Roster, read_roster
+from reviewdesk.capacity.rescoring import logged_revisions
+from reviewdesk.capacity.roster import SUPPLY_A_ROSTER, rostered_capacity
 from reviewdesk.errors import UsageError
 from reviewdesk.lake.releases import active_release, model_key, new_model
 from reviewdesk.project import Project
+from reviewdesk.release.case_scores import one_revision
 from reviewdesk.release.other_model import other_model
-from reviewdesk.release.own_scores import labelled_expected
-from reviewdesk.release.population_scores import SplitSource, find_source, one_revision
+from reviewdesk.release.preprocessing_proof import labelled_expected
 from reviewdesk.release.production_days import daily_sums
 from reviewdesk.release.production_source import ProductionSource, days_to_build_on, read_production
 from reviewdesk.release.registry import new_manifest
+from reviewdesk.release.split_source import SplitSource, find_source
 from reviewdesk.scoring.release_writer import write_release
+from reviewdesk.stats.arrays import Floats
 from reviewdesk.wording import listed
 
 MAX_CASES_PER_DAY = 1e9
 # A build from production that keeps the model also keeps the active manifest, except for these and its thresholds.
-OF_THE_POLICY = ("format_version", "created_at", "always_review", "limits", "certified")
+RENEWED_FIELDS = ("format_version", "created_at", "always_review", "limits", "certified")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class BuildInputs:
     folder: Path  # temporary, for draft releases
     options: BuildOptions
     source: SplitSource | ProductionSource
-    roster: Roster
+    capacity: Floats  # of the roster, in each hour of a week
     draft: Decider  # its model is a draft release, so that the evidence comes from what will be packaged
 
 
@@ -55,7 +58,7 @@ def check_inputs(project: Project, folder: Path, options: BuildOptions) -> Build
     _check_aliases(project)
     source: SplitSource | ProductionSource
     if options.from_production:
-        roster, draft = _roster(project, options), _production_draft(project, folder, options)
+        capacity, draft = _capacity(project, options), _production_draft(project, folder, options)
         days, is_new = days_to_build_on(project, options.since), bool(options.model or options.scores)
         if not is_new and draft.manifest.model_revision is None:  # the model may have changed under one threshold
             revision = one_revision(logged_revisions(project, draft, days[0]), None)
@@ -65,14 +68,14 @@ def check_inputs(project: Project, folder: Path, options: BuildOptions) -> Build
             draft = draft._replace(manifest=replace(draft.manifest, temperature=1.0))
     else:
         source = find_source(project, options.model is not None, options.revision)
-        roster, draft = _roster(project, options), _labelled_draft(project, folder, options, source.revision)
+        capacity, draft = _capacity(project, options), _labelled_draft(project, folder, options, source.revision)
     if options.selection_score and source.has_logits:
         raise UsageError(
             "--selection-score is for labelled cases that have only predicted_class and confidence. Leave it out."
         )
     # Any `evidence` also marks the temperature as the build's own, which a logged confidence has not been through.
     manifest = replace(draft.manifest, evidence={"new_model": _new_model(draft)})
-    return BuildInputs(project, folder, options, source, roster, draft._replace(manifest=manifest))
+    return BuildInputs(project, folder, options, source, capacity, draft._replace(manifest=manifest))
 
 
 def _new_model(draft: Decider) -> str | None:
@@ -111,15 +114,16 @@ def _check_aliases(project: Project) -> None:
         )
 
 
-def _roster(project: Project, options: BuildOptions) -> Roster:
-    roster, lacking = read_roster(project), []
-    if roster is None:
+def _capacity(project: Project, options: BuildOptions) -> Floats:
+    """The roster's capacity. A missing roster and missing traffic are reported together."""
+    capacity, lacking = rostered_capacity(project), []
+    if capacity is None:
         lacking.append(f"There is no roster, so the desk's capacity is unknown. {SUPPLY_A_ROSTER}")
     if options.cases_per_day is None and not options.from_production and not recent_files(project):
         lacking.append("There is no traffic yet, so the desk's load is unknown. Add --cases-per-day N.")
-    if roster is None or lacking:
+    if capacity is None or lacking:
         raise UsageError("\n".join(lacking))
-    return roster
+    return capacity
 
 
 def _labelled_draft(project: Project, folder: Path, options: BuildOptions, revision: str | None) -> Decider:
@@ -149,5 +153,5 @@ def _production_draft(project: Project, folder: Path, options: BuildOptions) -> 
             f'of "{options.revision}" with --scores FILE.'
         )
     kept = replace(active.manifest, model_revision=options.revision or active.model_revision)
-    manifest = replace(kept, **{name: getattr(fresh, name) for name in OF_THE_POLICY})
+    manifest = replace(kept, **{name: getattr(fresh, name) for name in RENEWED_FIELDS})
     return decider_of(project, active)._replace(manifest=manifest)

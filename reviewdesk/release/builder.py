@@ -20,18 +20,19 @@ from reviewdesk.lake.recheck_requests import write_request
 from reviewdesk.lake.releases import BUILDS, TEST_LOOKS, event, model_key
 from reviewdesk.progress import progress_bar
 from reviewdesk.release import evidence
-from reviewdesk.release.adjudication import LABEL_CONFLICTS, advice
+from reviewdesk.release.adjudication import LABEL_CONFLICTS, adjudication_advice
 from reviewdesk.release.build_inputs import BuildInputs
+from reviewdesk.release.candidate_release import CandidateRelease
+from reviewdesk.release.case_scores import logits_and_labels, predicted
 from reviewdesk.release.conflicts import explain_conflict, failed_test
-from reviewdesk.release.evidence import CandidateRelease
 from reviewdesk.release.looks import record_look
-from reviewdesk.release.population_scores import SplitSource, logits_and_labels, predicted
-from reviewdesk.release.production_check import against_the_evidence, check_recent_days, check_sample
+from reviewdesk.release.production_check import check_recent_days, check_sample, over_target_message
 from reviewdesk.release.production_source import ProductionSource
 from reviewdesk.release.release_page import report_path, write_report
 from reviewdesk.release.results import BuildResult
-from reviewdesk.release.sampled_traffic import traffic_like
+from reviewdesk.release.sampled_traffic import traffic_from_sample
 from reviewdesk.release.search import Search
+from reviewdesk.release.split_source import SplitSource
 from reviewdesk.scoring.manifest import MODEL_FILE, Manifest
 from reviewdesk.scoring.meaning import ROUNDING
 from reviewdesk.scoring.release import Release
@@ -74,10 +75,10 @@ def choose_threshold(inputs: BuildInputs, calibrated: Calibrated) -> CandidateRe
     cases = _predicted(inputs, _read(inputs, "threshold", inputs.draft.model), manifest)
     decided, traffic = _traffic(inputs, manifest, cases, calibrated.cases)
     rates = source.rates if isinstance(source, ProductionSource) else None
-    search = Search(cases, calibrated.cases, project.settings, inputs.roster, decided, traffic, empirical, rates)
+    search = Search(cases, calibrated.cases, project.settings, inputs.capacity, decided, traffic, empirical, rates)
     search, look = search.with_device_scale(), None
     if isinstance(source, ProductionSource):
-        if calibrated.figures is None and not search.scale.by_device:  # the pilot was not needed, so it certifies too
+        if calibrated.figures is None and not search.scale.by_device:  # nothing was fitted on the pilot, so use it too
             search = replace(search, population=pa.concat_tables([cases, search.pilot]), pilot=search.pilot[:0])
         if not empirical:
             look = record_look(project, source, search, model_key(manifest))
@@ -100,7 +101,7 @@ def check_production(inputs: BuildInputs, candidate: CandidateRelease) -> Candid
         check = check_recent_days(inputs.project, inputs.draft._replace(manifest=manifest))
     if check is None or not check["over_target"]:
         return replace(candidate, check=check)
-    message = against_the_evidence(check, manifest.limits["max_risk"], from_production)
+    message = over_target_message(check, manifest.limits["max_risk"], from_production)
     return replace(candidate, check=check, conflict={"kind": "production", "message": message})
 
 
@@ -144,7 +145,7 @@ def package(inputs: BuildInputs, candidate: CandidateRelease) -> BuildResult:
     figures = evidence.assemble(candidate, lake.records(BUILDS))
     queued = figures["rechecks"]["queued"]
     if conflict and conflict["kind"] in LABEL_CONFLICTS and queued and isinstance(inputs.source, SplitSource):
-        conflict["message"] += f" {advice(queued, project.settings.audit.miss_rate)}"
+        conflict["message"] += f" {adjudication_advice(queued, project.settings.audit.miss_rate)}"
     with project.lock():
         project.refuse_if_erased_meanwhile()
         release = None
@@ -152,10 +153,7 @@ def package(inputs: BuildInputs, candidate: CandidateRelease) -> BuildResult:
             model = candidate.model.folder / MODEL_FILE if candidate.model else None
             release = write_release(project.releases, replace(manifest, evidence=dict(figures)), model)
             project.store_releases()
-        record = event("build", release) | {
-            "model": model_key(manifest),
-            "source": figures["source"],
-        }
+        record = event("build", release) | {"model": model_key(manifest), "source": candidate.source_name}
         if conflict:
             record |= {"conflict": conflict["kind"], "message": conflict["message"]}
             record |= manifest.limits | {"temperature": manifest.temperature}
@@ -188,7 +186,9 @@ def _traffic(inputs: BuildInputs, manifest: Manifest, cases: pa.Table, pilot: pa
     from_labels = isinstance(inputs.source, SplitSource)
     unpooled = [*labelled, *manifest.always_review] if from_labels else manifest.always_review
     if inputs.source.is_new and not from_labels:  # only the sample has this model's scores
-        decided: Redecided = traffic_like(project, pa.concat_tables([cases, pilot]), manifest.policy, unpooled=unpooled)
+        decided: Redecided = traffic_from_sample(
+            project, pa.concat_tables([cases, pilot]), manifest.policy, unpooled=unpooled
+        )
     else:
         decided = redecide(project, inputs.draft._replace(manifest=manifest), unpooled=unpooled)
     if len(decided.cases) < MIN_TRAFFIC:
@@ -216,7 +216,7 @@ def _predicted(inputs: BuildInputs, cases: pa.Table, manifest: Manifest) -> pa.T
 
 
 def _equally_weighted(cases: pa.Table) -> pa.Table:
-    """As many cases again, by systematic resampling in proportion to their `weight`, if they have one."""
+    """Resample weighted cases to as many unweighted ones, by systematic sampling in proportion to `weight`."""
     if "weight" not in cases.column_names:
         return cases
     cases = cases.sort_by([("error", "ascending"), ("rank", "ascending"), ("case_id", "ascending")])

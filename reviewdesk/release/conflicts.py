@@ -8,18 +8,18 @@ import numpy as np
 
 from reviewdesk.capacity.recent_traffic import POOL
 from reviewdesk.capacity.workload import DeskFigures
-from reviewdesk.release.population_scores import SplitSource
 from reviewdesk.release.production_source import ProductionSource
 from reviewdesk.release.results import Conflict, HeldOut, Remedy
 from reviewdesk.release.search import Search
+from reviewdesk.release.split_source import SplitSource
 from reviewdesk.settings.schema import PolicySettings
 from reviewdesk.stats.bounds import within
-from reviewdesk.stats.devices import judge_devices
+from reviewdesk.stats.device_check import judge_devices
 from reviewdesk.stats.estimation import RiskEstimate, estimate_risk
 from reviewdesk.stats.remedies import growth_needed, labels_needed
 from reviewdesk.wording import listed, percent
 
-_few = partial(listed, most=7)
+_first_few = partial(listed, most=7)
 
 
 def explain_conflict(search: Search, source: SplitSource | ProductionSource) -> Conflict:
@@ -87,7 +87,7 @@ def _model_quality(search: Search) -> Conflict:
 def _labels(search: Search, threshold_share: float) -> Conflict:
     limits, cases = search.limits, search.cases
     if cases.mix.unlabelled:
-        devices = _few([f"{name} ({share:.1%})" for name, share in cases.mix.unlabelled.items()])
+        devices = _first_few([f"{name} ({share:.1%})" for name, share in cases.mix.unlabelled.items()])
         cause = (
             f"The threshold population has no labels for a part of the traffic, so nothing can be certified: {devices}."
         )
@@ -111,7 +111,7 @@ def _labels(search: Search, threshold_share: float) -> Conflict:
         remedy = "It is too near the target for any practical number of labels, and needs a better model."
         return {"kind": "labels", "message": f"{cause} {remedy} {other_ways}", "receipts": None, "by_device": {}}
     receipts = sum(needed.values())
-    devices = _few([f"{count:,} of {name}" for name, count in needed.items()])
+    devices = _first_few([f"{count:,} of {name}" for name, count in needed.items()])
     remedy = (
         f"About {receipts:,} more in the threshold population would do ({devices}): write threshold in their "
         "population column, and run `reviewdesk split FILE`."
@@ -123,7 +123,7 @@ def _labels(search: Search, threshold_share: float) -> Conflict:
 
 
 def _days(search: Search, source: ProductionSource) -> Conflict:
-    """`labels`, for a production sample."""
+    """The `labels` conflict of a production sample, whose remedy is more days."""
     limits, sample = search.limits, source.figures
     cause = (
         f"The observed risk can meet {_target(limits)} ({_figures(_outcome(search))}), but {sample['audits']:,} audits "
@@ -134,7 +134,7 @@ def _days(search: Search, source: ProductionSource) -> Conflict:
     if days:
         remedy = f"Wait about {days:,} more days, raise audit.rate, or take in earlier days with --since DATE."
     elif sample["unsettled"] or sample["unlabelled"]:
-        remedy = "Answer the worklist and adjudicate its disputes, since open cases count as errors in the bound."
+        remedy = "Answer the worklist and adjudicate its disputes, since open cases are counted as errors."
     else:
         remedy = "It is too near the target for any practical number of audits. Raise max_risk, or try a better model."
     return {"kind": "labels", "message": f"{cause} {remedy}", "receipts": None, "by_device": {}, "days": days}
@@ -160,7 +160,7 @@ def _capacity(search: Search) -> Conflict:
 def _device(search: Search) -> Conflict:
     limits, at, failing = search.limits, _outcome(search), search.finding.failing
     estimates = {name: estimate_risk(search.cases.by_device[name], _cutoff(search)) for name in failing}
-    risks = _few([f"{name} (risk {_figures(estimate)})" for name, estimate in estimates.items()])
+    risks = _first_few([f"{name} (risk {_figures(estimate)})" for name, estimate in estimates.items()])
     without = _outcome(search.reviewing(failing))
     message = (
         f"A threshold of {at['cutoff']:.6g} meets {_target(limits)} overall (risk {_figures(at)}), but fails it on "
@@ -188,11 +188,11 @@ def _remedy_text(at: Remedy) -> str:
 
 def _outcome(search: Search) -> Remedy:
     """A search's figures at the cutoff that it chose, or that came nearest."""
-    estimate = estimate_risk(search.cases, _cutoff(search))
+    estimate, cutoff = estimate_risk(search.cases, _cutoff(search)), search.finding.cutoff
     return {
         "always_review": search.limits.always_review,
         "conflict": search.finding.conflict,
-        "cutoff": search.finding.cutoff and search.threshold(search.finding.cutoff),
+        "cutoff": None if cutoff is None else search.threshold(cutoff),
         "coverage": estimate["coverage"],
         "risk": estimate["risk"],
         "desk": search.workload(search.cases, _cutoff(search)).describe(),
@@ -217,4 +217,4 @@ def _hours(load: DeskFigures) -> str:
 
 def _missing(load: DeskFigures) -> str:
     when = [f"{at['reviewer_hours']:,} on {at['day']} {at['start']}-{at['end']}" for at in load["missing"] or []]
-    return f"Add {load['missing_hours']:,} reviewer hours a week: {_few(when)}."
+    return f"Add {load['missing_hours']:,} reviewer hours a week: {_first_few(when)}."

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict
 from typing import Any, cast
 
 import numpy as np
@@ -13,83 +12,34 @@ import pyarrow.compute as pc
 from reviewdesk.capacity.workload import weekly
 from reviewdesk.lake.releases import model_key, new_model
 from reviewdesk.lake.store import Record
-from reviewdesk.release.adjudication import (
-    LABEL_CONFLICTS,
-    OPEN,
-    contradictions,
-    is_rechecked,
-    unsettled_contradictions,
-)
-from reviewdesk.release.notes import Method, notes
-from reviewdesk.release.population_scores import SplitSource, logits_and_labels
+from reviewdesk.release.adjudication import OPEN
+from reviewdesk.release.candidate_release import CandidateRelease
+from reviewdesk.release.case_scores import accepted_by, logits_and_labels
+from reviewdesk.release.notes import MethodNote, notes
 from reviewdesk.release.production_source import ProductionSource
 from reviewdesk.release.results import (
     BuildCount,
     BuildTraffic,
-    Conflict,
     DeviceFigures,
     Evaluation,
     Evidence,
     HeldOut,
-    ProductionCheck,
     Recall,
     Rechecks,
     SampleFigures,
     Selection,
 )
-from reviewdesk.release.sample_errors import accepted_by
 from reviewdesk.release.search import Search
-from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.policy import Policy
-from reviewdesk.scoring.release import Release
 from reviewdesk.stats.arrays import Mask
 from reviewdesk.stats.calibration import TemperatureFit, calibration_figures
-from reviewdesk.stats.devices import judge_devices
+from reviewdesk.stats.device_check import judge_devices
 from reviewdesk.stats.estimation import estimate_risk
 from reviewdesk.stats.labelled_cases import LabelledCases, labelled_cases
 
 CURVE_POINTS = 50
 CURVE_COLUMNS = ("cutoff", "coverage", "risk", "bound", "eligible")
 MISTAKES = 20
-
-
-@dataclass(frozen=True, eq=False)
-class CandidateRelease:
-    """What a build has found once it has searched for a threshold."""
-
-    manifest: Manifest
-    model: Release | None
-    source: SplitSource | ProductionSource
-    populations: dict[str, pa.Table]  # those read so far
-    calibration: dict[str, Any] | None
-    search: Search
-    look: Record | None = None  # at the production sample
-    conflict: Conflict | None = None
-    check: ProductionCheck | None = None
-    test: HeldOut | None = None
-
-    @cached_property
-    def request(self) -> pa.Table | None:
-        """The cases that replace the labelled ones in the adjudication queue; None to leave the queue as it is."""
-        if isinstance(self.source, ProductionSource):
-            return self._contradictions_in_reach()
-        found = contradictions(self.populations)
-        if is_rechecked(self.search.population) or (self.conflict and self.conflict["kind"] in LABEL_CONFLICTS):
-            return found
-        return found.slice(0, 0) if self.manifest.certified and not self.conflict else None
-
-    def _contradictions_in_reach(self) -> pa.Table | None:
-        """The production sample's, if verdicts could end a conflict or lower the threshold."""
-        search, cutoff = self.search, self.search.finding.cutoff
-        if search.empirical or cutoff is None:
-            return None
-        reach = min(search.certificate.grid.laxest_on_target(search.limits.max_risk), cutoff)
-        if search.finding.conflict is None and reach == cutoff:
-            return None
-        cases, reviewed = search.population, pa.array(search.limits.always_review, pa.string())
-        accepted = cases.filter(search.score(cases) >= reach)
-        found = unsettled_contradictions(accepted.filter(~pc.field("device").isin(reviewed)))
-        return found if len(found) else None
 
 
 def assemble(candidate: CandidateRelease, earlier_builds: list[Record]) -> Evidence:
@@ -103,10 +53,10 @@ def assemble(candidate: CandidateRelease, earlier_builds: list[Record]) -> Evide
         "curve": [*_curve(search)],
     }
     at_cutoff = None if cutoff is None else _evaluate(search.population, search.cases, search, cutoff)
-    if at_cutoff and cutoff is not None:  # the promise is at the level of the look
+    if at_cutoff and cutoff is not None:  # the bound that is certified uses this look's alpha
         at_cutoff["at_most"] = estimate_risk(search.cases, cutoff, search.assurance)["at_most"]
     evidence: Evidence = {
-        "source": "production" if search.rates else "labelled",
+        "source": candidate.source_name,
         "production": _sample_figures(candidate),
         "production_check": candidate.check,
         "new_model": new_model(manifest),
@@ -116,17 +66,17 @@ def assemble(candidate: CandidateRelease, earlier_builds: list[Record]) -> Evide
         "test": candidate.test,
         "limits": settings.policy.model_dump() | settings.desk.model_dump(include={"max_wait_hours", "max_backlog"}),
         "traffic": _traffic(search),
-        "rostered_hours": weekly(search.roster.capacity) / settings.desk.cases_per_reviewer_hour,
+        "rostered_hours": weekly(search.capacity) / settings.desk.cases_per_reviewer_hour,
         "selection": cast(Selection, {**selection, **(at_cutoff or {})}),
         "mistakes": _confident_mistakes(search.pilot, search.population),
         "rechecks": _rechecks(candidate),
     }
     if candidate.model and (candidate.test or not candidate.conflict):
         evidence |= {"precision": manifest.precision, "precision_trial": manifest.precision_trial}
-    said = list(notes(evidence, at_cutoff, search.cases.mix, populations, settings.classes))
+    all_notes = list(notes(evidence, at_cutoff, search.cases.mix, populations, settings.classes))
     return evidence | {
-        "notes": list(map(str, said)),
-        "caveats": [note for note in said if not isinstance(note, Method)],
+        "notes": list(map(str, all_notes)),
+        "caveats": [note for note in all_notes if not isinstance(note, MethodNote)],
     }
 
 
@@ -147,9 +97,7 @@ def _count_builds(candidate: CandidateRelease, earlier: list[Record]) -> BuildCo
         for build in earlier
         if build.get("model", build.get("has_model") or build.get("model_revision") or "") == key
     ]
-    sources = [build.get("source", "labelled") for build in own] + [
-        "production" if candidate.search.rates else "labelled"
-    ]
+    sources = [build.get("source", "labelled") for build in own] + [candidate.source_name]
     tries = sources.count("labelled") + ("production" in sources)
     return {"count": len(sources), "chance_over_target": min(tries * (1 - candidate.search.limits.assurance), 1)}
 

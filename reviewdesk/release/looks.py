@@ -1,4 +1,4 @@
-"""The project's looks at its production sample. All its models and releases share one error budget."""
+"""Record each look (interim analysis) at the production sample. All models and releases share one alpha budget."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def record_look(project: Project, source: "ProductionSource", search: "Search", model: str) -> Record:
     """Spend a part of the budget. The record is written before the test, so that an interrupted build counts too.
 
-    A look is cheap only if the last one tested the same model against the same limits, on much the same days.
+    A look spends little alpha only if the last one tested the same model and limits, on much the same days.
     """
     hypothesis = [model, search.limits.model_dump(), search.scale.by_device, source.rates.miss_rate]
     lake, key = Lake(project.lake), hashlib.sha256(json.dumps(hypothesis).encode()).hexdigest()[:16]

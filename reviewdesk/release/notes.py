@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from reviewdesk.capacity.redeciding import describe_basis
 from reviewdesk.release.results import BuildTraffic, Evaluation, Evidence, HeldOut, Rechecks, SampleFigures
 from reviewdesk.stats.mix import Mix
 from reviewdesk.wording import listed, percent
 
-HARDER = 0.1  # traffic whose coverage is this far under the labelled cases' is clearly unlike them
-TIGHT = 0.7  # of the target
+LARGE_COVERAGE_GAP = 0.1  # traffic whose coverage is this far under the labelled cases' is clearly unlike them
+NEAR_TARGET = 0.7  # of the target
 
 
-class Method(str):
+class MethodNote(str):
     """A note on how the build worked. The other notes are caveats, which the release's page does not fold away."""
 
 
@@ -23,7 +24,7 @@ def notes(
     yield from _sample_notes(sample, evidence, at_cutoff) if sample else _absent_classes(populations, classes)
     yield _builds_note(evidence)
     if (check := evidence["production_check"]) and check["risk"] is not None and not (sample or check["over_target"]):
-        yield Method(
+        yield MethodNote(
             f"The production sample from {check['first_day']} does not contradict it: the risk there is "
             f"{check['risk']:.2%} ({check['risk_low']:.2%} to {check['risk_high']:.2%})."
         )
@@ -35,7 +36,7 @@ def notes(
             )
     if evidence["calibration"] is None:
         kept = sample and sample["scores"] == "stored"
-        yield Method(
+        yield MethodNote(
             "The model's temperature is kept."
             if kept
             else "The labelled cases have a confidence and no logits, so no temperature was fitted."
@@ -46,11 +47,11 @@ def notes(
             "stand for. Confidences are used as they are. To calibrate them, give logits or more decimals."
         )
     elif evidence["calibration"]["at_limit"]:
-        yield "The calibration labels do not pin the temperature down, so do not read confidences as probabilities."
+        yield "The calibration labels are not enough to fit a temperature, so do not read confidences as probabilities."
     if (log_odds := evidence["selection"]["log_odds"]) is not None:
-        yield Method(
-            "The cutoff lies among confidences that round to 1, so it is on their log-odds, ln(confidence / "
-            f"(1 - confidence)), which must be at least {log_odds:.6g}."
+        yield MethodNote(
+            "The threshold is so high that confidences near it round to 1. So a case is accepted if "
+            f"ln(confidence / (1 - confidence)) is at least {log_odds:.6g}."
         )
     if (rechecks := evidence["rechecks"])["adjudicated"]:
         yield _rechecks_note(rechecks)
@@ -66,7 +67,7 @@ def notes(
     if at_cutoff:
         yield _load_note(evidence["traffic"], at_cutoff)
     if trial := evidence.get("precision_trial"):
-        yield Method(
+        yield MethodNote(
             f"In {trial['precision']}, {trial['differ_at_first']:,} of {trial['cases']:,} decisions differed from "
             f"float32's, and {trial['differ']:,} once the {trial['scored_again']:,} cases near the threshold or a tie "
             f"were scored again. The release scores in {evidence['precision']}."
@@ -89,19 +90,19 @@ def _absent_classes(populations: dict[str, pa.Table], classes: list[str]) -> Ite
 
 
 def _sample_notes(sample: SampleFigures, evidence: Evidence, at_cutoff: Evaluation | None) -> Iterator[str]:
-    yield Method(
+    yield MethodNote(
         "The evidence is the production sample from {first_day} to {last_day}: {audits:,} audits and {referrals:,} "
         "referrals, which stand for {cases:,} cases.".format(**sample)
     )
     if "look" in sample:
-        yield Method(
-            f"This is look {sample['look']} at production, tested at {100 * sample['alpha']:.2g}%. All looks share "
-            f"one error budget, of which {sample['budget_left']:.0%} is left."
+        yield MethodNote(
+            f"This is try {sample['look']} at certifying on production. Every try faces a stricter test than a single "
+            "one would, so that the guarantee covers them all."
         )
     allowances = {
-        "unsettled": "Disputed cases, and those that nobody could judge ({:,}), count as errors in the bound. "
+        "unsettled": "Disputed cases, and those that nobody could judge ({:,}), are counted as errors, to be safe. "
         "Settle them with `reviewdesk worklist --adjudicate`.",
-        "unlabelled": "Cases that no answered review stands for ({:,}) count as errors in the bound, if accepted.",
+        "unlabelled": "Cases with no reviewed case like them ({:,}) are counted as errors if accepted, to be safe.",
         "left_out": "Cases of receipts in the train population ({:,}) are left out.",
         "days_left_out": "Days that lack this model's scores, or their images ({:,}), are left out.",
     }
@@ -112,7 +113,7 @@ def _sample_notes(sample: SampleFigures, evidence: Evidence, at_cutoff: Evaluati
             "of the lead's queue (`reviewdesk worklist --adjudicate`). Each verdict for the model lets the next build "
             "accept more. You can leave them unanswered."
         )
-    if at_cutoff and TIGHT < (at_cutoff["risk"] or 0) / evidence["limits"]["max_risk"] <= 1:
+    if at_cutoff and NEAR_TARGET < (at_cutoff["risk"] or 0) / evidence["limits"]["max_risk"] <= 1:
         yield (
             f"Its risk, {percent(at_cutoff['risk'], 2)}, is near the target and leaves little room for drift. For more "
             "room, build with a lower max_risk."
@@ -124,19 +125,19 @@ def _builds_note(evidence: Evidence) -> str:
     alpha, note = 1 - evidence["limits"]["assurance"], f"This is build {count} of this model."
     if chance > alpha * 1.001:
         return (
-            f"{note} Each one on labelled cases may be over target with a chance of {100 * alpha:.3g}%, so the best "
-            f"of them may be with a chance of up to {100 * chance:.3g}%. Builds from production share one such chance."
+            f"{note} Each has up to a {100 * alpha:.3g}% chance of missing the target, so if you pick the best, "
+            f"that chance is up to {100 * chance:.3g}%. All builds from production count as one."
         )
     if count > 1 and evidence["selection"]["guarantee"] != "none":
         note += " They are all from production, so the guarantee holds for all that were certified."
-    return Method(note)
+    return MethodNote(note)
 
 
 def _rechecks_note(rechecks: Rechecks) -> str:
     note = "Verdicts on labelled cases: {adjudicated:,}, of which {relabelled:,} changed a label.".format(**rechecks)
     if miss_rate := rechecks["miss_rate"]:
         note += (
-            " Only labels that contradict the model were rechecked, so the upper bounds allow for "
+            " Only labels that contradict the model were rechecked, so the guarantee allows for "
             f"{100 * miss_rate:g}% of its errors being hidden by a wrong label that agrees (audit.miss_rate)."
         )
     if rechecks["queued"]:
@@ -150,21 +151,14 @@ def _load_note(traffic: BuildTraffic, selection: Evaluation) -> str:
             "The desk's load rests on the labelled cases' coverage, since no recent case has or can get this model's "
             "scores. Harder traffic would make more work."
         )
-    sources = {
-        "stored": "from stored scores",
-        "scored_again": "scored again",
-        "estimated": "estimated from those",
-        "labelled": "at the labelled cases' coverage, as their devices have no such scores",
-    }
-    cases = listed(f"{count:,} {sources[source]}" for source, count in traffic["basis"].items() if count)
     coverage = (selection["per_day"]["accepted"] or 0) / (selection["per_day"]["cases"] or 1)
     note = (
         f"The desk's load rests on the recent traffic's own confidences. Its coverage is {coverage:.1%}, and the "
-        f"labelled cases' {selection['coverage']:.1%}. Cases: {cases}."
+        f"labelled cases' {selection['coverage']:.1%}. Cases: {describe_basis(traffic['basis'])}."
     )
-    if (selection["coverage"] or 0) - coverage > HARDER:
+    if (selection["coverage"] or 0) - coverage > LARGE_COVERAGE_GAP:
         return f"{note} The risk holds only for traffic like the labelled cases, so label some of it."
-    return Method(note)
+    return MethodNote(note)
 
 
 def _test_notes(test: HeldOut, max_risk: float) -> Iterator[str]:
@@ -177,9 +171,9 @@ def _test_notes(test: HeldOut, max_risk: float) -> Iterator[str]:
         )
     if test["spurious_risk"]:
         yield (
-            "The test's labels could not be rechecked before it was opened. Its risk leaves out "
-            f"{test['spurious_risk']:.2%} for wrong ones, going by the threshold population's verdicts; its upper end "
-            "and its count of errors do not. For a sharper test, adjudicate the queue and build again."
+            "The test's labels have not been rechecked. Going by the verdicts so far, wrong labels add "
+            f"{test['spurious_risk']:.2%} to its risk, so that was taken off, though not off its count of errors or "
+            "the top of its range. For a surer test, adjudicate the queue and build again."
         )
     if failed := [name for name, own in test["devices"].items() if own["verdict"] == "failed"]:
         yield f"On the test population, {listed(failed, most=7)} failed the target. Consider always_review."
@@ -187,6 +181,6 @@ def _test_notes(test: HeldOut, max_risk: float) -> Iterator[str]:
         yield f"At the test's coverage, the desk would lack {test['desk']['missing_hours']:,.1f} reviewer hours a week."
     if test["looks"] > 1:
         yield (
-            f"This is look {test['looks']} at the test population, and {test['unseen_cases']:,} of its "
-            f"{test['cases']:,} cases are new. The more choices it has guided, the more optimistic its figures."
+            f"The test population has now been used {test['looks']} times, and {test['unseen_cases']:,} of its "
+            f"{test['cases']:,} cases are new. The more choices you base on it, the better it makes a release look."
         )

@@ -6,11 +6,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reviewdesk.capacity.rescoring import NEVER, Decider
+from reviewdesk.capacity.decider import NEVER, Decider
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.inbox.labelled_file import read_case_scores
 from reviewdesk.project import Project
-from reviewdesk.release.population_scores import at_their_precision, of_revision, one_revision
+from reviewdesk.release.case_scores import of_revision, one_revision, undo_rounding
 from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.release_writer import write_release
 
@@ -28,7 +28,7 @@ def other_model(project: Project, folder: Path, manifest: Manifest, model: str |
     rows = rows.filter(of_revision(revision))
     _refuse_repeats(rows, path)
     rows = rows.append_column("file", pa.repeat(path.name, len(rows)))
-    rows = at_their_precision(rows, len(manifest.classes))
+    rows = undo_rounding(rows, len(manifest.classes))
     return Decider(replace(manifest, model_revision=revision), None, NEVER, rows)
 
 

@@ -1,4 +1,4 @@
-"""Never certify against the evidence: test a candidate's risk on the latest days of the production sample."""
+"""The production check: test a candidate's risk on the latest days of the production sample."""
 
 import shlex
 from datetime import date
@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reviewdesk.alerts.risk import WINDOWS
+from reviewdesk.capacity.decider import Decider
 from reviewdesk.capacity.recent_traffic import POOL
 from reviewdesk.capacity.redeciding import SAMPLE
-from reviewdesk.capacity.rescoring import Decider
 from reviewdesk.project import Project
-from reviewdesk.release.population_scores import predicted
+from reviewdesk.release.case_scores import predicted
 from reviewdesk.release.production_days import read_days
 from reviewdesk.release.results import ProductionCheck
 from reviewdesk.release.sample_errors import weigh_decisions
@@ -24,7 +24,7 @@ from reviewdesk.stats.sampled_cases import DeskRates
 def check_recent_days(project: Project, candidate: Decider, since: date = date.min) -> ProductionCheck | None:
     """None if production has no labelled case that this model has scored, or can score."""
     history = read_days(project)
-    days = [day for day in history.sampled if day >= max(since, history.sound_since)][-max(WINDOWS) :]
+    days = [day for day in history.sampled if day >= max(since, history.recovered_since)][-max(WINDOWS) :]
     if not days:
         return None
     scored = scored_sample(project, days, {"candidate": candidate}, SAMPLE)
@@ -65,7 +65,7 @@ def check_sample(cases: pa.Table, manifest: Manifest, rates: DeskRates) -> Produ
     return max(found, key=lambda check: check["at_least"], default=None)
 
 
-def against_the_evidence(check: ProductionCheck, max_risk: float, from_production: bool) -> str:
+def over_target_message(check: ProductionCheck, max_risk: float, from_production: bool) -> str:
     device = check["device"]
     cause = (
         f"The production sample from {check['first_day']} to {check['last_day']} puts this policy's risk "
@@ -80,8 +80,8 @@ def against_the_evidence(check: ProductionCheck, max_risk: float, from_productio
     else:
         remedy = (
             "The cases that it was made for are unlike that traffic, and adding production's labels with `split` would "
-            "lose their weights. Run `reviewdesk release build --from-production`, which certifies on the sample "
-            "itself. If the cause has been mended, add --since DATE. If those scores are an earlier model's, "
+            "count referrals too heavily. Run `reviewdesk release build --from-production`, which certifies on the "
+            "sample itself. If the cause has been mended, add --since DATE. If those scores are an earlier model's, "
             "name this one with --revision."
         )
     if device and device != POOL:

@@ -26,7 +26,7 @@ class ProductionDays:
     releases: dict[date, list[str]]  # each day with cases, in order, and what decided them
     sampled: list[date]  # those with any case in the sample
     open_incident: date | None  # when the latest open risk incident opened
-    sound_since: date  # the first of the days that resolved the latest risk incident
+    recovered_since: date  # the start of the window that resolved the latest risk incident
 
     def since(self, first: date) -> list[date]:
         return [day for day in self.releases if day >= first]

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from reviewdesk import sql
-from reviewdesk.capacity.rescoring import Decider, add_stored_scores
+from reviewdesk.capacity.decider import Decider
+from reviewdesk.capacity.recent_traffic import image_batches
+from reviewdesk.capacity.rescoring import add_stored_scores
 from reviewdesk.database import Database, literal, parquet, scratch
 from reviewdesk.errors import ReviewdeskError
-from reviewdesk.lake import Lake
-from reviewdesk.lake.batches import read_batches
 from reviewdesk.project import Project
 from reviewdesk.stats.sampled_cases import DeskRates
 from reviewdesk.warehouse.versions import Version
@@ -30,8 +30,8 @@ class ProductionSample:
 
 
 def draw_sample(project: Project, days: list[date], deciders: Mapping[str, Decider | None]) -> ProductionSample:
-    """The sample of these days, of which there must be one. Each decider gets a flag for the scores it can reuse."""
-    version, lake = Version.published(project.root), Lake(project.lake)
+    """The sample of one or more days. Each decider gets a flag for the scores it can reuse."""
+    version = Version.published(project.root)
     if version is None or (manifest := version.manifest()) is None:
         raise ReviewdeskError("Some of the warehouse's files are missing. Run `reviewdesk run` first.")
     files = [project.root / name for day in days for name in manifest.case_files[str(day)]]
@@ -42,8 +42,7 @@ def draw_sample(project: Project, days: list[date], deciders: Mapping[str, Decid
         db.execute("set parquet_metadata_cache = true")  # each file is read three times
         db.execute(f"create view rebuilt_cases as from {parquet(files)}")
         db.execute("set variable days = ?", [days])
-        images = [batch.batch for batch in read_batches(lake) if batch.kind == "receipts"]
-        db.execute("set variable image_batches = ?::varchar[]", [images])
+        db.execute("set variable image_batches = ?::varchar[]", [image_batches(project)])
         _add_strata(db)
         limit = min(MAX_CASES, MAX_LOGITS // len(project.settings.classes))
         db.execute("set variable min_weight = ?", [_min_weight(db, limit)])

@@ -7,14 +7,15 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reviewdesk.capacity.rescoring import Decider
+from reviewdesk.capacity.decider import Decider
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.lake.releases import active_release
 from reviewdesk.project import Project
+from reviewdesk.release.case_scores import has_logits
 from reviewdesk.release.production_days import accepted_shares, default_since, read_days
 from reviewdesk.release.results import SampleFigures
+from reviewdesk.release.reweighting import MAX_SCALE
 from reviewdesk.release.sample_scores import ScoredSample, require_usable, scored_sample
-from reviewdesk.release.stand_ins import MAX_SCALE
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.mix import STRAY_TRAFFIC
 from reviewdesk.stats.sampled_cases import DeskRates
@@ -36,7 +37,7 @@ class ProductionSource:
 
     @property
     def has_logits(self) -> bool:
-        return self.cases["logits"].null_count < len(self.cases)
+        return has_logits(self.cases)
 
     def read(self, name: str, model: Release | None) -> pa.Table:
         """`calibration` or `threshold`. The cases are scored already, and a receipt is always in the same one."""

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterator
 from datetime import date
 
-from reviewdesk.capacity.rescoring import decider_of
+from reviewdesk.capacity.decider import decider_of
+from reviewdesk.capacity.recent_traffic import image_batches
 from reviewdesk.errors import Refused, ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
-from reviewdesk.lake.batches import read_batches
 from reviewdesk.lake.releases import ACTIVATIONS, active_release_id, check_classes
 from reviewdesk.project import SETTINGS_FILE, Project
-from reviewdesk.release.production_check import against_the_evidence, check_recent_days
+from reviewdesk.release.production_check import check_recent_days, over_target_message
 from reviewdesk.release.registry import ReleaseSummary, activate, describe, find_release
 from reviewdesk.scoring.release import Release
 
@@ -54,11 +54,11 @@ def promote(project: Project, name: str) -> Activation:
 
 
 def _refuse_against_production(project: Project, release: Release) -> None:
-    """A release from production answers only for the days from the start of its sample."""
+    """A release from production is checked only on the days since its sample began."""
     sample = (release.manifest.evidence or {}).get("production")
     since = date.fromisoformat(sample["first_day"]) if sample else date.min
     if (check := check_recent_days(project, decider_of(project, release), since)) and check["over_target"]:
-        reason = against_the_evidence(check, release.manifest.limits["max_risk"], from_production=bool(sample))
+        reason = over_target_message(check, release.manifest.limits["max_risk"], from_production=bool(sample))
         raise Refused(f"Release {release.id} was not promoted. {reason}")
 
 
@@ -91,5 +91,5 @@ def _warnings(project: Project, release: Release) -> Iterator[str]:
     for key, value in project.settings.policy.model_dump().items():
         if recorded[key] != value:
             yield f"This release keeps its own {key} = {recorded[key]}, although {SETTINGS_FILE} now has {value}."
-    if not release.has_model and any(batch.kind == "receipts" for batch in read_batches(Lake(project.lake))):
+    if not release.has_model and image_batches(project):
         yield "This release has no model, so files in inbox/receipts are refused while it is active."

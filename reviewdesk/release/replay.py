@@ -8,22 +8,21 @@ from typing import TypedDict
 
 import pyarrow as pa
 
-from reviewdesk.capacity.recent_traffic import TrafficFigures, recent_files
+from reviewdesk.capacity.decider import Decider, decider_of
+from reviewdesk.capacity.recent_traffic import NO_TRAFFIC, TrafficFigures, recent_files
 from reviewdesk.capacity.redeciding import SAMPLE, redecide_release
-from reviewdesk.capacity.rescoring import Decider, decider_of
-from reviewdesk.capacity.roster import read_roster
+from reviewdesk.capacity.roster import rostered_capacity
 from reviewdesk.capacity.workload import DeskFigures, Workload, desk_arrivals
 from reviewdesk.errors import Refused, UsageError
 from reviewdesk.lake.releases import active_release
 from reviewdesk.project import Project
+from reviewdesk.release.case_scores import accepted_by, has_logits, predicted
 from reviewdesk.release.other_model import other_model
-from reviewdesk.release.population_scores import predicted
 from reviewdesk.release.production_days import read_days
 from reviewdesk.release.registry import new_manifest, usable_release
 from reviewdesk.release.risk_comparison import RiskComparison, compare_risk
-from reviewdesk.release.sample_errors import accepted_by
 from reviewdesk.release.sample_scores import ScoredSample, require_usable, scored_sample
-from reviewdesk.release.sampled_traffic import traffic_like
+from reviewdesk.release.sampled_traffic import traffic_from_sample
 from reviewdesk.scoring.release import Release
 from reviewdesk.stats.arrays import Mask
 
@@ -84,9 +83,8 @@ def replay(
     if decided is None:  # only the sample has the other model's scores
         require_usable(scored, days)
         (old_cases, old), policy = sides["active"], deciders["candidate"].manifest.policy
-        decided = traffic_like(project, sides["candidate"][0], policy, (old, old_cases["predicted_class"]))
-    traffic, roster, settings = decided.traffic, read_roster(project), project.settings
-    capacity = roster.capacity if roster else None
+        decided = traffic_from_sample(project, sides["candidate"][0], policy, (old, old_cases["predicted_class"]))
+    traffic, capacity, settings = decided.traffic, rostered_capacity(project), project.settings
 
     old, new = decided.cases["was_accepted"], decided.cases["accepted"]
     flags = (old, new, new & ~old, old & ~new, decided.cases["class_changed"])
@@ -109,7 +107,7 @@ def replay(
 
 def _sample_days(project: Project, since: date | None) -> list[date]:
     if not (recent := recent_files(project)):
-        raise UsageError("There is no traffic yet. Put cases in the inbox, and run `reviewdesk run`.")
+        raise UsageError(NO_TRAFFIC)
     if not (days := read_days(project).since(since or min(recent))):
         raise UsageError(f"No case has been received since {since}. Give an earlier --since DATE.")
     return days
@@ -121,8 +119,8 @@ def _with_other_model(
     rule = {name: getattr(release.manifest, name) for name in DECISION_RULE}
     manifest = replace(new_manifest(project, threshold=1.0), **rule)
     other = other_model(project, folder, manifest, model, scores)
-    has_logits = other.scores is None or other.scores["logits"].null_count < len(other.scores)
-    if manifest.selection_score if has_logits else manifest.needs_logits:
+    gives_logits = other.scores is None or has_logits(other.scores)
+    if manifest.selection_score if gives_logits else manifest.needs_logits:
         raise Refused(
             f"The threshold of release {release.id} is on another scale than the scores of {model or scores}. Make a "
             "release for that model with `reviewdesk release build --from-production`, and replay that."

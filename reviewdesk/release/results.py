@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 from reviewdesk.capacity.recent_traffic import TrafficFigures
 from reviewdesk.capacity.workload import DeskFigures, Shortage
 from reviewdesk.scoring.manifest import PrecisionTrial
-from reviewdesk.stats.devices import DeviceVerdict
+from reviewdesk.stats.device_check import DeviceVerdict
 from reviewdesk.stats.estimation import RiskEstimate
 
 
@@ -98,7 +98,7 @@ class ProductionCheck(TypedDict):
 
 class BuildCount(TypedDict):
     count: int  # of this model's builds, with this one
-    chance_over_target: float  # the most that the best of them has
+    chance_over_target: float  # an upper bound for the best of them (Bonferroni)
 
 
 class Evidence(TypedDict):

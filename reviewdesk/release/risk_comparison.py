@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict, cast
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reviewdesk.release.sample_errors import doubts_about, receipt_codes, weigh_sample
+from reviewdesk.release.sample_errors import assess_sample, receipt_codes, weigh_sample
 from reviewdesk.release.sample_scores import ScoredSample
 from reviewdesk.settings.schema import PolicySettings
 from reviewdesk.stats.arrays import Mask
@@ -41,9 +41,9 @@ def compare_risk(
         return None
     cases, rates, assurance = sample.cases, sample.rates, limits.assurance
     weight = cases["weight"].to_numpy()
-    old, new = (Side(accepted, doubts_about(own, rates)) for own, accepted in (sides["active"], sides["candidate"]))
+    old, new = (Side(accepted, assess_sample(own, rates)) for own, accepted in (sides["active"], sides["candidate"]))
     for side in (old, new):
-        if weight @ (side.accepted & ~side.doubts.labelled) >= MAX_UNLABELLED * (weight @ side.accepted):
+        if weight @ (side.accepted & ~side.labels.labelled) >= MAX_UNLABELLED * (weight @ side.accepted):
             return None
     figures: dict[str, Any] = {}
     for name, (own, accepted) in sides.items():
@@ -60,7 +60,7 @@ def compare_risk(
         "max_risk": limits.max_risk,
         "first_day": str(days["min"].as_py()),
         "last_day": str(days["max"].as_py()),
-        "sampled": int(old.doubts.labelled.sum()),
+        "sampled": int(old.labels.labelled.sum()),
         "left_out": sample.left_out,
     }
     return cast(RiskComparison, figures)

@@ -7,28 +7,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reviewdesk.capacity.recent_traffic import MAX_DEVICES, POOL
+from reviewdesk.release.case_scores import accepted_by
 from reviewdesk.scoring.policy import Policy
-from reviewdesk.stats.arrays import Floats, Mask
-from reviewdesk.stats.sampled_cases import DeskRates, Doubts, SampledCases, doubts, sampled_cases
+from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.sampled_cases import DeskRates, LabelAssessment, SampledCases, assess_labels, sampled_cases
 
 
-def accepted_by(policy: Policy, cases: pa.Table) -> Mask:
-    """The cases are from `predicted`."""
-    decided = policy.decide(cases.select(["logits", "confidence", "fallback"]), cases["device"])
-    return pc.equal(decided["decision"], "accept").to_numpy()
-
-
-def doubts_about(cases: pa.Table, rates: DeskRates) -> Doubts:
+def assess_sample(cases: pa.Table, rates: DeskRates) -> LabelAssessment:
     statuses = cases["status"].unique()
     status = np.array(statuses.to_pylist(), str)[pc.index_in(cases["status"], statuses).to_numpy()]
     wrong = pc.not_equal(cases["predicted_class"], cases["label"]).fill_null(True).to_numpy()
     as_decided = pc.equal(cases["predicted_class"], cases["decided_class"]).fill_null(False).to_numpy()
-    return doubts(status, wrong, as_decided, cases["was_accepted"].to_numpy(), cases["weight"].to_numpy(), rates)
+    return assess_labels(status, wrong, as_decided, cases["was_accepted"].to_numpy(), cases["weight"].to_numpy(), rates)
 
 
 def weigh_sample(cases: pa.Table, score: Floats, rates: DeskRates, always_review: Collection[str] = ()) -> SampledCases:
     weight, devices = cases["weight"].to_numpy(), _pooled_devices(cases, always_review)
-    return sampled_cases(score, doubts_about(cases, rates), weight, rates, receipt_codes(cases), devices, always_review)
+    return sampled_cases(
+        score, assess_sample(cases, rates), weight, rates, receipt_codes(cases), devices, always_review
+    )
 
 
 def weigh_decisions(cases: pa.Table, policy: Policy, rates: DeskRates) -> SampledCases:

@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reviewdesk.capacity.rescoring import Decider, has_image
+from reviewdesk.capacity.decider import Decider
+from reviewdesk.capacity.rescoring import has_image
 from reviewdesk.errors import Refused
 from reviewdesk.files import sha256
 from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import read_ids
 from reviewdesk.project import Project
-from reviewdesk.release.population_scores import SCORE_COLUMNS, score_images
+from reviewdesk.release.case_scores import SCORE_COLUMNS, score_images
 from reviewdesk.release.production_sample import draw_sample
-from reviewdesk.release.stand_ins import RIGHT, WRONG, leave_out, outcomes, with_weights
+from reviewdesk.release.reweighting import RIGHT, WRONG, leave_out, outcomes, with_weights
 from reviewdesk.stats.arrays import Mask
 from reviewdesk.stats.sampled_cases import DeskRates
 
@@ -38,7 +39,7 @@ class ScoredSample:
     scores: dict[str, pa.Table]  # for each decider: the same cases, with its own `SCORE_COLUMNS`
     left_out: int  # cases of receipts in the train population
     days_left_out: int  # for their missing scores or images
-    bias: str | None  # why it may flatter a model. It can then count against one, but not for it
+    bias: str | None  # why it may understate risk. It can then fail a model, but not certify one
 
 
 def scored_sample(project: Project, days: list[date], deciders: Mapping[str, Decider], images: int) -> ScoredSample:

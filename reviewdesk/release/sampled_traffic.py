@@ -12,14 +12,14 @@ from reviewdesk.capacity.recent_traffic import POOL, recent_traffic
 from reviewdesk.capacity.redeciding import CASE, Redecided
 from reviewdesk.database import scratch
 from reviewdesk.project import Project
-from reviewdesk.release.sample_errors import accepted_by
+from reviewdesk.release.case_scores import accepted_by
 from reviewdesk.scoring.policy import Policy
 from reviewdesk.stats.arrays import Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
 class SampledTraffic(Redecided):
-    """A case's `slot` is any one of its device's."""
+    """Only rates by device are estimated, so each case is put in the first slot of its device."""
 
     weight: Floats = field(default_factory=lambda: np.empty(0))
 
@@ -34,7 +34,7 @@ class SampledTraffic(Redecided):
         return self.traffic.cases * max(1 - len(self.cases) / self.traffic.cases.sum(), 0)
 
 
-def traffic_like(
+def traffic_from_sample(
     project: Project,
     cases: pa.Table,
     policy: Policy,
@@ -49,13 +49,7 @@ def traffic_like(
     was_accepted, old_class = baseline or (cases["was_accepted"].to_numpy(), cases["decided_class"])
     changed = pc.not_equal(cases["predicted_class"], old_class).fill_null(False).to_numpy()
     slots = np.unique(traffic.device, return_index=True)[1][device]
-    columns = [
-        slots,
-        cases["rank"].to_numpy(),
-        np.ones(len(cases), bool),
-        accepted_by(policy, cases),
-        was_accepted,
-        changed,
-    ]
+    flags = [np.ones(len(cases), bool), accepted_by(policy, cases), was_accepted, changed]
+    decided = np.rec.fromarrays([slots, cases["rank"].to_numpy(), *flags], CASE)
     recent = device >= 0
-    return SampledTraffic(traffic, 0.0, np.rec.fromarrays(columns, CASE)[recent], cases["weight"].to_numpy()[recent])
+    return SampledTraffic(traffic, 0.0, decided[recent], cases["weight"].to_numpy()[recent])

@@ -13,7 +13,7 @@ from reviewdesk.release.looks import planned_look, unseen_checkpoints
 from reviewdesk.release.production_days import daily_sums, default_since, read_days
 
 RECENT_DAYS = 28
-MIN_HOURS, MIN_COVERAGE = 1, 0.005  # a week, and gained. Less is not worth a release
+MIN_HOURS, MIN_COVERAGE = 1, 0.005  # hours saved a week, and coverage gained, that are worth a release
 
 
 class Saving(TypedDict):
@@ -27,8 +27,8 @@ class Saving(TypedDict):
 def possible_saving(project: Project) -> Saving | None:
     """An estimate, for one threshold and without the device check. It records no look.
 
-    A build on the first night that chance favoured would be over target too often. So the sample is read only up to
-    its latest checkpoint, and a build pays for each checkpoint before it.
+    Advising a build on the first night that looks good would be optional stopping. So the sample is read only up to
+    its latest checkpoint, and a build spends alpha for each earlier checkpoint.
     """
     active, history, settings = active_release_id(project), read_days(project), project.settings
     if history.open_incident or not any(active in names for names in history.releases.values()):
@@ -51,7 +51,7 @@ def possible_saving(project: Project) -> Saving | None:
     threshold, risk, recent_days, cases, accepted, accepted_then = rows[0]
     spared = (accepted_then - accepted) * (1 - settings.audit.rate)
     hours = spared * 7 / recent_days / settings.desk.cases_per_reviewer_hour
-    if hours < MIN_HOURS or accepted_then - accepted < MIN_COVERAGE * cases or _holds_back_mistakes(project):
+    if hours < MIN_HOURS or accepted_then - accepted < MIN_COVERAGE * cases or _has_hold_over_target(project):
         return None
     return {
         "hours_a_week": hours,
@@ -62,7 +62,7 @@ def possible_saving(project: Project) -> Saving | None:
     }
 
 
-def _holds_back_mistakes(project: Project) -> bool:
+def _has_hold_over_target(project: Project) -> bool:
     """The sums leave out withheld cases. A build counts them, and would end in a conflict or a stricter threshold."""
     holds, reviewed = summarize_holds(project, holds_in_force(project)), project.settings.policy.always_review
     return any(hold["verdict"] == "keep" and hold["device"] not in reviewed for hold in holds)

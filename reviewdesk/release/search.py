@@ -11,20 +11,20 @@ import pyarrow.compute as pc
 
 from reviewdesk.capacity.recent_traffic import POOL, Traffic
 from reviewdesk.capacity.redeciding import Redecided
-from reviewdesk.capacity.roster import Roster
 from reviewdesk.capacity.workload import Workload, desk_arrivals
 from reviewdesk.release.adjudication import CONTRADICTED, OPEN, OVERTURNED, is_rechecked
+from reviewdesk.release.case_scores import has_logits
 from reviewdesk.release.sample_errors import receipt_codes, weigh_sample
 from reviewdesk.scoring.policy import SATURATED
 from reviewdesk.settings.schema import PolicySettings, Settings
 from reviewdesk.stats.arrays import Floats
 from reviewdesk.stats.bounds import CLEAN, LabelNoise, within
 from reviewdesk.stats.certification import Certificate, certify_cases
+from reviewdesk.stats.device_check import failing_devices
 from reviewdesk.stats.device_scales import ONE_THRESHOLD, DeviceScale, fit_device_scale
-from reviewdesk.stats.devices import failing_devices
 from reviewdesk.stats.estimation import estimate_risk
 from reviewdesk.stats.labelled_cases import LabelledCases, labelled_cases
-from reviewdesk.stats.remedies import Reach, best_within_reach
+from reviewdesk.stats.remedies import OperatingPoint, lowest_risk_point
 from reviewdesk.stats.sampled_cases import DeskRates
 
 
@@ -40,7 +40,7 @@ class Search:
     population: pa.Table
     pilot: pa.Table
     settings: Settings
-    roster: Roster
+    capacity: Floats  # of the roster, in each hour of a week
     decided: Redecided  # the recent traffic, which gives the device mix and the coverage; else the stated one
     traffic: Traffic  # what the desk must serve: the same, unless --cases-per-day overrides the recent volume
     empirical: bool
@@ -74,9 +74,8 @@ class Search:
         return self.scale.cutoffs(cutoff)[0]
 
     def threshold(self, cutoff: float) -> float:
-        """The same as a confidence. The ranks of saturated logits are log-odds."""
-        has_logits = self.population["logits"].null_count < len(self.population)
-        return min(self.rank(cutoff), SATURATED) if has_logits else self.rank(cutoff)
+        """A cutoff as a confidence. The ranks of saturated logits are log-odds."""
+        return min(self.rank(cutoff), SATURATED) if has_logits(self.population) else self.rank(cutoff)
 
     @cached_property
     def cases(self) -> LabelledCases:
@@ -126,11 +125,11 @@ class Search:
 
     def workload(self, cases: LabelledCases, cutoff: float) -> Workload:
         arrivals = desk_arrivals(self.traffic_at(cases, cutoff), self.settings)
-        return Workload(arrivals, self.roster.capacity, self.settings.desk)
+        return Workload(arrivals, self.capacity, self.settings.desk)
 
     @cached_property
-    def best(self) -> Reach | None:
-        return best_within_reach(self.cases, self.limits.min_coverage)
+    def best(self) -> OperatingPoint | None:
+        return lowest_risk_point(self.cases, self.limits.min_coverage)
 
     @cached_property
     def certificate(self) -> Certificate:

@@ -31,7 +31,8 @@ from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
 from reviewdesk.release.erased_cases import with_erasures
 from reviewdesk.release.split_counts import PopulationCounts, ThinSlice, count_populations, thin_slices
-from reviewdesk.stats.allocation import FREE, Codes, allocate, linked_groups
+from reviewdesk.stats.allocation import FREE, allocate, linked_groups
+from reviewdesk.stats.arrays import Codes
 
 DEFAULT_SHARES = (40, 15, 25, 20)
 

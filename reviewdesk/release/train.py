@@ -16,7 +16,7 @@ from reviewdesk.lake import Lake
 from reviewdesk.lake.populations import SPLITS, check_labels, read_population
 from reviewdesk.progress import progress_bar
 from reviewdesk.project import Project
-from reviewdesk.release.population_scores import image_paths
+from reviewdesk.release.split_source import image_paths
 from reviewdesk.scoring import training
 from reviewdesk.scoring.decoders import decoding
 from reviewdesk.scoring.exporter import write_archive

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-Codes = NDArray[np.integer]  # one integer code for each case, from 0
+from reviewdesk.stats.arrays import Codes
 
 FREE = -1
 MAX_UNITS = 10_000  # bounds the greedy loop; more groups than this are bundled

@@ -1,4 +1,4 @@
-"""An error budget for any number of looks at a growing sample.
+"""Alpha spending for any number of looks at a growing sample.
 
 Each look is tested at a level that depends on how much of the budget is left. It is then charged the chance that it
 errs where the look before it did not, so the charges bound the chance of any error (Hunter's inequality). A look at

@@ -22,7 +22,7 @@ DAY_NOISE = 0.15  # the least day-to-day standard deviation of the share beyond 
 MIN_BASELINE = 30  # measurements of a stratum
 
 
-class Shift(NamedTuple):
+class DistributionShift(NamedTuple):
     share: float  # the part of the distribution that moved: the Kolmogorov-Smirnov distance, at `QUANTILES`
     before: float  # the mean, at the later mix of strata
     after: float
@@ -82,7 +82,9 @@ def onset(events: Floats, trials: Floats, latest: int) -> tuple[int, float]:
     return int(z.argmax()), float(z.max())
 
 
-def distribution_shift(values: Floats, is_after: Mask, days: np.ndarray, strata: np.ndarray) -> Shift | None:
+def distribution_shift(
+    values: Floats, is_after: Mask, days: np.ndarray, strata: np.ndarray
+) -> DistributionShift | None:
     """How a measurement moved within strata, if by more than sampling and day-to-day noise explain. NaN is missing.
 
     The tails are compared as well as the middle, so a change in a small part of the cases is found too.
@@ -107,7 +109,7 @@ def distribution_shift(values: Floats, is_after: Mask, days: np.ndarray, strata:
     by_day = [residuals[before & (days == day)] for day in np.unique(days[before])]
     spread = np.mean([rows.mean(0) ** 2 - share * (1 - share) / len(rows) for rows in by_day], 0)
     noise = np.maximum(spread, (DAY_NOISE * share * (1 - share)) ** 2) * (1 + 1 / len(by_day))
-    shift = Shift(0, float(means[after].mean()), float(values[after].mean()))
+    shift = DistributionShift(0, float(means[after].mean()), float(values[after].mean()))
     same_way = np.repeat([shift.after < shift.before, shift.after > shift.before], len(QUANTILES))
     found = same_way & (moved > SHIFT_Z * np.sqrt(sampling + noise))
     return shift._replace(share=float(moved[found].max())) if found.any() else None

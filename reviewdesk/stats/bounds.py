@@ -7,13 +7,13 @@ are an approximation: the same beta quantiles, at an effective sample size.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import betaincc, betaincinv
 
-from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.arrays import Floats, Mask
 
 
-def within(risk: ArrayLike, max_risk: float) -> NDArray[np.bool_]:
+def within(risk: ArrayLike, max_risk: float) -> Mask:
     """Whether an observed risk meets a target. Equality does, allowing for floating-point error."""
     return np.asarray(risk) <= max_risk * (1 + 1e-9)
 

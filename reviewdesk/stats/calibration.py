@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from reviewdesk.errors import UsageError
-from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.arrays import Codes, Floats, Mask
 
 MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100.0
 BINS = 10
@@ -83,7 +83,7 @@ def fit_temperature(logits: ArrayLike, labels: ArrayLike) -> TemperatureFit:
     )
 
 
-def fit_rounded_temperature(logits: Floats, labels: ArrayLike, zeros: NDArray[np.bool_]) -> TemperatureFit:
+def fit_rounded_temperature(logits: Floats, labels: ArrayLike, zeros: Mask) -> TemperatureFit:
     """`fit_temperature`, for logarithms of probabilities. `zeros` marks the logits that stand in for a rounded zero."""
     fit = fit_temperature(logits, labels)
     if not zeros.any():
@@ -103,7 +103,7 @@ def calibration_figures(logits: ArrayLike, labels: ArrayLike, temperature: float
 class _Scores:
     gaps: Floats  # (cases, classes): each logit less its case's highest
     label_gaps: Floats
-    right: NDArray[np.bool_]
+    right: Mask
     unscored: int
 
 
@@ -132,7 +132,7 @@ def _read(logits: ArrayLike, labels: ArrayLike) -> _Scores:
     return _Scores(gaps, gaps[np.arange(len(gaps)), truth], top == truth, int(np.count_nonzero(~scored)))
 
 
-def _read_labels(labels: ArrayLike, cases: int, classes: int) -> NDArray[np.intp]:
+def _read_labels(labels: ArrayLike, cases: int, classes: int) -> Codes:
     way_out = f"Give each case's true class as its position among the logits, 0 to {classes - 1}."
     try:
         truth = np.asarray(labels, np.float64)

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from reviewdesk.errors import UsageError
-from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.arrays import Codes, Floats, Mask
 from reviewdesk.stats.bounds import LabelNoise, within
 from reviewdesk.stats.labelled_cases import LabelledCases, labelled_cases
-from reviewdesk.stats.remedies import best_within_reach
+from reviewdesk.stats.remedies import lowest_risk_point
 
 SMALLEST_PILOT = 50  # scored cases; fewer would make too coarse a grid
 SMOOTHING = 0.075  # half-width of the moving average of the pilot's log p-values, as a share of the grid
@@ -34,12 +34,12 @@ class Grid:
     """The cutoffs considered, lowest first. Coverage and risk are for the traffic's device mix."""
 
     cutoff: Floats
-    accepted: NDArray[np.intp]  # labelled cases
+    accepted: Codes  # labelled cases
     coverage: Floats
     risk: Floats  # observed; NaN where nothing is accepted
     bound: Floats  # pointwise, not simultaneous: picking a cutoff by its bound forfeits the guarantee
-    certified: NDArray[np.bool_]  # the guarantee holds for all of these at once, so any may be picked
-    eligible: NDArray[np.bool_]  # certified (or, if empirical, observed to meet the target), with `min_coverage`
+    certified: Mask  # the guarantee holds for all of these at once, so any may be picked
+    eligible: Mask  # certified (or, if empirical, observed to meet the target), with `min_coverage`
 
     def laxest_on_target(self, max_risk: float) -> float:
         """The lowest cutoff whose observed risk meets the target, or infinity."""
@@ -132,7 +132,7 @@ def certify_cases(
 
     # The lowest confidence is always on the grid, so that "accept everything" is tested on every case.
     cutoffs = np.unique(np.concatenate([(pilot or cases).cutoffs(), cases.cutoffs()[-1:]]))
-    if empirical and (best := best_within_reach(cases, min_coverage)):
+    if empirical and (best := lowest_risk_point(cases, min_coverage)):
         cutoffs = np.union1d(cutoffs, [best.cutoff])
     tally = cases.tally(cutoffs)
 
@@ -172,7 +172,7 @@ def certify_cases(
     )
 
 
-def _fixed_sequence_test(p_values: Floats, alphas: Floats) -> NDArray[np.bool_]:
+def _fixed_sequence_test(p_values: Floats, alphas: Floats) -> Mask:
     passed = np.zeros(len(p_values), bool)
     carried = 0.0
     for index in reversed(range(len(p_values))):

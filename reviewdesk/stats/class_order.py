@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.arrays import Codes, Floats
 
 
 @dataclass(frozen=True)
@@ -17,9 +16,7 @@ class Reordering:
     agree_now: int
 
 
-def better_order(
-    scores: Floats, known: NDArray[np.intp], classes: Sequence[str], sigmas: float = 4
-) -> Reordering | None:
+def better_order(scores: Floats, known: Codes, classes: Sequence[str], sigmas: float = 4) -> Reordering | None:
     """Another order of `classes`, if it explains the `known` class indices far better than the present one.
 
     `scores` is (cases, classes). Cases with a tie, a NaN or a negative index are ignored. `sigmas` is the evidence

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import expit, ndtri
 
-from reviewdesk.stats.arrays import Floats
+from reviewdesk.stats.arrays import Codes, Floats
 
 MIN_RECEIPTS = 30  # a device with fewer is treated as unknown
 MIN_ERRORS = 10  # fewer cannot show how errors depend on confidence
@@ -131,7 +131,7 @@ def fit_device_scale(
 
 
 def _expected_coverage(
-    score: Floats, members: list[NDArray[np.intp]], weight: Floats, expected: Floats, max_risk: float, assurance: float
+    score: Floats, members: list[Codes], weight: Floats, expected: Floats, max_risk: float, assurance: float
 ) -> float:
     """The coverage that a build could expect from this score, given each case's `expected` chance of error.
 
@@ -157,9 +157,7 @@ def _share_above(at: Floats, rank: Floats, weight: Floats) -> Floats:
     return 1 - sum(ends) / (2 * below[-1])
 
 
-def _regress(
-    features: list[Floats], group: NDArray[np.intp], wrong: Floats, weight: Floats
-) -> tuple[Floats, Floats, Floats]:
+def _regress(features: list[Floats], group: Codes, wrong: Floats, weight: Floats) -> tuple[Floats, Floats, Floats]:
     """Penalised logistic regression by Newton's method: the intercept and slopes, the offsets, and each P(error)."""
     shared = np.column_stack([np.ones(len(wrong)), *features])
     size, groups = shared.shape[1], group.max() + 1

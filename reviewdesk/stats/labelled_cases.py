@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reviewdesk.errors import UsageError
-from reviewdesk.stats.arrays import Floats, Mask
+from reviewdesk.stats.arrays import Codes, Floats, Mask
 from reviewdesk.stats.bounds import CLEAN, LabelNoise, Tally
 from reviewdesk.stats.mix import Mix, weigh
 
-Codes = NDArray[np.intp]
 GRID = 200  # cutoffs
 
 
@@ -22,7 +21,7 @@ class LabelledCases:
     """One population, from `labelled_cases`: most confident first, and without the always-reviewed devices."""
 
     confidence: Floats  # -inf for a case that could not be scored
-    errors: NDArray[np.bool_]
+    errors: Mask
     receipt: Codes
     device: Codes  # into `devices`
     weight: Floats
@@ -68,7 +67,7 @@ class LabelledCases:
         """An amount of weight as a share of all traffic, always-reviewed devices included."""
         return np.asarray(weight) / (self._total or 1.0) * (1 - self.mix.reviewed)
 
-    def covers(self, tally: Tally, min_coverage: float) -> NDArray[np.bool_]:
+    def covers(self, tally: Tally, min_coverage: float) -> Mask:
         """Whether each cutoff accepts something, and at least `min_coverage`."""
         coverage = self.share(tally.accepted)
         return (coverage > 1e-12) & (coverage >= min_coverage - 1e-9)

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from reviewdesk.stats.arrays import Floats, Mask
-from reviewdesk.stats.labelled_cases import Codes
-from reviewdesk.stats.sampled_cases import FALSE_ERROR_MARGIN, DeskRates, Doubts
+from reviewdesk.stats.arrays import Codes, Floats, Mask
+from reviewdesk.stats.sampled_cases import FALSE_ERROR_MARGIN, DeskRates, LabelAssessment
 
 
 class Side(NamedTuple):
     accepted: Mask
-    doubts: Doubts
+    labels: LabelAssessment
 
 
 class Difference(NamedTuple):
@@ -31,10 +30,10 @@ def risk_difference(
     """
     shares, influence = [], []
     for side in (old, new):
-        counted = weight * side.accepted * side.doubts.labelled
+        counted = weight * side.accepted * side.labels.labelled
         shares.append(share := counted / counted.sum())
-        influence.append(share * (side.doubts.expected - share @ side.doubts.expected))
-    value = float(shares[1] @ new.doubts.expected - shares[0] @ old.doubts.expected)
+        influence.append(share * (side.labels.expected - share @ side.labels.expected))
+    value = float(shares[1] @ new.labels.expected - shares[0] @ old.labels.expected)
     variance = np.square(np.bincount(receipt, influence[1] - influence[0])).sum()
 
     shared = old.accepted & new.accepted & same_class
@@ -46,7 +45,7 @@ def risk_difference(
     def room(side: Side, other: Side) -> float:
         """How much worse `side` may be than the labels show, beside `other`, on the cases that they decide apart."""
         own, others = (weight * each.accepted / (weight @ each.accepted) * ~shared for each in (side, other))
-        found, rival = side.doubts, other.doubts
+        found, rival = side.labels, other.labels
         # A label that wrongly agrees with one model hides its error, and charges the other with one.
         hidden = found.miss_rate / (1 - found.miss_rate) * (found.expected * own) @ (1 + (other.accepted & ~same_class))
         unsettled = own @ (found.possible * ~found.settled * (1 - found.expected))

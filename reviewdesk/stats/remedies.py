@@ -17,13 +17,13 @@ MIN_GROWTH = 1.25  # of the receipts, when the projection says that there are en
 
 
 @dataclass(frozen=True)
-class Reach:
+class OperatingPoint:
     cutoff: float
     coverage: float
     risk: float  # observed
 
 
-def best_within_reach(cases: LabelledCases, min_coverage: float = 0.0) -> Reach | None:
+def lowest_risk_point(cases: LabelledCases, min_coverage: float = 0.0) -> OperatingPoint | None:
     """The lowest observed risk of any cutoff with `min_coverage`, taking the laxest on a tie. None if there is none."""
     cutoffs = cases.cutoffs(None)[::-1]
     tally = cases.tally(cutoffs)
@@ -31,7 +31,7 @@ def best_within_reach(cases: LabelledCases, min_coverage: float = 0.0) -> Reach 
     if not np.isfinite(risk).any():
         return None
     best = np.argmax(within(risk, risk.min()))
-    return Reach(float(cutoffs[best]), float(cases.share(tally.accepted[best])), float(risk[best]))
+    return OperatingPoint(float(cutoffs[best]), float(cases.share(tally.accepted[best])), float(risk[best]))
 
 
 def labels_needed(
@@ -42,7 +42,7 @@ def labels_needed(
     New labels go first to the devices that are most under-represented. None when labels are not the remedy:
     the observed risk misses the target at `min_coverage`, or is too close to it for any practical number.
     """
-    best = best_within_reach(cases, min_coverage)
+    best = lowest_risk_point(cases, min_coverage)
     if best is None:
         return None
     cutoffs = np.append(cases.cutoffs(), best.cutoff)

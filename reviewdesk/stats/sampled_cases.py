@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from reviewdesk.stats.arrays import Floats, Mask
+from reviewdesk.stats.arrays import Codes, Floats, Mask
 from reviewdesk.stats.bounds import CLEAN, LabelNoise, Tally
-from reviewdesk.stats.labelled_cases import Codes, LabelledCases, labelled_cases
+from reviewdesk.stats.labelled_cases import LabelledCases, labelled_cases
 
 SAMPLE_GRID = 1000  # cutoffs
 FALSE_ERROR_MARGIN = 1.4  # as in `error_share`
@@ -29,7 +29,7 @@ class DeskRates(NamedTuple):
     disagreement_rate: float = 0.0  # of two reviewers on a referral, which is about twice one reviewer's error rate
 
 
-class Doubts(NamedTuple):
+class LabelAssessment(NamedTuple):
     """What each sampled case's label says about one model's prediction."""
 
     possible: Mask  # an error, or not settled: the upper bound counts these
@@ -41,9 +41,9 @@ class Doubts(NamedTuple):
     miss_rate: float  # the most of the errors that labels which agree with the model may hide
 
 
-def doubts(
+def assess_labels(
     status: NDArray[np.str_], wrong: Mask, as_decided: Mask, audit: Mask, weight: Floats, rates: DeskRates
-) -> Doubts:
+) -> LabelAssessment:
     """`status` is from the SQL macro `label_status`, or `unlabelled`. `wrong` is true where there is no label.
 
     `as_decided` marks the predictions that equal the one which the desk's protocol followed, and `audit` the cases
@@ -60,7 +60,7 @@ def doubts(
     right = weight * (labelled & ~unsettled & ~wrong)
     lone_share = max(right[part & lone].sum() / (right[part].sum() or 1) for part in (audit, ~audit))
     unchecked = lone & ~(audit & as_decided)
-    return Doubts(
+    return LabelAssessment(
         wrong | unsettled, settled, expected, labelled, unadjudicated, unchecked, rates.miss_rate * lone_share
     )
 
@@ -87,7 +87,7 @@ class SampleTally(Tally):
 
 @dataclass(frozen=True, eq=False)
 class SampledCases(LabelledCases):
-    doubts: Doubts  # in the order of the arrays that were given
+    labels: LabelAssessment  # in the order of the arrays that were given
     rates: DeskRates
 
     @cached_property
@@ -101,7 +101,7 @@ class SampledCases(LabelledCases):
         def total(values: Floats | Mask) -> Floats:
             return self.total(self.weight * values[self.position], cutoffs)
 
-        found, rates = self.doubts, self.rates
+        found, rates = self.labels, self.rates
         worst, best = (self._sums(cutoffs, errors, growth) for errors in (self.errors, found.settled[self.position]))
         accepted, labelled = np.maximum(worst["accepted"], 1e-9), total(found.labelled)
         estimate = np.divide(total(found.expected), labelled, out=np.ones_like(labelled), where=labelled > 0)
@@ -122,7 +122,7 @@ class SampledCases(LabelledCases):
 
 def sampled_cases(
     confidence: Floats,
-    found: Doubts,
+    found: LabelAssessment,
     weight: Floats,
     rates: DeskRates,
     groups: ArrayLike | None = None,
@@ -134,4 +134,4 @@ def sampled_cases(
     cases = labelled_cases(confidence, found.possible, groups, devices, always_review=always_review, noise=noise)
     kept = weight[cases.position]
     mix = replace(cases.mix, reviewed=max(1 - float(kept.sum() / (weight.sum() or 1)), 0) if always_review else 0.0)
-    return SampledCases(**vars(replace(cases, weight=kept, mix=mix)), doubts=found, rates=rates)
+    return SampledCases(**vars(replace(cases, weight=kept, mix=mix)), labels=found, rates=rates)

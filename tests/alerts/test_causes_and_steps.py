@@ -139,6 +139,27 @@ def test_steps_taken_in_order_keep_their_figures_and_are_not_advised_again(proje
     assert steps(box) == []
 
 
+def test_a_held_device_whose_photos_are_also_darker_gets_one_step_to_fix_it(project, tmp_path):
+    box = project.copy(tmp_path / "copy")
+    box.command("hold", "add", "--device", "phone")
+    put(box, "scores/later", later := story([24]))
+    phone = [case["case_id"] for case in later.to_pylist() if case["device"] == "phone"]
+    answers = [review(name, "blurred", who, f"{day(24)} 23:00") for name in phone[:200] for who in ("ann", "bob")]
+    box.write("reviews/held.csv", answers)
+    assert box.run("--as-of", day(25))["holds"][0]["verdict"] == "keep"
+    fixes = [step["action"] for step in steps(box) if step["kind"] == "fix"]
+    assert fixes == [f"Have phone fixed: its photos have been darker since {day(17)}."]
+
+
+def test_run_and_status_say_a_refusal_once(box):
+    box.adopt()
+    box.write("scores/broken.csv", "no,table\n1,2\n")
+    ran, status = box.command("run", exits=3), box.command("status").stdout
+    message = box.json("status")["refused"][0]["message"]
+    assert ((ran.stdout + ran.stderr).count(message), status.count(message)) == (1, 1)
+    assert "What to do first: Deal with the refusal of inbox/scores/broken.csv" in status
+
+
 def test_notifications_carry_the_first_step_and_unchanged_days_are_not_examined_again(
     project, tmp_path, hook, monkeypatch
 ):

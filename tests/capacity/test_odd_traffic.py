@@ -5,7 +5,7 @@ from labelled_cases import build, labelled, sound
 from sandbox import WEEKDAY_SHIFT, Sandbox, case
 
 from reviewdesk.capacity import recent_traffic
-from reviewdesk.capacity.roster import read_roster
+from reviewdesk.capacity.roster import rostered_capacity
 from reviewdesk.project import Project
 
 
@@ -70,4 +70,4 @@ def test_a_roster_row_from_another_century_leaves_the_weekly_shifts(box):
         "roster/a.csv", [{"starts_at": "1999-01-04 09:00", "ends_at": "1999-01-04 17:00", "reviewers": 9}]
     )
     box.run("--as-of", "2026-03-04")
-    assert read_roster(Project(box.root)).capacity.reshape(7, 24).sum(axis=1).tolist() == [480] * 5 + [0] * 2
+    assert rostered_capacity(Project(box.root)).reshape(7, 24).sum(axis=1).tolist() == [480] * 5 + [0] * 2

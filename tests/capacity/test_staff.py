@@ -8,7 +8,7 @@ import pytest
 from sandbox import WEEKDAY_SHIFT, Sandbox, case, review
 
 from reviewdesk.capacity.recent_traffic import even_traffic, recent_days, recent_traffic
-from reviewdesk.capacity.roster import read_roster
+from reviewdesk.capacity.roster import rostered_capacity
 from reviewdesk.capacity.workload import Workload, desk_arrivals
 from reviewdesk.database import scratch
 from reviewdesk.project import Project
@@ -126,7 +126,7 @@ def test_the_simulated_queue_is_that_of_hourly_queue(box):
     project = Project(box.root)
     with scratch(project.work) as db:
         arrivals = desk_arrivals(recent_traffic(db, project), project.settings)
-    queue = Workload(arrivals, read_roster(project).capacity, project.settings.desk).queue
+    queue = Workload(arrivals, rostered_capacity(project), project.settings.desk).queue
     planned = box.rows("select backlog from hourly_queue where day < '2026-03-11' order by hour")
     assert np.roll(queue.backlog, -48).tolist() == [backlog for (backlog,) in planned]
 
@@ -150,8 +150,8 @@ def test_timed_reviews_give_the_pace_and_one_holiday_leaves_the_usual_week(tmp_p
     box.write("roster/b.csv", [row | {"cases_per_reviewer_hour": 10}])
     box.retract("roster/a.csv")
     box.run("--as-of", "2026-03-03")
-    roster = read_roster(Project(box.root))  # files that ended long ago leave their last week
-    assert (roster.capacity[46:48].tolist(), roster.capacity.sum()) == ([20, 40], 60)
+    roster = rostered_capacity(Project(box.root))  # files that ended long ago leave their last week
+    assert (roster[46:48].tolist(), roster.sum()) == ([20, 40], 60)
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ def test_each_look_at_the_test_is_counted_and_new_cases_do_not_reset_the_count(b
     assert build(labelled(box, sound()))["test"]["looks"] == 1
     test = build(labelled(box, block(7, 0.99, populations=["test"])))["test"]
     assert (test["looks"], test["unseen_cases"]) == (2, 7)
-    assert "This is look 3" in box.command("release", "build", "--cases-per-day", 10).stdout
+    assert "has now been used 3 times" in box.command("release", "build", "--cases-per-day", 10).stdout
 
 
 def test_a_model_that_misses_the_target_is_given_its_best_risk_and_its_mistakes(box):
@@ -309,7 +309,7 @@ def test_a_build_takes_one_models_scores_and_says_how_many_builds_that_model_has
     assert result["builds"] == {"count": 2, "chance_over_target": pytest.approx(0.1)}
     page = (box.root / result["report"]).read_text()
     assert "This is build 2 of this model" in page
-    assert "a chance of up to 10%" in page
+    assert "that chance is up to 10%" in page
 
     result = build(
         labelled(box, [row | {"confidence": row["confidence"] - 0.01, "model_revision": "b"} for row in rows])

@@ -1,13 +1,15 @@
 """The scenarios of benchmarks/certification.py on real model outputs, with fewer draws."""
 
 from pathlib import Path
-from runpy import run_path
-from types import SimpleNamespace
 
 import pytest
 from scipy.stats import binom
 
-bench = SimpleNamespace(**run_path(str(Path(__file__).parents[2] / "benchmarks" / "certification.py")))
+pytestmark = pytest.mark.usefixtures("shared")
+
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    import certification as bench
 
 
 def allowed(draws):
@@ -26,8 +28,8 @@ def allowed(draws):
         ("IMDB", 5000, 39.0),
     ],
 )
-def test_the_guarantee_holds_and_coverage_beats_geifman_and_el_yaniv(shared, name, receipts, reference):
-    truth = bench.read_truth(shared, name)
+def test_the_guarantee_holds_and_coverage_beats_geifman_and_el_yaniv(name, receipts, reference):
+    truth = bench.read_truth(name)
     coverage, over_target = bench.simulate(truth, receipts, bench.with_pilot, 200)
     assert over_target <= allowed(200)
     assert coverage >= reference - 1
@@ -37,13 +39,13 @@ def test_the_guarantee_holds_and_coverage_beats_geifman_and_el_yaniv(shared, nam
 @pytest.mark.parametrize("rule", [bench.with_pilot, bench.without_pilot])
 @pytest.mark.parametrize("scenario", bench.SCENARIOS)
 @pytest.mark.slow
-def test_the_guarantee_holds_with_repeated_captures_and_another_mix(shared, scenario, rule):
-    truth = bench.SCENARIOS[scenario](bench.read_truth(shared, "VGG"))
+def test_the_guarantee_holds_with_repeated_captures_and_another_mix(scenario, rule):
+    truth = bench.SCENARIOS[scenario](bench.read_truth("VGG"))
     coverage, over_target = bench.simulate(truth, 5000, rule, 100)
     assert over_target <= allowed(100)
     assert coverage > 25
 
 
 @pytest.mark.parametrize("captures", [lambda truth: truth, bench.five_captures], ids=["one capture", "five"])
-def test_fifty_identical_devices_seldom_fail_the_device_check(shared, captures):
-    assert bench.false_device_failures(captures(bench.read_truth(shared, "VGG")), 5000, 100) <= allowed(100)
+def test_fifty_identical_devices_seldom_fail_the_device_check(captures):
+    assert bench.false_device_failures(captures(bench.read_truth("VGG")), 5000, 100) <= allowed(100)

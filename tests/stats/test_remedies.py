@@ -4,7 +4,7 @@ import pytest
 from reviewdesk import certify
 from reviewdesk.stats.bounds import within
 from reviewdesk.stats.labelled_cases import labelled_cases
-from reviewdesk.stats.remedies import Reach, best_within_reach, labels_needed
+from reviewdesk.stats.remedies import OperatingPoint, labels_needed, lowest_risk_point
 
 
 def flawless(receipts, **options):
@@ -15,10 +15,10 @@ def flawless(receipts, **options):
 
 def test_the_best_risk_within_reach_respects_the_minimum_coverage_and_ties():
     cases = labelled_cases([0.9, 0.85, 0.8, 0.8, 0.7, 0.6, 0.5, np.nan], [0, 0, 0, 1, 0, 1, 1, 0])
-    assert best_within_reach(cases) == Reach(0.85, 2 / 8, 0)
-    assert best_within_reach(cases, 3 / 8) == Reach(0.7, 5 / 8, 1 / 5)
-    assert best_within_reach(cases, 7 / 8) == Reach(0.5, 7 / 8, 3 / 7)
-    assert best_within_reach(cases, 0.9) is None
+    assert lowest_risk_point(cases) == OperatingPoint(0.85, 2 / 8, 0)
+    assert lowest_risk_point(cases, 3 / 8) == OperatingPoint(0.7, 5 / 8, 1 / 5)
+    assert lowest_risk_point(cases, 7 / 8) == OperatingPoint(0.5, 7 / 8, 3 / 7)
+    assert lowest_risk_point(cases, 0.9) is None
 
 
 def test_a_risk_equal_to_the_target_meets_it():

@@ -6,7 +6,7 @@ from reviewdesk.alerts.risk import RATES, estimate
 from reviewdesk.stats.alpha_spending import checkpoints, next_look
 from reviewdesk.stats.estimation import estimate_risk
 from reviewdesk.stats.paired_risk import Side, risk_difference
-from reviewdesk.stats.sampled_cases import DeskRates, doubts, sampled_cases
+from reviewdesk.stats.sampled_cases import DeskRates, assess_labels, sampled_cases
 
 DESK = DeskRates(miss_rate=0.2, dispute_upheld_rate=0.4, error_upheld_rate=0.7, false_error_rate=0.003)
 
@@ -15,7 +15,7 @@ def risk_of(groups, rates=DESK, captures=1):
     """Each group is (cases, weight, status, wrong). Those of weight 1 are referrals."""
     counts, *columns = zip(*groups, strict=True)
     weight, status, wrong = (np.repeat(column, np.array(counts) * captures) for column in columns)
-    found = doubts(status, wrong, np.ones(len(wrong), bool), weight > 1, weight.astype(float), rates)
+    found = assess_labels(status, wrong, np.ones(len(wrong), bool), weight > 1, weight.astype(float), rates)
     receipts = np.arange(len(wrong)) // captures
     return estimate_risk(sampled_cases(np.ones(len(wrong)), found, weight.astype(float), rates, receipts), 1)
 
@@ -86,7 +86,7 @@ def test_the_paired_interval_holds_the_true_difference_even_if_reviewers_side_wi
         missed = old & (rng.random(3000) < miss_rate)
         status, weight = np.full(3000, "one_reviewer" if miss_rate else "certain"), np.full(3000, 50.0)
         sides = [
-            Side(everyone, doubts(status, wrong ^ missed, wrong == old, everyone, weight, rates))
+            Side(everyone, assess_labels(status, wrong ^ missed, wrong == old, everyone, weight, rates))
             for wrong in (old, new)
         ]
         _, low, high = risk_difference(*sides, old == new, weight, np.arange(3000), rates)

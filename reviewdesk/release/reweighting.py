@@ -1,4 +1,4 @@
-"""Leave cases out of the production sample without losing its mistakes: like cases stand in for them."""
+"""Leave cases out of the production sample without biasing its risk, by moving their weight to similar cases."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from reviewdesk.stats.arrays import Floats, Mask
 
-MAX_SCALE = 4  # a case stands for at most this many times its own weight, as an answered audit does for open ones
+MAX_SCALE = 4  # the most that a weight is multiplied by, as in the non-response adjustment of audits
 UNJUDGED, RIGHT, WRONG = range(3)
 
 
@@ -28,5 +28,5 @@ def leave_out(cases: pa.Table, unwanted: Mask) -> tuple[pa.Table, Mask]:
     """
     group, weight = 3 * cases["was_accepted"].to_numpy() + outcomes(cases), cases["weight"].to_numpy()
     scale = (np.bincount(group, weight) / np.maximum(np.bincount(group, weight * ~unwanted), 1e-9))[group]
-    has_stand_ins = scale <= MAX_SCALE
-    return with_weights(cases, np.where(has_stand_ins, weight * scale, weight)), ~(unwanted & has_stand_ins)
+    is_replaceable = scale <= MAX_SCALE
+    return with_weights(cases, np.where(is_replaceable, weight * scale, weight)), ~(unwanted & is_replaceable)

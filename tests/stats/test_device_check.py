@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.stats import binom
 
-from reviewdesk.stats.devices import failing_devices, judge_devices
+from reviewdesk.stats.device_check import failing_devices, judge_devices
 from reviewdesk.stats.labelled_cases import labelled_cases
 
 

@@ -1,8 +1,9 @@
 """The device check: a threshold that meets the target overall must not significantly exceed it on one device."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from reviewdesk.stats.arrays import Mask
 from reviewdesk.stats.bounds import Tally, within
 from reviewdesk.stats.estimation import RiskEstimate, estimate_risk
 from reviewdesk.stats.labelled_cases import LabelledCases
@@ -52,5 +53,5 @@ def failing_devices(
     return failing
 
 
-def _fails(tally: Tally, max_risk: float, assurance: float, devices: int) -> NDArray[np.bool_]:
+def _fails(tally: Tally, max_risk: float, assurance: float, devices: int) -> Mask:
     return tally.lower(1 - (1 - assurance) / devices) > max_risk
