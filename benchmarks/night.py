@@ -38,7 +38,7 @@ reviewers = {reviewers}
 """
 RISK = "from risk_between('2000-01-01', current_date)"
 START_VALIDATOR = (
-    "from reviewdesk.expectations import runner; runner.start(); import pandas; runner.validate(pandas.DataFrame(), [])"
+    "from reviewdesk.expectations import runner; runner.start(); import pyarrow; runner.validate(pyarrow.table({}), [])"
 )
 YEAR = ("10M", 10_000_000, 365)
 NIGHTS = 200  # how many can follow a log before they reach today

@@ -1,7 +1,6 @@
 import pyarrow as pa
-from pandera.pyarrow import Column
 
-from reviewdesk.contracts.columns import DEVICE, Contract, count, date, flag, number, numbers, share, text, time
+from reviewdesk.contracts.columns import DEVICE, Contract, count, date, flag, list_of, number, share, text, time
 
 TIME = pa.timestamp("us", "UTC")
 REVIEW = pa.struct(
@@ -30,9 +29,10 @@ CONTRACT = Contract(
         "release": text("The release that decided it. NULL for a logged decision that names none.", nullable=True),
         "decided_at": time("When reviewdesk stored the decision."),
         "arrived_at": time("When it reached the desk. NULL if it was not sent there.", nullable=True),
-        "logits": numbers(
+        "logits": list_of(
+            pa.float64(),
             "In class order, before temperature; the logarithms of supplied probabilities. A model from before "
-            "a class was added has fewer."
+            "a class was added has fewer.",
         ),
         "predicted_class": text("The model's class. NULL for a case that could not be scored.", nullable=True),
         "confidence": number("The top probability after temperature scaling, or the confidence that was supplied."),
@@ -41,10 +41,9 @@ CONTRACT = Contract(
             "`confident`, `low_confidence`, `always_review`, `hold`, `logged`, or a fallback: "
             "`missing_image`, `unreadable_image`, `several_pages`, `nonfinite_logits`, `missing_scores`."
         ),
-        "holds": Column(
-            pa.list_(pa.int64()),
-            nullable=True,
-            description="The holds but for which it would not have gone to the desk: they referred it though it was "
+        "holds": list_of(
+            pa.int64(),
+            "The holds but for which it would not have gone to the desk: they referred it though it was "
             "confident, or recalled it after it was accepted. NULL for any other case.",
         ),
         "audited": flag("Whether it was accepted, and drawn at random for the desk anyway."),
@@ -67,9 +66,7 @@ CONTRACT = Contract(
         "review_class": text("The reviewers' majority. A tie goes to the earliest answer.", nullable=True),
         "first_reviewed_at": time("When its first review was finished.", nullable=True),
         "last_reviewed_at": time("When its latest review was finished.", nullable=True),
-        "reviews": Column(
-            pa.list_(REVIEW), nullable=True, description="Its reviews, earliest first. Cannot judge has no label."
-        ),
+        "reviews": list_of(REVIEW, "Its reviews, earliest first. Cannot judge has no label."),
         "tied": flag("Whether no class has more reviewers than every other."),
         "second_review": flag("Whether it was drawn at random for a second review."),
         "show_prediction": flag("Its arm of the anchoring experiment. NULL if it is in none.", nullable=True),
@@ -77,9 +74,7 @@ CONTRACT = Contract(
         "outcome_class": text("`true_class` if that is from an outcome or `logged_label`.", nullable=True),
         "labelled_unprompted": flag("Whether it has a label from something other than a complaint."),
         "logged_label": text("The label in the case's own input row.", nullable=True),
-        "outcome_labels": Column(
-            pa.list_(OUTCOME), nullable=True, description="Its labelled outcomes. Each overrules those before it."
-        ),
+        "outcome_labels": list_of(OUTCOME, "Its labelled outcomes. Each overrules those before it."),
         "result": text("Its latest outcome's `result`, in lower case.", nullable=True),
         "audit_outcome_at": time("When its first labelled outcome of source `audit` was observed.", nullable=True),
         "own_audit_probability": share("The `audit_probability` that came with that outcome."),

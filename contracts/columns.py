@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 
 import pyarrow as pa
 from pandera.pyarrow import Check, Column, DataFrameSchema
@@ -24,44 +25,50 @@ class Contract:
     def schema(self) -> DataFrameSchema:
         return DataFrameSchema(self.columns, unique=self.key, strict=True, ordered=True, description=self.description)
 
+    @cached_property
+    def arrow_schema(self) -> pa.Schema:
+        return pa.schema({name: (each.metadata or {})["arrow_type"] for name, each in self.columns.items()})
+
+
+def column(kind: pa.DataType, description: str, check: Check | None = None, *, nullable: bool) -> Column:
+    return Column(kind, check, nullable=nullable, description=description, metadata={"arrow_type": kind})
+
 
 def text(description: str, *, nullable: bool = False, one_of: tuple[str, ...] = ()) -> Column:
-    return Column(pa.string(), Check.isin(one_of) if one_of else None, nullable=nullable, description=description)
+    return column(pa.string(), description, Check.isin(one_of) if one_of else None, nullable=nullable)
 
 
 def count(description: str, *, nullable: bool = False) -> Column:
-    return Column(pa.int64(), Check.ge(0), nullable=nullable, description=description)
+    return column(pa.int64(), description, Check.ge(0), nullable=nullable)
 
 
 def number(description: str, *, nullable: bool = True) -> Column:
-    finite = Check.in_range(-float("inf"), float("inf"), include_min=False, include_max=False)
-    return Column(pa.float64(), finite, nullable=nullable, description=description)
+    finite = Check.in_range(-inf, inf, include_min=False, include_max=False)
+    return column(pa.float64(), description, finite, nullable=nullable)
 
 
 def amount(description: str, *, nullable: bool = True) -> Column:
-    return Column(
-        pa.float64(), Check.in_range(0, float("inf"), include_max=False), nullable=nullable, description=description
-    )
+    return column(pa.float64(), description, Check.in_range(0, inf, include_max=False), nullable=nullable)
 
 
 def share(description: str, *, nullable: bool = True) -> Column:
-    return Column(pa.float64(), Check.in_range(0, 1), nullable=nullable, description=description)
+    return column(pa.float64(), description, Check.in_range(0, 1), nullable=nullable)
 
 
-def numbers(description: str) -> Column:
-    return Column(pa.list_(pa.float64()), nullable=True, description=description)
+def list_of(item: pa.DataType, description: str) -> Column:
+    return column(pa.list_(item), description, nullable=True)
 
 
 def flag(description: str, *, nullable: bool = False) -> Column:
-    return Column(pa.bool_(), nullable=nullable, description=description)
+    return column(pa.bool_(), description, nullable=nullable)
 
 
 def time(description: str, *, nullable: bool = False) -> Column:
-    return Column(pa.timestamp("us", "UTC"), nullable=nullable, description=description)
+    return column(pa.timestamp("us", "UTC"), description, nullable=nullable)
 
 
 def date(description: str, *, nullable: bool = False) -> Column:
-    return Column(pa.date32(), nullable=nullable, description=description)
+    return column(pa.date32(), description, nullable=nullable)
 
 
 def interval(name: str, description: str, kind: Callable[[str], Column] = share) -> dict[str, Column]:

@@ -29,9 +29,12 @@ def breaches(contract: Contract, rows: pa.Table) -> list[str]:
     """The ways in which `rows` violate the contract. Their times must be labelled UTC."""
     if missing := [name for name in contract.key if name not in rows.column_names]:
         return [f"{name}: the column is missing" for name in missing]  # on which pandera would raise
+    # A third of pandera's time goes on names and types, so it checks those only to say how they differ.
+    has_types = rows.schema == contract.arrow_schema
+    depth = ValidationDepth.DATA_ONLY if has_types else ValidationDepth.SCHEMA_AND_DATA
     try:
         # A machine's PANDERA_ variables could otherwise turn the checks off, and they would seem to pass.
-        with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
+        with config_context(validation_enabled=True, validation_depth=depth):
             contract.schema.validate(rows, lazy=True)
     except SchemaErrors as errors:
         return [_describe(error) for error in errors.schema_errors]

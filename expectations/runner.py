@@ -16,7 +16,7 @@ from reviewdesk.children import Child, serve
 from reviewdesk.expectations.rules import Result, Suite
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import pyarrow as pa
 
     from reviewdesk.database import Database
 
@@ -31,15 +31,15 @@ def start() -> Child:
     return child
 
 
-def validate(frame: "pd.DataFrame", suite: Suite) -> list[Result]:
-    return start().call(frame, suite)
+def validate(rows: "pa.Table", suite: Suite) -> list[Result]:
+    return start().call(rows, suite)
 
 
 def submit_suite(executor: Executor, db: "Database", table: str, answer: Callable[[str], Any]) -> Future[list[Result]]:
     """Query the rows of `new_<table>` and have the suite's queries answered now, and validate on `executor`."""
     module = import_module(f"reviewdesk.expectations.{table}")
-    frame = db.execute(f"with changed as (from new_{table}) from ({module.ROWS})").df()
-    return executor.submit(validate, frame, module.suite(lambda query: int(answer(query) or 0)))
+    rows = db.sql(f"with changed as (from new_{table}) from ({module.ROWS})").to_arrow_table()
+    return executor.submit(validate, rows, module.suite(lambda query: int(answer(query) or 0)))
 
 
 if __name__ == "__main__":

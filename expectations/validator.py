@@ -1,4 +1,4 @@
-"""Validate a frame against a suite. The only import of Great Expectations."""
+"""Validate rows against a suite. The only import of Great Expectations."""
 
 import os
 from functools import cache
@@ -6,7 +6,7 @@ from functools import cache
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 
 import great_expectations as gx
-import pandas as pd
+import pyarrow as pa
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.batch_definition import BatchDefinition
 from great_expectations.data_context.types.base import (
@@ -18,7 +18,10 @@ from great_expectations.data_context.types.base import (
 from reviewdesk.expectations.rules import Result, Suite
 
 
-def validate(frame: pd.DataFrame, suite: Suite) -> list[Result]:
+def validate(rows: pa.Table, suite: Suite) -> list[Result]:
+    # DuckDB's sums of integers come as decimals, which pandas would hold as objects.
+    types = [field.with_type(pa.float64()) if pa.types.is_decimal(field.type) else field for field in rows.schema]
+    frame = rows.cast(pa.schema(types)).to_pandas()
     batch = _batch_definition().get_batch({"dataframe": frame})
     validated = batch.validate(gx.ExpectationSuite("changed rows", suite), result_format="BASIC")
     return list(map(_result, validated.results))

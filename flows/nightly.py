@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import ExitStack
 from datetime import date
 
 from reviewdesk.advice.choosing import choose_steps
@@ -18,10 +19,9 @@ from reviewdesk.project import Project
 from reviewdesk.report.morning.pages import update_report
 from reviewdesk.runs.notifications import notify
 from reviewdesk.runs.status import RunSummary, summarize
+from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.planning import plan_build
 from reviewdesk.warehouse.published_copy import share
-
-LARGE_FILE = 20_000_000  # bytes
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False, reread: bool = False) -> RunSummary:
     """Score and store the inbox's new files, then build, check and publish the warehouse."""
     opened, version = Project(project), None
-    with guarded_lock(opened):
+    with guarded_lock(opened), ExitStack() as kept_open:
         with guarded_run(opened, as_of) as run:
             files, run.ignored = task("find new files", _find, retry=True)(opened, reread)
             if files:
@@ -42,6 +42,7 @@ def _nightly(project: str = ".", as_of: str | None = None, rebuild: bool = False
                     built = task("build tables", Draft.build, after=plan)(draft)
                     checked = task("check tables", Draft.check)(built)
                     version = task("publish", Draft.publish)(checked)
+            kept_open.enter_context(connect(opened.root))  # so that the tasks below share one DuckDB instance
             steps = task("choose steps", choose_steps, after=version)(opened, run)
             page = task("report", update_report, after=steps)(opened, run)
             if erased:
@@ -61,9 +62,7 @@ def _find(project: Project, reread: bool) -> Pending:
 
 def _store(project: Project, files: list[InputFile | Batch], run: Run) -> Run:
     """Returns the run, updated with the batches that were stored and the files that were refused."""
-    # Great Expectations loads while the files are read. A large one needs both cores and the memory, so then it waits.
-    if all(file.size < LARGE_FILE for file in files):
-        runner.start()
+    runner.start()  # Great Expectations loads while the files are read
     from reviewdesk.flows.runtime.workers import workers_for
 
     take_files(project, files, run, workers_for(project))

@@ -14,7 +14,7 @@ bins as (
         sum(sampled)::bigint as sampled,
         sum(confidence_weight) / nullif(sum(weight), 0) as confidence,
         if(sum(unsampled) = 0, error_share(merged(binned), any_value(desk)), null) as wrong
-    from binned, review_reliability as desk
+    from binned cross join review_reliability as desk
     group by release, bin_low
 )
 

@@ -25,7 +25,7 @@ with counts as (
 
 estimates as (
     select counts.*, risk_of(counts, desk) as estimate
-    from counts, review_reliability as desk
+    from counts cross join review_reliability as desk
 )
 
 select

@@ -28,7 +28,7 @@ totals as (
 
 estimates as (
     select totals.*, risk_of(totals, desk) as estimate
-    from totals, review_reliability as desk
+    from totals cross join review_reliability as desk
 )
 
 select

@@ -2,7 +2,7 @@
 -- A row with an open dispute depends on the desk's latest rates, so every run builds it again.
 with estimates as (
     select risk_days.*, risk_of(risk_days, desk) as estimate
-    from risk_days, review_reliability as desk
+    from risk_days cross join review_reliability as desk
     where day in (from touched_day) or disputed + unadjudicated + cannot_judge > 0
 )
 

@@ -12,7 +12,7 @@ with counts as (
 
 accepted as (
     select day, accepted, represented, risk_of(counts, desk) as estimate
-    from counts, review_reliability as desk
+    from counts cross join review_reliability as desk
 ),
 
 referred as (

@@ -1,15 +1,15 @@
 """Great Expectations in its child process, as every run uses it."""
 
-import pandas as pd
+import pyarrow as pa
 
 from reviewdesk.expectations import runner
 from reviewdesk.expectations.rules import holds, rows, total, within
 
-FRAME = pd.DataFrame({"cases": [1, 2, 7], "sound": [True, True, False]})
+ROWS = pa.table({"cases": [1, 2, 7], "sound": [True, True, False]})
 
 
 def validate(*suite):
-    return sorted(runner.start().call(FRAME, list(suite)))
+    return sorted(runner.start().call(ROWS, list(suite)))
 
 
 def test_each_rule_says_whether_it_held_and_what_was_found():

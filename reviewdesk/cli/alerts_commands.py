@@ -21,7 +21,7 @@ def alerts() -> None:
 @click.option("--all", "resolved_too", is_flag=True, help="Include the incidents that have resolved.")
 def list_(resolved_too: bool, root: Path, as_json: bool) -> None:
     """List the open incidents, each with its cause and a query that shows the cases."""
-    from reviewdesk.runs.notifications import read_alerts
+    from reviewdesk.runs.published_alerts import read_alerts
 
     found = [alert for alert in read_alerts(open_project(root)) if resolved_too or not alert["resolved_on"]]
     texts = [f"{_heading(alert)}\n  {alert['cause']}\n  {alert['query']}" for alert in found]
@@ -37,9 +37,9 @@ def accept(alert_id: str, note: str | None, root: Path, as_json: bool) -> None:
     The next run resolves it, and its baseline starts again from the days that follow. One that has resolved
     can be accepted too, such as a change that comes back every weekend.
     """
-    from reviewdesk.runs import notifications
+    from reviewdesk.runs import accepting
 
-    done = notifications.accept(open_project(root), alert_id, note)
+    done = accepting.accept(open_project(root), alert_id, note)
     text = f"Accepted {done.alert_id} ({done.kind}) as normal after {done.day}. It takes effect with the next run."
     show(as_json, asdict(done), text)
 

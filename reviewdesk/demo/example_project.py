@@ -31,7 +31,7 @@ from reviewdesk.release.split import split
 from reviewdesk.release.train import train
 from reviewdesk.report.morning.pages import INDEX, report
 from reviewdesk.report.morning.rendering import MorningReport
-from reviewdesk.runs.notifications import read_alerts
+from reviewdesk.runs.published_alerts import read_alerts
 from reviewdesk.runs.steps import Step, read_steps
 from reviewdesk.warehouse.access import connect
 

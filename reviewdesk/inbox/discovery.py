@@ -113,15 +113,19 @@ def local_copy(project: Project, file: InputFile) -> Iterator[Path]:
 def _with_digests(project: Project, listed: list[InputFile]) -> list[InputFile]:
     """Digests are cached by fingerprint. An image's path can name a person, so the cache holds no paths."""
     cached = read_cache(cache := project.work / "hashes.json")
-    changed = [file for file in listed if file.fingerprint != cached.get(_cache_key(file), [None])[0]]
-    digests = {path: digest for path, (_, digest) in cached.items()}
+    keyed = [(_cache_key(file), file) for file in listed]
+    changed = [file for key, file in keyed if file.fingerprint != cached.get(key, [None])[0]]
+    digests = {key: digest for key, (_, digest) in cached.items()}
     digests |= at_once(lambda file: (_cache_key(file), _digest(project, file)), changed)
-    files = [replace(file, digest=digests[_cache_key(file)]) for file in listed]
     cutoff = time.time_ns() - TIMESTAMP_RESOLUTION_NS
-    stable = [file for file in files if file.digest and max(file.fingerprint[:2], default=cutoff) < cutoff]
-    if (updated := {_cache_key(file): [file.fingerprint, file.digest] for file in stable}) != cached:
-        write_cache(cache, updated)
-    return files
+    stable = {
+        key: [file.fingerprint, digests[key]]
+        for key, file in keyed
+        if digests[key] and max(file.fingerprint[:2], default=cutoff) < cutoff
+    }
+    if stable != cached:
+        write_cache(cache, stable)
+    return [replace(file, digest=digests[key]) for key, file in keyed]
 
 
 def _cache_key(file: InputFile) -> str:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from reviewdesk.errors import UsageError
-from reviewdesk.lake.store import Lake
+from reviewdesk.lake.store import Lake, Record
 from reviewdesk.project import Project
 
 
@@ -69,10 +69,11 @@ class Refusal:
 
 
 def read_batches(lake: Lake) -> list[Batch]:
-    records = lake.records("batches")
-    for record in records:
-        record["draws"] = [Draw(*draw) for draw in record["draws"]]
-    return [Batch(**record) for record in records]
+    return lake.objects("batches", _batch)
+
+
+def _batch(record: Record) -> Batch:
+    return Batch(**record | {"draws": [Draw(*draw) for draw in record["draws"]]})
 
 
 def still_waiting(batches: list[Batch], retracted: set[str]) -> list[Batch]:

@@ -10,9 +10,10 @@ removed, so neither a reader nor a crash can see a partly compacted ledger.
 import json
 import secrets
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake.checksum import PLACEHOLDER, add_checksum, is_intact
@@ -27,6 +28,7 @@ PACK = 100
 RESTORE = "Restore it from a backup."
 
 Record = dict[str, Any]
+T = TypeVar("T")
 
 
 class Lake:
@@ -45,14 +47,11 @@ class Lake:
 
     def records(self, ledger: str) -> list[Record]:
         """A ledger's records, oldest first."""
-        count, packs = self._list_ledger(ledger)
-        found = []
-        for last in range(PACK, count + PACK, PACK):
-            if _json_name(last) in packs:
-                found += self._read(f"packs/{ledger}", [_json_name(last)])[0]["records"]
-            else:
-                found += self._unpacked(ledger, last - PACK + 1, min(last, count))
-        return found
+        return [record for content, is_pack in self._contents(ledger) for record in _parse(content, is_pack)]
+
+    def objects(self, ledger: str, make: Callable[[Record], T]) -> list[T]:
+        """The same as immutable objects, which are cached by their files' content."""
+        return [each for content, is_pack in self._contents(ledger) for each in _make(content, is_pack, make)]
 
     def latest(self, ledger: str) -> Record | None:
         count, _ = self._list_ledger(ledger)
@@ -143,18 +142,25 @@ class Lake:
             raise ReviewdeskError(f"{place}/{first} is missing from the lake. {RESTORE}")
         return len(names), packs
 
+    def _contents(self, ledger: str) -> Iterator[tuple[bytes, bool]]:
+        """Of the fewest files that hold a ledger, in order, each with whether it is a pack."""
+        count, packs = self._list_ledger(ledger)
+        for last in range(PACK, count + PACK, PACK):
+            if is_pack := _json_name(last) in packs:
+                paths = self._verified(f"packs/{ledger}", [_json_name(last)])
+            else:
+                paths = self._record_files(ledger, last - PACK + 1, min(last, count))
+            yield from ((path.read_bytes(), is_pack) for path in paths)
+
     def _pack(self, ledger: str, last: int, overwrite: bool = False) -> None:
         records = self._unpacked(ledger, last - PACK + 1, last)
         self._write(f"packs/{ledger}/{_json_name(last)}", {"records": records}, indent=None, overwrite=overwrite)
 
     def _unpacked(self, ledger: str, first: int, last: int) -> list[Record]:
-        return self._read(f"ledgers/{ledger}", [_json_name(number) for number in range(first, last + 1)])
+        return [_parse(path.read_bytes(), False)[0] for path in self._record_files(ledger, first, last)]
 
-    def _read(self, folder: str, names: list[str]) -> list[Record]:
-        records = [json.loads(path.read_bytes()) for path in self._verified(folder, names)]
-        for record in records:
-            del record["checksum"]
-        return records
+    def _record_files(self, ledger: str, first: int, last: int) -> list[Path]:
+        return self._verified(f"ledgers/{ledger}", [_json_name(number) for number in range(first, last + 1)])
 
     def _write(self, name: str, record: Record, indent: int | None = 1, overwrite: bool = False) -> None:
         with self.folder.writing(name, overwrite) as draft:
@@ -180,5 +186,17 @@ def unique_name(number: int) -> str:
     return f"{number:08d}-{uuid.uuid4().hex[:8]}"
 
 
+def _parse(content: bytes, is_pack: bool) -> list[Record]:
+    found = json.loads(content)
+    del found["checksum"]
+    return found["records"] if is_pack else [found]
+
+
+@lru_cache(maxsize=1000)
+def _make(content: bytes, is_pack: bool, make: Callable[[Record], T]) -> list[T]:
+    return list(map(make, _parse(content, is_pack)))
+
+
+@cache
 def _json_name(number: int) -> str:
     return f"{number:08d}.json"

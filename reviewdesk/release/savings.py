@@ -4,6 +4,7 @@ from statistics import NormalDist
 from typing import TypedDict
 
 from reviewdesk import sql
+from reviewdesk.database import Database
 from reviewdesk.holds.summary import summarize_holds
 from reviewdesk.lake import Lake
 from reviewdesk.lake.holds import holds_in_force
@@ -30,6 +31,11 @@ def possible_saving(project: Project) -> Saving | None:
     Advising a build on the first night that looks good would be optional stopping. So the sample is read only up to
     its latest checkpoint, and a build spends alpha for each earlier checkpoint.
     """
+    with daily_sums(project) as db:
+        return _saving(project, db) if db else None
+
+
+def _saving(project: Project, db: Database) -> Saving | None:
     active, history, settings = active_release_id(project), read_days(project), project.settings
     if history.open_incident or not any(active in names for names in history.releases.values()):
         return None
@@ -45,9 +51,8 @@ def possible_saving(project: Project) -> Saving | None:
         "recent_since": days[-RECENT_DAYS:][0],
     }
     query = sql.text("queries/production/saving").format(confidence_steps=sql.text("steps/confidence_steps"))
-    with daily_sums(project) as db:
-        if db is None or not (rows := db.execute(query, parameters).fetchall()):
-            return None
+    if not (rows := db.execute(query, parameters).fetchall()):
+        return None
     threshold, risk, recent_days, cases, accepted, accepted_then = rows[0]
     spared = (accepted_then - accepted) * (1 - settings.audit.rate)
     hours = spared * 7 / recent_days / settings.desk.cases_per_reviewer_hour

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from reviewdesk.errors import ReviewdeskError, UsageError
 from reviewdesk.lake import Lake
+from reviewdesk.lake.releases import active_release_id
 from reviewdesk.lake.runs import Run, failure_message, last_run
 from reviewdesk.project import Project
 from reviewdesk.storage.faults import naming_disk_faults
@@ -19,13 +20,13 @@ from reviewdesk.warehouse.versions import LINK, Version
 def recorded_run(project: Project, as_of: str | None) -> Iterator[Run]:
     lake, zone, start = Lake(project.lake), project.settings.timezone, time.monotonic()
     _require_lake(project, lake)
-    previous, activation = last_run(lake), lake.latest("activations")
+    previous = last_run(lake)
     run = Run(
         run=previous.run + 1 if previous else 1,
         started_at=datetime.now(UTC).isoformat(),
         as_of=_parse_as_of(as_of, ZoneInfo(zone)).isoformat(),
         timezone=zone,
-        release=activation["release"] if activation else None,
+        release=active_release_id(project),
     )
 
     def record() -> None:

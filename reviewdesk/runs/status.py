@@ -1,6 +1,6 @@
 """The results of `reviewdesk run` and `reviewdesk status`."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TypedDict, cast
@@ -12,10 +12,11 @@ from reviewdesk.capacity.desk_summary import desk_summary
 from reviewdesk.database import Database, one, records
 from reviewdesk.holds.summary import HoldStatus, hold_status
 from reviewdesk.lake import Lake
+from reviewdesk.lake.releases import active_release_id
 from reviewdesk.lake.runs import Ignored, Run, RunFields, last_run
 from reviewdesk.lake.store import Record
 from reviewdesk.project import Project
-from reviewdesk.runs.notifications import AlertStatus, alert_status
+from reviewdesk.runs.published_alerts import AlertStatus, alert_status
 from reviewdesk.runs.steps import Step, read_steps
 from reviewdesk.warehouse.access import connect
 from reviewdesk.warehouse.versions import LINK
@@ -83,15 +84,16 @@ def summarize(project: Project, run: Run, report: Path | None) -> RunSummary:
 
 
 def read_status(project: Project, report: Path | None) -> Status:
-    lake = Lake(project.lake)
-    run, activation = last_run(lake), lake.latest("activations")
+    run = last_run(Lake(project.lake))
     night, cases, quarantined, waiting, unmatched, early = None, 0, 0, 0, 0, 0
-    if run and (project.root / LINK).exists():
-        with connect(project.root) as db:
+    with ExitStack() as opened:
+        if run and (project.root / LINK).exists():
+            db = opened.enter_context(connect(project.root))  # while it is open, further connections cost nothing
             night = _last_night(db, run.day)
             cases, quarantined, waiting, unmatched, early = db.execute(sql.text("queries/totals")).fetchall()[0]
+        alerts, holds = alert_status(project), hold_status(project)
     return {
-        "active_release": activation["release"] if activation else None,
+        "active_release": active_release_id(project),
         "last_run": run.brief() if run else None,
         "last_night": night,
         "refused": run.refused if run else [],
@@ -101,8 +103,8 @@ def read_status(project: Project, report: Path | None) -> Status:
         "waiting": waiting,
         "unmatched_labels": unmatched,
         "reviews_before_arrival": early,
-        **alert_status(project),
-        **hold_status(project),
+        **alerts,
+        **holds,
         "first_step": next(iter(read_steps(project)), None),
         "report": report,
     }

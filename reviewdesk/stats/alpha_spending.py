@@ -8,7 +8,6 @@ almost the same sample therefore costs little, and one at new days costs its who
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 FIRST_SHARE = 0.15  # of the budget, for the first look
 FIRST_CHECKPOINT = 7  # days. The later ones are at each doubling
@@ -42,6 +41,8 @@ def checkpoints(days: int) -> list[int]:
 
 def _chance_of_new_error(alpha: float, earlier_alpha: float, correlation: float) -> float:
     """If a normal statistic passes its critical value, the chance that a correlated one did not pass its own."""
+    from scipy.special import ndtr, ndtri  # slow, and most nights do without it
+
     tail = -ndtri(alpha * (np.arange(NODES) + 0.5) / NODES)
     spread = np.sqrt(max(1 - correlation**2, 1e-12))
     return float(ndtr((-ndtri(earlier_alpha) - correlation * tail) / spread).mean())

@@ -14,7 +14,18 @@ import pyarrow as pa
 from reviewdesk import sql
 from reviewdesk.alerts import tables as alerts
 from reviewdesk.contracts.registry import contract_of
-from reviewdesk.database import Database, create, identifier, literal, open_files, parquet, records, scratch
+from reviewdesk.database import (
+    Database,
+    ahead,
+    create,
+    identifier,
+    literal,
+    open_files,
+    parquet,
+    parts,
+    records,
+    scratch,
+)
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.acceptances import read_acceptances
@@ -28,7 +39,7 @@ from reviewdesk.warehouse.checking import Checker
 from reviewdesk.warehouse.lake_rows import add_lake
 from reviewdesk.warehouse.order import build_order
 from reviewdesk.warehouse.planning import Plan
-from reviewdesk.warehouse.publishing import stored_tables, write_file
+from reviewdesk.warehouse.publishing import close_files, fill_table, stored_tables, write_files
 from reviewdesk.warehouse.versions import Version
 
 # These steps are views, since they can be as large as the lake and are cheap to recompute.
@@ -37,8 +48,8 @@ WHOLE_SUMS = ("desk_inputs",)  # kept for the next run to compare with, and buil
 ADVICE = "Nothing was published, and the lake has lost nothing. Try `reviewdesk run --rebuild`."
 CHECK_RESULTS = pa.schema(
     {"run": pa.int64()}
-    | dict.fromkeys(["table_name", "tool", "check_name", "observed"], pa.string())
-    | {"passed": pa.bool_()}
+    | dict.fromkeys(["table_name", "tool", "check_name"], pa.string())
+    | {"passed": pa.bool_(), "observed": pa.string()}
 )
 
 
@@ -87,25 +98,29 @@ class Draft:
         return self
 
     def check(self) -> Self:
-        """Validate every table, and then build and validate `checks`, which lists the results."""
-        self._check([table for table in self.contracts if table != "checks"])
+        """Validate every table while the version's files are written. Then do the same for `checks`, the results."""
+        create(self.db, "checks", CHECK_RESULTS.empty_table())
+        with self._checking([table for table in self.contracts if table != "checks"]):
+            self._write_files()
         results = [check for run in self.plan.runs for check in run.failed_checks]
         results += map(asdict, self.checker.checks)
         create(self.db, "check_results", pa.Table.from_pylist(results, CHECK_RESULTS))
+        self.db.execute("drop table checks")
         self._build_files(["checks"])
-        self._check(["checks"])
+        with self._checking(["checks"]), _errors_in("its files"):
+            fill_table(self.db, "checks", self.contracts["checks"])
         return self
 
     def publish(self) -> Version:
-        files = [file for _, files in sorted(self.case_files.items()) for file in files]
         with _errors_in("its files"):
-            write_file(self.db, self.version, self.contracts, files)
+            close_files(self.db)
         self.version.publish(replace(self.plan.manifest, case_files=self.case_files))
         return self.version
 
     def _stage(self, lake: Lake) -> None:
         db, settings, plan = self.db, self.project.settings, self.plan
         with _errors_in("the lake"):
+            db.execute("set parquet_metadata_cache = true")  # many queries read the same files of cases
             if plan.base:
                 db.execute(f"attach {literal(plan.base.twin)} as base (read_only)")
             db.execute("".join(sql.text(f"macros/{name}") for name in ("labels", "risk", "sums")))
@@ -123,9 +138,15 @@ class Draft:
             stage_holds(db, read_holds(self.project), settings)
             inputs.add_rechecks(db, lake)
 
-    def _check(self, tables: list[str]) -> None:
-        with _errors_in("its suites"):
-            self.checker.check(tables)
+    @contextmanager
+    def _checking(self, tables: list[str]) -> Iterator[None]:
+        with _errors_in("its suites"), self.checker.checking(tables):
+            yield
+
+    def _write_files(self) -> None:
+        files = [file for _, files in sorted(self.case_files.items()) for file in files]
+        with _errors_in("its files"):
+            write_files(self.db, self.version, self.contracts, files)
 
     def _build_files(self, files: Iterable[str]) -> None:
         for file in files:
@@ -175,9 +196,11 @@ class Draft:
         root, db, names = self.project.root, self.db, self.project.settings.slices
         slices = "".join(f", slices[{literal(name)}] as {identifier(name)}" for name in names)
         query = f"select * exclude (slices) {slices} from ({sql.text('cases')})"
+        rows = self.checker.stream("cases", query)
         if old := [root / file for day in self.days for file in self.case_files.pop(str(day), [])]:
-            query += f" union all from {parquet(old)} anti join touched_case_id using (case_id)"
-        written = write_by_day(self.version.cases, self.checker.stream("cases", query))
+            kept = f"from {parquet(old)} anti join touched_case_id using (case_id)"  # these have met the contract
+            rows = chain(rows, ahead(parts(db, kept, self.checker.rows_per_part("cases"))))
+        written = write_by_day(self.version.cases, rows)
         self.case_files |= {str(day): list(map(self.project.relative, paths)) for day, paths in written.items()}
         if written:
             open_files(db, "new_cases", list(chain(*written.values())))
@@ -201,7 +224,8 @@ class Refresh(Draft):
         return self
 
     def check(self) -> Self:
-        self._check(self.plan.only)
+        with self._checking(self.plan.only):
+            self._write_files()
         return self
 
 

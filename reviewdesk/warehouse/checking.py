@@ -40,11 +40,13 @@ class Checker:
         rows = self._parts(table, f"from new_{table}", at_least_one=not types_known)
         self.pending.append(self.background.submit(self._check_parts, table, rows))
 
-    def check(self, tables: list[str]) -> None:
-        """Run these tables' suites in the child process, and wait for them and for the contracts."""
+    @contextmanager
+    def checking(self, tables: list[str]) -> Iterator[None]:
+        """Run these tables' suites in the child process during the block. Then wait for them and for the contracts."""
         fact = cache(partial(one, self.db))
         with ThreadPoolExecutor(1, "expectations") as executor, self.contracts_first():
             suites = {table: runner.submit_suite(executor, self.db, table, fact) for table in tables}
+            yield
         self._finish_contracts()
         for table, suite in suites.items():
             self.checks += [Check(self.run.run, table, "great_expectations", *result) for result in suite.result()]
@@ -63,9 +65,11 @@ class Checker:
             self._finish_contracts()
             raise
 
+    def rows_per_part(self, table: str) -> int:
+        return CELLS_PER_PART // (len(self.contracts[table].columns) + self.classes)  # each logit counts as a column
+
     def _parts(self, table: str, query: str, at_least_one: bool = True) -> Iterator[pa.Table]:
-        width = len(self.contracts[table].columns) + self.classes  # each logit counts as a column
-        return parts(self.db, query, CELLS_PER_PART // width, at_least_one=at_least_one)
+        return parts(self.db, query, self.rows_per_part(table), at_least_one=at_least_one)
 
     def _validated(self, table: str, all_rows: Iterator[pa.Table]) -> Iterator[pa.Table]:
         for rows in all_rows:

@@ -1,10 +1,7 @@
 """Sort the SQL files topologically, by the tables that each one reads."""
 
 import re
-from functools import cache
 from graphlib import TopologicalSorter
-
-import duckdb
 
 from reviewdesk import sql
 
@@ -18,14 +15,15 @@ def build_order(tables: list[str] | None = None) -> list[str]:
     pending = list(tables or files.values())
     while pending:
         if (file := pending.pop()) not in reads:
-            reads[file] = sorted({sources[name] for name in _tables_read(sql.text(file)) if name in sources} - {file})
+            reads[file] = sorted({sources[name] for name in tables_read(sql.text(file)) if name in sources} - {file})
             pending += reads[file]
     return list(TopologicalSorter(reads).static_order())
 
 
-@cache
-def _tables_read(query: str) -> set[str]:
-    """The tables that DuckDB's parser finds in a query, less its own CTEs."""
-    parsed = "select json_serialize_sql(?, skip_null := true, skip_empty := true, skip_default := true)"
-    ((tree,),) = duckdb.execute(parsed, [query]).fetchall()
-    return set(re.findall(r'"table_name":"(\w+)"', tree)) - set(re.findall(r'"key":"(\w+)"', tree))
+def tables_read(query: str) -> set[str]:
+    """The names that follow FROM or JOIN, less the query's own CTEs. So write `cross join`, and not a comma.
+
+    DuckDB's parser would take a tenth of a second for all the files. A test holds this to what it finds.
+    """
+    code = re.sub("--.*", "", query)
+    return set(re.findall(r"\b(?:from|join)\s+(\w+)", code)) - set(re.findall(r"(\w+) as \(", code))

@@ -25,8 +25,8 @@ def stored_tables(contracts: Contracts) -> Contracts:
     return {name: contract for name, contract in others.items() if not (contract.is_view or contract.parameters)}
 
 
-def write_file(db: Database, version: Version, contracts: Contracts, case_files: list[str]) -> None:
-    """Copy the checked tables into the version's file.
+def write_files(db: Database, version: Version, contracts: Contracts, case_files: list[str]) -> None:
+    """Copy the tables into the version's two files, which stay attached to `db` until `close_files`.
 
     `risk_between` reads `"<folder>/selective_risk".parquet`. To a client that opens the file, that is a view of the
     table. One that attaches it finds no such view (see `portable_macros`), and so DuckDB reads the file of that name.
@@ -49,12 +49,22 @@ def write_file(db: Database, version: Version, contracts: Contracts, case_files:
         *_macros(db, contracts, f"select unnest(risks) from {schema}.parquet"),
         *comments(contracts),
     ]
-    db.execute(";\n".join([*statements, "commit", "checkpoint published", "use memory", "detach published"]))
+    db.execute(";\n".join([*statements, "commit", "checkpoint published", "use memory"]))
 
     shutil.copyfile(version.file, version.twin)
     sums = [f"create table twin.{name} as from {name}" for name in sql.names("sums")]
     attach = f"attach {literal(version.twin)} as twin ({options})"
-    db.execute(";\n".join([attach, "begin", *sums, "commit", "checkpoint twin", "detach twin"]))
+    db.execute(";\n".join([attach, "begin", *sums, "commit", "checkpoint twin"]))
+
+
+def fill_table(db: Database, name: str, contract: Contract) -> None:
+    """Add the rows of a table that was still empty when the files were written."""
+    for file in ("published", "twin"):
+        db.execute(f"insert into {file}.{name} from {name} order by {', '.join(contract.key)}; checkpoint {file}")
+
+
+def close_files(db: Database) -> None:
+    db.execute("detach published; detach twin")
 
 
 def copied_tables(contracts: Contracts, database: str) -> Iterator[str]:

@@ -11,7 +11,7 @@ next run reads only the twin, so an analyst's locks and writes cannot affect it.
 import json
 import os
 import shutil
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from reviewdesk.files import replacing, sync
@@ -96,16 +96,14 @@ class Version:
 
     def manifest(self) -> BuildRecord | None:
         """None if any of the version's files is missing. They are derived, so losing one costs only a rebuild."""
-        try:
-            manifest = BuildRecord(**json.loads((self.folder / "manifest.json").read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
+        if (manifest := self._read_manifest()) is None:
             return None
         files = [f"{self.root}/{file}" for files in manifest.case_files.values() for file in files]
         return manifest if all(map(os.path.exists, [str(self.twin), str(self.file), *files])) else None
 
     def publish(self, manifest: BuildRecord) -> None:
         """Sync this version's files to disk, and point the link at it."""
-        (self.folder / "manifest.json").write_text(json.dumps(asdict(manifest)))
+        (self.folder / "manifest.json").write_text(json.dumps(vars(manifest)))
         for path in [*self.cases.rglob("*"), self.cases, *self.folder.iterdir(), self.folder, self.folder.parent]:
             sync(path)
         sync(self.cases.parent)
@@ -117,9 +115,15 @@ class Version:
         shutil.rmtree(self.cases, ignore_errors=True)
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    def _read_manifest(self) -> BuildRecord | None:
+        try:
+            return BuildRecord(**json.loads((self.folder / "manifest.json").read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+
     def _remove_old(self) -> None:
         """Keep the newest versions, but none from before this one's last erasure."""
-        manifests = {version: manifest for version in _all(self.root) if (manifest := version.manifest())}
+        manifests = {version: manifest for version in _all(self.root) if (manifest := version._read_manifest())}
         kept = [each for each in manifests if manifests[each].erasures == manifests[self].erasures][-VERSIONS_KEPT:]
         for version in set(_all(self.root)) - set(kept):
             shutil.rmtree(version.folder, ignore_errors=True)
@@ -127,9 +131,10 @@ class Version:
         used = {tuple(file.split("/")[-3:-1]) for file in files}  # (version, day folder)
         numbers = {number for number, _ in used}
         for folder in self.cases.parent.iterdir():
-            days = [day for day in folder.glob("*") if (folder.name, day.name) not in used]
-            for unused in days if folder.name in numbers else [folder]:
-                shutil.rmtree(unused, ignore_errors=True)
+            days = os.listdir(folder) if folder.name in numbers else [""]  # noqa: PTH208 - thousands of Paths are slow
+            for day in days:
+                if (folder.name, day) not in used:
+                    shutil.rmtree(folder / day, ignore_errors=True)
 
 
 def _all(root: Path) -> list[Version]:

@@ -31,11 +31,11 @@ def remember_checks(patch):
     def contract_and_rows(contract, rows):
         return contract.description, tuple(contract.columns), pickle.dumps(rows)
 
-    def frame_and_suite(frame, suite):
-        return str(frame.dtypes), frame.to_csv(), repr(suite)
+    def rows_and_suite(rows, suite):
+        return str(rows.schema), repr(rows.to_pydict()), repr(suite)
 
     patch.setattr(checking, "breaches", remembering(registry.breaches, lambda _, rows: rows, contract_and_rows))
-    patch.setattr(runner, "validate", remembering(runner.validate, lambda frame, _: frame, frame_and_suite))
+    patch.setattr(runner, "validate", remembering(runner.validate, lambda rows, _: rows, rows_and_suite))
 
 
 def use_one_thread(patch):

@@ -14,7 +14,7 @@ import openpyxl
 from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
-from reviewdesk.database import Database
+from reviewdesk.database import Database, spill_folder
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.limits import MIB, check_columns
 from reviewdesk.inbox.readers.delimited import read_delimited
@@ -28,7 +28,7 @@ MERGED_RANGE = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"
 
 def read_workbook(db: Database, path: Path, hints: Hints) -> Source:
     """The one sheet that has the key column. A row's `line` is its number in the sheet."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=spill_folder(db)) as folder:
         with (copy := Path(folder) / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
             try:
                 _copy_sheet(path, hints, file)
