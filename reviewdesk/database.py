@@ -1,6 +1,7 @@
 """DuckDB helpers: working connections, SQL quoting, and streaming of results."""
 
 import glob
+import json
 import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -101,6 +102,12 @@ def create_texts(db: Database, name: str, column: str, texts: Iterable[str]) -> 
     import pyarrow as pa
 
     return create(db, name, pa.table({column: pa.array(list(texts), pa.string())}))
+
+
+def create_from_records(db: Database, name: str, rows: list[dict[str, Any]], types: dict[str, str]) -> None:
+    """The same for rows of these SQL types. They go as JSON, so that a quick command need not import pyarrow."""
+    query = f"create or replace table {name} as select unnest(from_json(?, ?), max_depth := 2)"
+    db.execute(query, [json.dumps(rows, default=str), json.dumps([types])])
 
 
 def one(db: Database, query: str) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 FORMULA_START = r"'*[=+@\t\r-]"  # with any apostrophes before it, so that escaping can be undone
+_starts_formula = re.compile(FORMULA_START).match
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 WORKLIST_HEADER = ["case_id", "image", "reviewer", "label", "started_at", "finished_at"]
@@ -55,7 +56,7 @@ def as_workbook(header: list[str], rows: list[list[Any]], choices: dict[str, lis
 
 
 def escape_formula(text: str) -> str:
-    return f"'{text}" if re.match(FORMULA_START, text) else text
+    return f"'{text}" if _starts_formula(text) else text
 
 
 def unescape_formula(text: str) -> str:

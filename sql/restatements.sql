@@ -1,6 +1,6 @@
 -- One row per day and run that changed figures which an earlier run had published for that day.
 with history as (
-    from ledger_figures
+    from recorded_figures
     union all by name
     select (select max(run) from runs) as run, * from new_figures
 ),

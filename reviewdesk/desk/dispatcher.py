@@ -20,6 +20,7 @@ from reviewdesk.desk.handover import unpublished_answers
 from reviewdesk.desk.leases import QUEUE, UNDO_SECONDS, Leases, QueueRow
 from reviewdesk.desk.links import Person, session_owner, start_session
 from reviewdesk.desk.open_cases import OpenCases
+from reviewdesk.desk.rechecks import open_rechecks
 from reviewdesk.desk.state import Task, state_file, transaction
 from reviewdesk.errors import ReviewdeskError
 from reviewdesk.files import sync
@@ -173,7 +174,7 @@ class Dispatcher:
             if (version := self._published_version()) == self._version:
                 return None
             self._rate = measured_rate(self.project)
-            return version, OpenCases(self.project)
+            return version, OpenCases(self.project, open_rechecks(self.project))
         except (ReviewdeskError, OSError, duckdb.Error) as error:
             if self._problem != str(error):
                 self._problem = str(error)

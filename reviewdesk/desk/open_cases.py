@@ -4,50 +4,58 @@ The rules are in `sql/queries/desk`, on top of the `resolve_labels` that builds 
 both ask here.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
-import pyarrow as pa
 
 from reviewdesk import sql
-from reviewdesk.database import create, one, query_file, records
+from reviewdesk.database import create_from_records, first_column, one, query_file, records
 from reviewdesk.desk.handover import Answer
-from reviewdesk.desk.rechecks import open_rechecks
 from reviewdesk.desk.state import Task
-from reviewdesk.lake.datasets import REVIEWS
 from reviewdesk.project import Project
-from reviewdesk.warehouse.access import current_tables
+from reviewdesk.warehouse.access import attached
 
 Row = dict[str, Any]
 
-ANSWERS = pa.schema({"task": pa.string(), **REVIEWS.columns})
+ANSWER_TYPES = (
+    dict.fromkeys(["task", "case_id", "reviewer", "label"], "varchar")
+    | dict.fromkeys(["started_at", "finished_at"], "timestamptz")
+    | {"prediction_shown": "boolean"}
+)
 QUERIES: dict[Task, str] = {"review": "queries/desk/worklist", "adjudicate": "queries/desk/adjudication"}
 FIRSTS_PER_FURTHER = 3
+
+
+class SheetCase(NamedTuple):
+    case_id: str
+    urgent: bool
+    reviewers: int
+    image: str | None
+    prediction: str | None
 
 
 class OpenCases:
     """An in-memory copy of one version's candidates, so it keeps no file of the warehouse open. For one thread."""
 
-    def __init__(self, project: Project, contested_only: bool = False) -> None:
-        settings, self._db = project.settings, duckdb.connect(config={"threads": 1})
-        with current_tables(project.root) as warehouse:
-            self.as_of: datetime = one(warehouse, "select arg_max(as_of, run) from runs")
+    def __init__(self, project: Project, rechecks: Sequence[Row] = (), contested_only: bool = False) -> None:
+        """`rechecks` are the labelled cases that a build has questioned."""
+        settings, db = project.settings, duckdb.connect()
+        with attached(db, project.root):
+            self.as_of: datetime = one(db, "select arg_max(as_of, run) from runs")
             # Cases expire on the hour, as they do in `hourly_queue`.
             hour = self.as_of.replace(minute=0, second=0, microsecond=0)
             self.oldest = hour - timedelta(days=settings.desk.expire_days)
             since = {"oldest": self.oldest}
-            self.expired_referrals: int = warehouse.execute(sql.text("queries/desk/expired"), since).fetchall()[0][0]
-            taken = warehouse.execute("select file from batches where status != 'refused'").fetchall()
-            self.published_files: set[str] = {file for (file,) in taken}
-            recall_since = one(warehouse, "select min(recall_since) from holds where lifted_at is null")
+            self.expired_referrals: int = db.execute(sql.text("queries/desk/expired"), since).fetchall()[0][0]
+            self.published_files = set(first_column(db, "select file from batches where status != 'refused'"))
+            recall_since = one(db, "select min(recall_since) from holds where lifted_at is null")
             asked = since | {"recall_since": recall_since, "contested_only": contested_only}
-            query = query_file("desk/candidates", columns=", ".join(warehouse.table("contested_cases").columns))
-            candidates = warehouse.sql(query, params=asked).to_arrow_table()
-        self._rechecks = [] if contested_only else open_rechecks(project)
-        create(self._db, "candidates", candidates)
-        self._db.execute(sql.text("macros/labels"))
+            query = query_file("desk/candidates", columns=", ".join(db.table("contested_cases").columns))
+            db.execute(f"create table memory.candidates as {query}", asked)
+        self._db, self._rechecks = db, rechecks
+        db.execute(sql.text("macros/labels"))
         for name, value in {
             "confirm": settings.audit.confirm,
             "anchoring": settings.desk.show_prediction_rate > 0,
@@ -71,19 +79,27 @@ class OpenCases:
         self._waiting_rechecks = [case for case in waiting if case_ids is None or case["case_id"] in case_ids]
 
     def queue(self, task: Task) -> list[Row]:
-        """The adjudication queue ends with the labelled cases that a build has questioned."""
+        """The adjudication queue ends with the rechecks."""
         cases = records(self._db, sql.text(QUERIES[task]))
         if task == "adjudicate":
             listed = {case["case_id"] for case in cases}
             cases += [case for case in self._waiting_rechecks if case["case_id"] not in listed]
         return cases
 
+    def to_review(self, reviewer: str | None) -> list[SheetCase]:
+        """The review queue less this reviewer's cases, in the columns that a sheet needs, which is much quicker."""
+        query = f"""
+            select {", ".join(SheetCase._fields)} from ({sql.text(QUERIES["review"])})
+            where list_contains(answered_by, ?) is not true
+        """
+        return list(map(SheetCase._make, self._db.execute(query, [reviewer]).fetchall()))
+
     def reviews_since(self, start: datetime, answers: list[Answer]) -> dict[str, int]:
         self._load(answers)
         return dict(self._db.execute(sql.text("queries/desk/answers_since"), {"start": start}).fetchall())
 
     def _load(self, answers: list[Answer]) -> None:
-        create(self._db, "unpublished_answers", pa.Table.from_pylist(answers, ANSWERS))
+        create_from_records(self._db, "unpublished_answers", answers, ANSWER_TYPES)
 
 
 def count_adjudications(project: Project) -> int:

@@ -3,16 +3,16 @@
 import hashlib
 import logging
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import groupby, islice
+from operator import attrgetter
 from random import Random
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from reviewdesk.desk.handover import unpublished_answers
-from reviewdesk.desk.open_cases import OpenCases, Row, further_review_chance
-from reviewdesk.desk.rechecks import open_rechecks
+from reviewdesk.desk.open_cases import OpenCases, Row, SheetCase, further_review_chance
 from reviewdesk.desk.state import open_state, state_file
 from reviewdesk.names import CANNOT_JUDGE
 from reviewdesk.project import Project
@@ -30,10 +30,10 @@ class Share(NamedTuple):
     number: int
     of: int
 
-    def contains(self, case: Row) -> bool:
+    def contains(self, case_id: str, reviews: int = 0) -> bool:
         """By a hash of the id, so lists made at different times agree. Each review moves a case to the next list."""
-        digest = int.from_bytes(hashlib.sha256(case["case_id"].encode()).digest())
-        return (digest + case.get("reviewers", 0)) % self.of == self.number - 1
+        digest = int.from_bytes(hashlib.sha256(case_id.encode()).digest())
+        return (digest + reviews) % self.of == self.number - 1
 
 
 def read_worklist(project: Project, limit: int | None, reviewer: str | None, share: Share | None = None) -> Sheet:
@@ -45,13 +45,14 @@ def read_worklist(project: Project, limit: int | None, reviewer: str | None, sha
             f"(desk.expire_days = {project.settings.desk.expire_days}): {cases.expired_referrals:,}. "
             "Raise that setting to list them."
         )
-    name = reviewer and project.settings.reviewer_of(reviewer)
-    listed = [case for case in _in_share(cases.queue("review"), share) if name not in case["answered_by"]]
+    listed = cases.to_review(reviewer and project.settings.reviewer_of(reviewer))
+    if share:
+        listed = [case for case in listed if share.contains(case.case_id, case.reviewers)]
 
     experiment = project.settings.desk.show_prediction_rate > 0
-    rows = [
-        [case["case_id"], _image(project, case), reviewer, None, None, None]
-        + ([case["prediction"], case["prediction"] is not None] if experiment else [])
+    rows: list[list[Any]] = [
+        [case.case_id, _image(project, case.image), reviewer, None, None, None]
+        + ([case.prediction, case.prediction is not None] if experiment else [])
         for case in islice(_mixed(listed, Random(cases.as_of.timestamp())), limit)
     ]
     return ANCHORING_HEADER if experiment else WORKLIST_HEADER, rows
@@ -59,19 +60,22 @@ def read_worklist(project: Project, limit: int | None, reviewer: str | None, sha
 
 def read_adjudications(project: Project, limit: int | None, share: Share | None = None) -> Sheet:
     """A sheet for `inbox/outcomes`, in which only `label` is left to fill in."""
+    from reviewdesk.desk.rechecks import open_rechecks  # slow, and a review sheet does without it
+
     now = datetime.now(ZoneInfo(project.settings.timezone)).isoformat(" ", "seconds")
     verdict = [None, "adjudication", now]
-    # A build can question labels before the first run has made a warehouse.
-    rechecks = [] if Version.published(project.root) else open_rechecks(project)
-    cases = rechecks or _open_cases(project).queue("adjudicate")
+    cases = open_rechecks(project)
+    if not cases or Version.published(project.root):  # a build can question labels before the first run
+        cases = _open_cases(project, cases).queue("adjudicate")
+    cases = [case for case in cases if not share or share.contains(case["case_id"])]
     return ADJUDICATION_HEADER, [
-        [case["case_id"], _image(project, case), case["reason"], case["prediction"], _answers(case), *verdict]
-        for case in _in_share(cases, share)[:limit]
+        [case["case_id"], _image(project, case["image"]), case["reason"], case["prediction"], _answers(case), *verdict]
+        for case in cases[:limit]
     ]
 
 
-def _open_cases(project: Project) -> OpenCases:
-    cases, answers = OpenCases(project), []
+def _open_cases(project: Project, rechecks: Sequence[Row] = ()) -> OpenCases:
+    cases, answers = OpenCases(project, rechecks), []
     if state_file(project).exists():
         with open_state(project) as db:
             answers = unpublished_answers(db, cases.published_files)
@@ -79,23 +83,20 @@ def _open_cases(project: Project) -> OpenCases:
     return cases
 
 
-def _in_share(cases: list[Row], share: Share | None) -> list[Row]:
-    return list(filter(share.contains, cases)) if share else cases
-
-
-def _mixed(cases: list[Row], random: Random) -> Iterator[Row]:
+def _mixed(cases: list[SheetCase], random: Random) -> Iterator[SheetCase]:
     """The same order, but with second and third reviews mixed in among the first reviews of equal urgency."""
-    for _, group in groupby(cases, lambda case: case["urgent"]):
-        first: deque[Row] = deque()
-        further: deque[Row] = deque()
+    for _, group in groupby(cases, attrgetter("urgent")):
+        first: deque[SheetCase] = deque()
+        further: deque[SheetCase] = deque()
         for case in group:
-            (further if case["reviewers"] else first).append(case)
-        while first or further:
+            (further if case.reviewers else first).append(case)
+        while first and further:
             yield (further if random.random() < further_review_chance(len(first), len(further)) else first).popleft()
+        yield from first or further
 
 
-def _image(project: Project, case: Row) -> str | None:
-    return case["image"] and str(project.locate(case["image"]))
+def _image(project: Project, path: str | None) -> str | None:
+    return path and str(project.locate(path))
 
 
 def _answers(case: Row) -> str:

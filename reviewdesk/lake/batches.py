@@ -73,7 +73,8 @@ def read_batches(lake: Lake) -> list[Batch]:
 
 
 def _batch(record: Record) -> Batch:
-    return Batch(**record | {"draws": [Draw(*draw) for draw in record["draws"]]})
+    record["draws"] = [Draw(*draw) for draw in record["draws"]]
+    return Batch(**record)
 
 
 def still_waiting(batches: list[Batch], retracted: set[str]) -> list[Batch]:

@@ -2,9 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 
-import pyarrow as pa
-
-from reviewdesk.database import Database, create, identifier, literal
+from reviewdesk.database import Database, create_from_records, identifier, literal
 from reviewdesk.lake.store import Lake
 from reviewdesk.names import fold
 from reviewdesk.project import Project
@@ -13,10 +11,10 @@ from reviewdesk.settings import Settings
 HOLDS = "holds"
 DEVICE = "device"  # a device is held as a value of this slice
 NO_VALUE = "(none)"  # what the tables call an empty slice
-SCHEMA = pa.schema(
-    dict.fromkeys(["hold_id", "placed_after", "lifted_after"], pa.int64())
-    | dict.fromkeys(["slice", "value", "note", "placed_at", "lifted_at", "lift_note"], pa.string())
-    | dict.fromkeys(["recall_since", "expired_before"], pa.string())
+TYPES = (
+    dict.fromkeys(["hold_id", "placed_after", "lifted_after"], "bigint")
+    | dict.fromkeys(["slice", "value", "note", "placed_at", "lifted_at", "lift_note"], "varchar")
+    | dict.fromkeys(["recall_since", "expired_before"], "varchar")
 )
 
 
@@ -69,5 +67,5 @@ def stage_holds(db: Database, holds: list[Hold], settings: Settings) -> None:
     """Create `ledger_holds`, and the variables that match a lake's row to one: `holds` and `device_names`."""
     names = settings.device_names
     db.execute("set variable device_names = map(?::varchar[], ?::varchar[])", [list(names), list(names.values())])
-    create(db, "ledger_holds", pa.Table.from_pylist(list(map(asdict, holds)), SCHEMA))
+    create_from_records(db, "ledger_holds", list(map(asdict, holds)), TYPES)
     db.execute("set variable holds = (select coalesce(list(ledger_holds order by hold_id), []) from ledger_holds)")

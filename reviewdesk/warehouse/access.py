@@ -4,14 +4,14 @@ import glob
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 
 from reviewdesk.database import Database, literal, one
-from reviewdesk.errors import ReviewdeskError, UsageError
+from reviewdesk.errors import ReviewdeskError, UsageError, first_line
 from reviewdesk.warehouse.versions import LINK, WORK, Version
 
 READ_STATEMENTS = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)  # a PIVOT is a MULTI statement
@@ -21,11 +21,33 @@ MAY_WRITE = re.compile(r"(\bas \(|\bmaterialized \(|\)) copy |\b(query|json_exec
 
 def connect(project: str | os.PathLike[str] = ".") -> Database:
     """A read-only connection to the project's current warehouse, which shows times in the project's zone."""
+    return _open(project, lambda file: duckdb.connect(file, read_only=True))
+
+
+@contextmanager
+def current_tables(project: Path) -> Iterator[Database]:
+    """A connection for a command that reads tables and columns which a warehouse from before an upgrade lacks."""
+    with _asking_for_a_run(), connect(project) as db:
+        yield db
+
+
+@contextmanager
+def attached(db: Database, project: Path) -> Iterator[None]:
+    """The same tables within an in-memory database, which can so copy their rows into `memory`."""
+    _open(project, lambda file: db.execute(f"attach {literal(file)} as warehouse (read_only); use warehouse"))
+    try:
+        with _asking_for_a_run():
+            yield
+    finally:
+        db.execute("use memory; detach warehouse")
+
+
+def _open(project: str | os.PathLike[str], open_file: Callable[[Path], Database]) -> Database:
     root = Path(project).expanduser().resolve()
     if not (root / LINK).exists():
         raise UsageError(f"{root} has no {LINK} yet. Run `reviewdesk run` there, or name your project with --project.")
     try:
-        db = duckdb.connect((root / LINK).resolve(), read_only=True)
+        db = open_file((root / LINK).resolve())
     except duckdb.Error as error:
         # An analyst has the file open for writing. Its twin holds the same tables.
         version = Version.published(root)
@@ -33,7 +55,7 @@ def connect(project: str | os.PathLike[str] = ".") -> Database:
             raise ReviewdeskError(
                 f"{root / LINK} cannot be opened ({error}). Run `reviewdesk run --rebuild`."
             ) from None
-        db = duckdb.connect(version.twin, read_only=True)
+        db = open_file(version.twin)
     db.execute(f"""
         set autoinstall_known_extensions = false;
         set enable_progress_bar = false;
@@ -44,14 +66,13 @@ def connect(project: str | os.PathLike[str] = ".") -> Database:
 
 
 @contextmanager
-def current_tables(project: Path) -> Iterator[Database]:
-    """A connection for a command that reads tables and columns which a warehouse from before an upgrade lacks."""
+def _asking_for_a_run() -> Iterator[None]:
     try:
-        with connect(project) as db:
-            yield db
+        yield
     except (duckdb.CatalogException, duckdb.BinderException) as error:
-        cause = str(error).splitlines()[0]
-        raise UsageError(f"{LINK} is from an earlier reviewdesk. Run `reviewdesk run` first. ({cause})") from error
+        raise UsageError(
+            f"{LINK} is from an earlier reviewdesk. Run `reviewdesk run` first. ({first_line(error)})"
+        ) from error
 
 
 @contextmanager

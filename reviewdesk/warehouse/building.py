@@ -132,6 +132,7 @@ class Draft:
             inputs.add_desk(db, lake, settings, [batch for batch in plan.batches if batch.batch not in plan.retracted])
             inputs.add_previous_queue(db, plan)
             inputs.add_ledgers(db, plan)
+            inputs.add_figures(db, plan)
             alerts.add_inputs(db, settings, plan.runs)
             inputs.add_explanations(db, lake)
             inputs.add_releases(db, lake)

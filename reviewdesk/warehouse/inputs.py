@@ -7,7 +7,7 @@ import pyarrow as pa
 from cronsim import CronSim
 
 from reviewdesk import sql
-from reviewdesk.database import Database, create, parquet
+from reviewdesk.database import Database, create, one, parquet
 from reviewdesk.lake import Lake, explanations, recheck_requests
 from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import ROSTER, TIME
@@ -23,7 +23,7 @@ TEXT, COUNT = pa.string(), pa.int64()
 
 
 def add_ledgers(db: Database, plan: Plan) -> None:
-    """Create `ledger_batches` (changed batches and refused files), `ledger_runs` and `ledger_figures`."""
+    """Create `ledger_batches` (changed batches and refused files) and `ledger_runs`."""
     counts = dict.fromkeys(["rows", "repeats", "referenced", "erased", "bad_rows", "unanswered", "waiting"], COUNT)
     whole: dict[str, dict] = {}
     for part in plan.changed:
@@ -49,11 +49,15 @@ def add_ledgers(db: Database, plan: Plan) -> None:
     rows = [run.brief() | {"files_refused": len(run.refused)} for run in plan.runs]
     create(db, "ledger_runs", pa.Table.from_pylist(rows, pa.schema(texts | counts | {"seconds": pa.float64()})))
 
+
+def add_figures(db: Database, plan: Plan) -> None:
+    """Create `ledger_figures` and `touched_run`, for the runs whose records the base had not seen."""
+    runs = plan.runs[one(db, "select max(run) from base.runs") - 1 :] if plan.base else plan.runs
     counts = dict.fromkeys(["cases", "labelled", "errors", "pending"], COUNT)
     risks = dict.fromkeys(["risk", "risk_low", "risk_high"], pa.float64())
     figures = pa.list_(pa.struct({"day": TEXT, **counts, "basis": TEXT, **risks}))
-    by_run = pa.Table.from_pylist(list(map(vars, plan.runs)), pa.schema({"run": COUNT, "figures": figures}))
-    days = f"select run, unnest(figures, recursive := true) from {create(db, 'figures_by_run', by_run)}"
+    by_run = pa.Table.from_pylist(list(map(vars, runs)), pa.schema({"run": COUNT, "figures": figures}))
+    days = f"select run, unnest(figures, recursive := true) from {create(db, 'touched_run', by_run)}"
     create(db, "ledger_figures", f"(select * replace (day::date as day) from ({days}))")
 
 

@@ -20,7 +20,7 @@ figures as (
 
 recorded as (
     select * exclude (run)
-    from ledger_figures
+    from recorded_figures
     qualify run = max(run) over (partition by day)
 ),
 

@@ -1,0 +1,2 @@
+-- One row per run and day whose headline figures that run recorded in the ledger of runs.
+from ledger_figures
