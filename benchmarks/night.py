@@ -27,6 +27,8 @@ from reviewdesk import connect
 from reviewdesk.cli.common import table
 from reviewdesk.database import one
 from reviewdesk.files import replacing
+from reviewdesk.lake.holds import read_holds
+from reviewdesk.project import Project
 
 PEERS = {"evidently": ("evidently==0.7.23", "pandas<3", "pyarrow"), "nannyml": ("nannyml==0.13.1", "statsmodels")}
 SHIFTS = """
@@ -51,7 +53,7 @@ class Example:
     """A project, and the log of `days` that it starts from."""
 
     def __init__(self, name: str, cases: int, days: int, classes: list[str] = CLASSES, devices: dict = DEVICES) -> None:
-        self.root, self.log, self.classes = WORK / name, WORK / f"{name}.parquet", classes
+        self.root, self.log, self.classes, self.devices = WORK / name, WORK / f"{name}.parquet", classes, devices
         self.a_day, self.days, self.day = cases // days, days, np.datetime64("today") - NIGHTS
         self.generate = partial(scored_log, classes=classes, devices=devices)
 
@@ -145,17 +147,32 @@ class Example:
             if script.exists()
         }
 
-    def commands(self) -> Trials:
+    def reading_commands(self) -> Trials:
         return {
             "run with nothing new": self.run,
-            "status": lambda: self.command("status"),
-            "query, risk_between over all days": lambda: self.command("query", RISK),
-            "query, one case by its id": lambda: self.command("query", "from cases where case_id = '1'"),
-            "worklist --format csv": lambda: self.command("worklist", "--format", "csv"),
-            "staff": lambda: self.command("staff"),
-            "report": lambda: self.command("report"),
-            "--help": lambda: python("-m", "reviewdesk", "--help"),
+            "status": partial(self.command, "status"),
+            "query, risk_between over all days": partial(self.command, "query", RISK),
+            "worklist --format csv": partial(self.command, "worklist", "--format", "csv"),
         }
+
+    def commands(self) -> Trials:
+        last_file = max((self.root / "inbox/scores").glob("2*.parquet"))
+        commands = [
+            *(["worklist", "--adjudicate"], ["staff"], ["report"], ["alerts", "list"], ["release", "list"]),
+            *(["hold", "list"], ["desk", "invite", "lead"]),
+        ]
+        return (
+            self.reading_commands()
+            | {" ".join(words): partial(self.command, *words) for words in commands}
+            | {
+                "query, one case by its id": partial(self.command, "query", "from cases where case_id = '1'"),
+                "check, a night's file": partial(self.command, "check", last_file),
+                "hold add": partial(self.command, "hold", "add", "--device", next(iter(self.devices))),
+                "hold lift": lambda: self.command("hold", "lift", read_holds(Project(self.root))[-1].hold_id),
+                "erase, without --yes": partial(self.command, "erase", "--where", f"day = '{self.day - 1}'"),
+                "export": partial(self.command, "export", WORK / "export.duckdb"),
+            }
+        )
 
 
 def measure(title: str, trials: Trials, repeats: int) -> None:
@@ -214,13 +231,18 @@ def hundred(repeats: int) -> None:
     """A night on 100M cases, which take 15 GB."""
     small, large = Example("3M", 3_000_000, 30).prepare(), Example("100M", 100_000_000, 1_000).prepare()
     measure("A night of 100,000", {"on 3M": small.night, "on 100M": large.night}, repeats)
-    measure("Commands on 100M", large.commands(), repeats)
+    measure("Commands on 100M", large.reading_commands(), repeats)
+
+
+def commands(repeats: int) -> None:
+    """The other commands, on 600 cases and on 10M."""
+    measure("Commands on 600 cases", Example("30-batches", 20, 1).prepare(copied_nights=29).commands(), repeats)
+    measure("Commands on 10M", Example(*YEAR).prepare().commands(), repeats)
 
 
 def history(repeats: int) -> None:
-    """Commands, late labels and a rebuild on 10M cases."""
+    """Late labels and a rebuild on 10M cases."""
     whole = Example(*YEAR).prepare()
-    measure("Commands on 10M", whole.commands(), repeats)
     rebuilds = {"a late label for each": whole.late_labels, "run --rebuild": partial(whole.run, "--rebuild")}
     measure("All of its days", rebuilds, 1)
 
@@ -236,7 +258,7 @@ def wide(repeats: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (million, year, heavy, decade, hundred, history, wide)}
+    parts = {part.__name__: part for part in (million, year, heavy, decade, hundred, commands, history, wide)}
     described = "\n".join(f"  {name:9}{part.__doc__}" for name, part in parts.items())
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"parts:\n{described}", formatter_class=argparse.RawDescriptionHelpFormatter

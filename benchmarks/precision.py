@@ -1,4 +1,4 @@
-"""What lower precision gains with trained weights, which put real cases near the threshold.
+"""What bfloat16 would gain on a CPU with trained weights, which put real cases near the threshold.
 
 ResNet-18 starts from ImageNet's weights, and its last stage learns generated blur and crop labels of real receipts. It
 is then tried, as a build would try it, on full-size scans with the same kinds of defect.
@@ -99,6 +99,7 @@ def main() -> None:
 
     model, exact = load_model(archive, INPUT, 3), replace(RESNET, decoding="scaled", threshold=arguments.threshold)
     logits = score(model, list(cases), scaled=True)[0]
+    precision.lower_precision = lambda _: "bfloat16"  # which the product does not offer
     precision.MIN_SPEEDUP = 0  # so that the release is timed whatever its trial's own timing says
     lower = precision.try_lower_precision(model, exact, list(cases), logits)
     print(f"Accuracy {np.mean(logits.argmax(axis=1) == np.arange(len(cases)) % 3):.1%}; {lower.precision_trial}")

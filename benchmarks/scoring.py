@@ -12,9 +12,11 @@ from PIL import ExifTags, Image
 from pillow_heif import register_heif_opener
 from processes import HERE, SHARED, WORK, peer, python
 from projects import new_project, stored_logits
-from scans import FEW, scans, write_receipts
+from scans import FEW, REFERENCE, scans, write_receipts
 
 from reviewdesk.cli.common import table
+
+REFERENCE_SIZE = [REFERENCE.preprocessing[side] for side in ("width", "height")]
 
 
 class Trial(NamedTuple):
@@ -49,6 +51,7 @@ ROWS: dict[str, tuple[Callable[[Path], Trial], str]] = {
     "exact": (partial(with_reviewdesk, "exact"), "dataloader"),
     "scaled": (partial(with_reviewdesk, "scaled"), "dataloader"),
     "decode": (partial(timed, HERE / "scoring_decode_only.py"), "decode"),
+    "resize": (lambda receipts: timed(HERE / "scoring_decode_only.py", receipts, *REFERENCE_SIZE), "decode"),
     "reference": (partial(with_reviewdesk, "reference"), "decode"),
 }
 

@@ -1,4 +1,7 @@
-"""The least that reading every pixel costs, at 1/8 scale and in grey: `python scoring_decode_only.py RECEIPTS.csv`."""
+"""What decoding alone costs: `python scoring_decode_only.py RECEIPTS.csv [WIDTH HEIGHT]`.
+
+Without a size it reads every pixel in the cheapest way, at 1/8 scale and in grey. With one it makes a model's input.
+"""
 
 import csv
 import sys
@@ -9,11 +12,15 @@ from PIL import Image
 
 from reviewdesk.scoring.cores import usable_cores
 
+SIZE = tuple(map(int, sys.argv[2:]))
+
 
 def decode(path: str) -> None:
     with Image.open(path) as image:
-        image.draft("L", (1, 1))
+        image.draft("L", SIZE or (1, 1))
         image.load()
+        if SIZE:
+            image.resize(SIZE, Image.Resampling.BILINEAR)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ SETTINGS_FILE = "reviewdesk.toml"
 RELEASE_FILE = "release.json"  # written last, so it marks a release's folder as complete
 APPLIED_ERASURES = "erasures.json"
 INPUTS = ("receipts", "scores", "reviews", "outcomes", "roster")
+CASE_INPUTS = INPUTS[:2]
 
 log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""Reduced-precision scoring (bfloat16 or float16) that keeps the decisions of float32.
+"""Reduced-precision scoring that keeps the decisions of float32.
 
 A trial measures the largest rounding error in the gap between two logits. The release records a multiple of it as its
 margin, and any case within that margin of a decision boundary is scored again in float32. Rounding and speed
@@ -37,10 +37,8 @@ log = logging.getLogger(__name__)
 
 
 def lower_precision(device: torch.device) -> Precision | None:
-    """The precision that the device has instructions for. Emulated, one is slower than float32."""
-    if device.type == "cuda":
-        return "float16"
-    return "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else None
+    """None on a CPU, where bfloat16 gains under 15% once the cases near the threshold are scored again."""
+    return "float16" if device.type == "cuda" else None
 
 
 def speedup(trial: PrecisionTrial, rescored: float) -> float:

@@ -17,6 +17,7 @@ from reviewdesk.alerts.incident_day import IncidentDay
 from reviewdesk.alerts.observations import Cause, Measure
 from reviewdesk.database import Database, identifier, literal, parquet, query_file
 from reviewdesk.lake.erasures import ERASED
+from reviewdesk.lake.holds import NO_VALUE
 from reviewdesk.stats.attribution import distribution_shift, onset, responsible_group
 
 FIRST_DAYS = 14  # of an incident. Later ones may be under a hold, or partly fixed
@@ -99,7 +100,7 @@ class CauseFinder:
                 float(rows[each][at] / rows[f"all_{each}"][at]) for each in ("cases", "events_after")
             )
             cause = cause._replace(slice=name, value=value, share_of_cases=of_cases, share_of_events=of_events)
-            chosen = f"coalesce(slice_values[{question.slices.index(name) + 1}], '(none)') = {literal(value)}"
+            chosen = f"coalesce(slice_values[{question.slices.index(name) + 1}], '{NO_VALUE}') = {literal(value)}"
             is_usual = rows["trials_before"][at] > USUAL_SHARE * cause.share_of_cases * rows["all_trials_before"][at]
         photos = self.db.sql(f"from {query_file('alerts/photo_sample', cases=cases, began=began, chosen=chosen)}")
         return cause._replace(**_moved_property(photos.fetchnumpy(), is_usual))

@@ -117,7 +117,7 @@ def recent_files(project: Project) -> dict[date, list[Path]]:
     """The published files of each day of recent traffic, in order; empty if there are no cases."""
     version = Version.published(project.root)
     manifest = version.manifest() if version else None
-    if manifest is None and any(batch.kind in ("receipts", "scores") for batch in read_batches(Lake(project.lake))):
+    if manifest is None and any(batch.has_cases for batch in read_batches(Lake(project.lake))):
         raise ReviewdeskError("The lake has cases, and no warehouse shows them. Run `reviewdesk run` first.")
     if manifest is None or not manifest.case_files:
         return {}

@@ -44,7 +44,7 @@ def release() -> None:
     help="A table of images with your own scores for them. The model is refused unless it gives the same here.",
 )
 @click.option("--revision", metavar="R", help="The model's name in your logs' model_revision column.")
-@click.option("--fast", is_flag=True, help="Use scaled JPEG decoding and lower precision. Logits change slightly.")
+@click.option("--fast", is_flag=True, help="Use scaled JPEG decoding, and float16 on a GPU. Logits change slightly.")
 @click.option("--selection-score", is_flag=True, help="Confidences come in your logs, on a scale of their own.")
 def adopt(root: Path, as_json: bool, **policy: Any) -> None:
     """Record the policy that you already run, and make it active.

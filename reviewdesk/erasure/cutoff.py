@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from reviewdesk.database import one
 from reviewdesk.erasure.stored_rows import StoredRows
-from reviewdesk.lake.datasets import BY_KIND, DECISIONS
+from reviewdesk.lake.datasets import DECISIONS
 from reviewdesk.lake.runs import Run
 
 MAX_GAP = timedelta(days=7)  # between two runs. A longer one may be a clock that jumped
@@ -29,7 +29,7 @@ def _credible_time(stored: StoredRows, run: Run) -> datetime:
     starts = [datetime.fromisoformat(each["started_at"]) for each in [*stored.lake.records("runs"), vars(run)]]
     now, known = starts[-1], starts[0] + _elapsed(starts)
     if now - known > MAX_GAP:
-        batches = [batch for batch in stored.batches if BY_KIND[batch.kind] is DECISIONS and batch.rows]
+        batches = [batch for batch in stored.batches if batch.has_cases and batch.rows]
         if batches := batches[-LATEST_BATCHES:]:
             rows = stored.read({DECISIONS.name: [batch.name for batch in batches]})
             newest = datetime.fromtimestamp(one(stored.db, f"select epoch(max(received_at)) from {rows}"), UTC)

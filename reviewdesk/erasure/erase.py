@@ -13,7 +13,8 @@ from reviewdesk.erasure.stored_rows import StoredRows
 from reviewdesk.errors import UsageError
 from reviewdesk.files import make_folder_durably
 from reviewdesk.lake import populations
-from reviewdesk.lake.erasures import ErasedValues, committed_erasures
+from reviewdesk.lake.erased_values import ErasedValues
+from reviewdesk.lake.erasures import committed_erasures
 from reviewdesk.project import Project
 
 

@@ -17,7 +17,8 @@ from reviewdesk.errors import ReviewdeskError, StorageError
 from reviewdesk.inbox.score import delete_checkpoints
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import read_batches
-from reviewdesk.lake.erasures import ERASURES, ErasedValues, local_plan
+from reviewdesk.lake.erased_values import ErasedValues
+from reviewdesk.lake.erasures import ERASURES, local_plan
 from reviewdesk.lake.runs import Run, last_run
 from reviewdesk.lake.store import Record
 from reviewdesk.project import Project

@@ -11,7 +11,7 @@ from reviewdesk.erasure.id_list import read_ids
 from reviewdesk.erasure.stored_rows import StoredRows
 from reviewdesk.errors import UsageError
 from reviewdesk.lake.batches import read_retracted
-from reviewdesk.lake.datasets import BY_KIND, DECISIONS, WAITING
+from reviewdesk.lake.datasets import DECISIONS, WAITING
 from reviewdesk.lake.holds import stage_holds
 from reviewdesk.project import Project
 from reviewdesk.warehouse.access import sandboxed
@@ -53,7 +53,7 @@ def _unlisted_cases(stored: StoredRows) -> pa.Table:
     settings, version = stored.project.settings, Version.published(stored.project.root)
     published = manifest.batches if version and (manifest := version.manifest()) else {}
     retracted = read_retracted(stored.lake, stored.batches)
-    batches = [batch for batch in stored.batches if BY_KIND[batch.kind] is DECISIONS]
+    batches = [batch for batch in stored.batches if batch.has_cases]
     files = {
         DECISIONS.name: [batch.name for batch in batches if batch.batch in retracted or batch.name not in published],
         WAITING.name: [batch.name for batch in batches if batch.waiting],

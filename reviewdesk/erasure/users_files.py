@@ -20,7 +20,7 @@ def input_files(stored: StoredRows) -> list[str]:
             semi join case_rows on case_rows.sequence = origin and case_rows.line - origin_line between 0 and rows - 1
         """
     batches = [stored.batches[sequence - 1] for sequence in first_column(db, sequences)]
-    digests = {batch.digest or batch.batch for batch in batches}
+    digests = {batch.digest for batch in batches}
     names = {batch.file for batch in batches if not batch.file.startswith(f"{project.relative(project.desk)}/")}
     names |= set(first_column(db, "select distinct file from case_rows where file is not null"))
     copies = (file for file in find_files(project).files if file.digest in digests and not file.from_desk)

@@ -22,10 +22,8 @@ def unstored(
     project: Project, files: list[InputFile], batches: list[Batch], again: Collection[str] = ()
 ) -> list[InputFile]:
     """The files to read, each with its `batch`, which copies share. The files of the batches `again` are among them."""
-    stored = {
-        _identity(batch.kind, batch.digest or batch.batch, batch.file) for batch in batches if batch.batch not in again
-    }
-    latest = {(batch.kind, batch.file): batch.digest or batch.batch for batch in batches if batch.kind in LATEST_WINS}
+    stored = {_identity(batch.kind, batch.digest, batch.file) for batch in batches if batch.batch not in again}
+    latest = {(batch.kind, batch.file): batch.digest for batch in batches if batch.kind in LATEST_WINS}
     names = {batch.file for batch in batches}
     taken, new = {batch.batch for batch in batches}, []
     ids: dict[Identity, str] = {}

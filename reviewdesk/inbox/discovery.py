@@ -17,7 +17,7 @@ from reviewdesk.inbox.file_names import IGNORED_FOLDERS, IMAGE, ignored_as
 from reviewdesk.inbox.lakehouse import refused_tables, table_refusal, table_root
 from reviewdesk.inbox.readers.signatures import signature
 from reviewdesk.lake.runs import Ignored
-from reviewdesk.project import INPUTS, Project
+from reviewdesk.project import CASE_INPUTS, INPUTS, Project
 from reviewdesk.storage.s3 import SCHEME, S3Path, Stamp, at_once
 
 TIMESTAMP_RESOLUTION_NS = 2e9  # a file newer than this could be rewritten without its times changing
@@ -79,7 +79,7 @@ def find_files(project: Project) -> Inbox:
     for file in (file for file in files if file.digest == IMAGE):
         ignore(file.kind, IMAGE, file.path, 1)
     files = [file for file in files if file.digest != IMAGE]
-    if IMAGE in ignored and not any(file.kind in ("receipts", "scores") for file in files):
+    if IMAGE in ignored and not any(file.kind in CASE_INPUTS for file in files):
         remedy = "List the images in a CSV in inbox/receipts, with case_id, received_at and image"
         log.warning("%s is not read, since no table lists it. %s.", ignored[IMAGE]["example"], remedy)
     _warn_of_misplaced_file(project)

@@ -15,8 +15,10 @@ from reviewdesk.errors import UsageError
 from reviewdesk.inbox import refusals
 from reviewdesk.inbox.discovery import InputFile, examine, local_copy
 from reviewdesk.inbox.file_names import ignored_as
+from reviewdesk.inbox.parse.column_finder import MissingColumns
+from reviewdesk.inbox.parse.context import Context
 from reviewdesk.inbox.parse.parse_file import read_source
-from reviewdesk.inbox.parse.parser import Context, MissingColumns, Parsed
+from reviewdesk.inbox.parse.parser import Parsed
 from reviewdesk.inbox.pipeline import Pipeline
 from reviewdesk.inbox.score import Workers
 from reviewdesk.lake.class_lists import stored_class_lists

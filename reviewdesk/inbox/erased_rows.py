@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from reviewdesk.database import Database, Relation, count, create, literal
 from reviewdesk.inbox.parse.parser import Parsed
-from reviewdesk.lake.erasures import ERASED, ErasedValues, keyed_pseudonym
+from reviewdesk.lake.erased_values import ErasedValues
+from reviewdesk.lake.erasures import ERASED, keyed_pseudonym
 
 CELL = r"""[^\s,;|"'\x01:{}\[\]]+"""
 
@@ -32,8 +33,9 @@ def without_erased(db: Database, parsed: Parsed, erased: ErasedValues) -> tuple[
         values = f"select line, unnest(map_values(slices)) as value from {parsed.rows} semi join {bad} using (line)"
         gone = erased.among("value", values)
         db.execute(f"insert into {withheld} select line from ({values}) semi join {gone} using (value)")
-    if "receipt_id" in columns:
-        is_erased = f"receipt_id in (from {erased.among('receipt', f'select receipt_id as value from {parsed.rows}')})"
+    receipts = "receipt_id" in columns and erased.among("receipt", f"select receipt_id as value from {parsed.rows}")
+    if receipts and count(db, receipts):
+        is_erased = f"receipt_id in (from {receipts})"
         db.execute(f"insert into {withheld} select line from {parsed.rows} where {is_erased}")
         receipt = f"if({is_erased}, {keyed_pseudonym(erased.lake, 'receipt_id')}, receipt_id)"
         good = create(db, "not_erased", f"(select * replace ({receipt} as receipt_id) from {good})")

@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from reviewdesk.database import scratch
 from reviewdesk.errors import Refused, UsageError
+from reviewdesk.inbox.parse.context import Context
 from reviewdesk.inbox.parse.layouts import read_image
 from reviewdesk.inbox.parse.parse_file import parse_file
-from reviewdesk.inbox.parse.parser import Context, Parser, nonblank_text
+from reviewdesk.inbox.parse.parser import Parser, nonblank_text
 from reviewdesk.inbox.parse.score_columns import FORMS, read_scores
 from reviewdesk.project import Project
 

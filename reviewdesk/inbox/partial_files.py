@@ -38,7 +38,7 @@ def cut_short(path: Path, kind: str, name: str, batches: list[Batch], kept: Coll
         for batch in candidates:
             while chunk := file.read(min(1 << 20, batch.size - file.tell())):
                 digest.update(chunk)
-            is_prefix = digest.hexdigest().startswith(batch.digest or batch.batch)
+            is_prefix = digest.hexdigest().startswith(batch.digest)
             if is_prefix and partitions(batch.file) == partitions(name) and not _is_repeated(batch, name, batches):
                 ids.append(batch.batch)
     return ids

@@ -18,9 +18,10 @@ from reviewdesk.inbox.commit import Prepared, RowTexts, write_rows
 from reviewdesk.inbox.decide import decide, inherit_decisions, needs_release
 from reviewdesk.inbox.discovery import InputFile, local_copy
 from reviewdesk.inbox.erased_rows import without_erased
+from reviewdesk.inbox.parse.context import Context
 from reviewdesk.inbox.parse.layouts import LAYOUTS
 from reviewdesk.inbox.parse.parse_file import parse_file
-from reviewdesk.inbox.parse.parser import Context, Parsed
+from reviewdesk.inbox.parse.parser import Parsed
 from reviewdesk.inbox.partial_files import cut_short
 from reviewdesk.inbox.sample import sample
 from reviewdesk.inbox.score import Workers, delete_checkpoints, score_images
@@ -30,7 +31,8 @@ from reviewdesk.inbox.waiting import due_rows, without_late_images
 from reviewdesk.lake.batches import Batch, Draw, Refusal, next_timestamp
 from reviewdesk.lake.class_lists import check_order, stored_class_lists
 from reviewdesk.lake.datasets import BY_KIND, DECISIONS, REVIEWS, WAITING
-from reviewdesk.lake.erasures import ErasedValues, with_erased_rows
+from reviewdesk.lake.erased_values import ErasedValues
+from reviewdesk.lake.erasures import with_erased_rows
 from reviewdesk.lake.releases import active_release
 from reviewdesk.lake.runs import Run, latest_time
 from reviewdesk.lake.store import FORMAT_VERSION

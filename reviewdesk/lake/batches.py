@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reviewdesk.errors import UsageError
 from reviewdesk.lake.store import Lake, Record
-from reviewdesk.project import Project
+from reviewdesk.project import CASE_INPUTS, Project
 
 
 class Draw(NamedTuple):
@@ -53,6 +53,10 @@ class Batch:
     slices: list[str] | None = None  # those that were listed when it was read; format version 1 did not record them
 
     @property
+    def has_cases(self) -> bool:
+        return self.kind in CASE_INPUTS
+
+    @property
     def name(self) -> str:
         """The name of its Parquet files."""
         return f"{self.batch}-{self.part}" if self.part else self.batch
@@ -74,6 +78,7 @@ def read_batches(lake: Lake) -> list[Batch]:
 
 def _batch(record: Record) -> Batch:
     record["draws"] = [Draw(*draw) for draw in record["draws"]]
+    record["digest"] = record.get("digest") or record["batch"]
     return Batch(**record)
 
 
@@ -85,10 +90,10 @@ def still_waiting(batches: list[Batch], retracted: set[str]) -> list[Batch]:
 
 def read_without(name: str, batches: list[Batch], retracted: set[str]) -> list[Batch]:
     """The batches of cases that may have been read before this slice was listed, and have not been read again since."""
-    cases = [b for b in batches if b.kind in ("receipts", "scores") and b.batch not in retracted and not b.part]
+    cases = [b for b in batches if b.has_cases and b.batch not in retracted and not b.part]
     files = {batch.file for batch in cases if name in (batch.slices or ())}
     digests = {batch.digest for batch in cases if name in (batch.slices or ())}
-    return [batch for batch in cases if batch.file not in files and (batch.digest or batch.batch) not in digests]
+    return [batch for batch in cases if batch.file not in files and batch.digest not in digests]
 
 
 def read_timezones(lake: Lake, batches: list[Batch]) -> list[str]:

@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from reviewdesk.errors import Refused, ReviewdeskError
 from reviewdesk.lake.batches import Batch, read_batches, read_retracted
-from reviewdesk.lake.datasets import BY_KIND, DECISIONS
 from reviewdesk.lake.releases import ACTIVATIONS
 from reviewdesk.lake.store import Lake
 from reviewdesk.project import SETTINGS_FILE, Project
@@ -16,7 +15,7 @@ def stored_class_lists(project: Project, batches: list[Batch] | None = None) -> 
     lake = Lake(project.lake)
     batches = read_batches(lake) if batches is None else batches
     retracted = read_retracted(lake, batches)
-    cases = [batch for batch in batches if BY_KIND[batch.kind] is DECISIONS and batch.batch not in retracted]
+    cases = [batch for batch in batches if batch.has_cases and batch.batch not in retracted]
     lists = {tuple(batch.classes) for batch in cases if batch.classes}
     # Format version 1 recorded none, but stored a batch only while the active release had the project's classes.
     if last := max((batch.stored_at for batch in cases if batch.format_version == 1), default=None):

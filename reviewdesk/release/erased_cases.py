@@ -5,7 +5,8 @@ import pyarrow.compute as pc
 
 from reviewdesk.database import Database, create
 from reviewdesk.lake import Lake
-from reviewdesk.lake.erasures import ErasedValues, keyed_pseudonym
+from reviewdesk.lake.erased_values import ErasedValues
+from reviewdesk.lake.erasures import keyed_pseudonym
 from reviewdesk.project import Project
 
 

@@ -30,7 +30,7 @@ from reviewdesk.errors import ReviewdeskError
 from reviewdesk.lake import Lake
 from reviewdesk.lake.acceptances import read_acceptances
 from reviewdesk.lake.erasures import ERASED
-from reviewdesk.lake.holds import read_holds, stage_holds
+from reviewdesk.lake.holds import NO_VALUE, read_holds, stage_holds
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.warehouse import inputs
@@ -209,7 +209,8 @@ class Draft:
             db.execute(f"create view new_cases as from ({query}) limit 0")
         # The slices are packed into one struct, so that a slice's name cannot collide with a column in the SQL.
         columns = ", ".join(contract_of("cases").columns)
-        packed = ", ".join(f"{literal(name)}: coalesce({identifier(name)}, '(none)')" for name in ["device", *names])
+        values = {name: f"coalesce({identifier(name)}, '{NO_VALUE}')" for name in ["device", *names]}
+        packed = ", ".join(f"{literal(name)}: {value}" for name, value in values.items())
         db.execute(f"create view packed_cases as select {columns}, {{{packed}}} as slices from new_cases")
 
 

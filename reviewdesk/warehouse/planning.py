@@ -9,7 +9,7 @@ from pathlib import Path
 from reviewdesk import contracts, scoring, sql
 from reviewdesk.lake import Lake
 from reviewdesk.lake.batches import Batch, read_batches, read_retracted, still_waiting
-from reviewdesk.lake.datasets import BY_KIND, DECISIONS
+from reviewdesk.lake.datasets import BY_KIND
 from reviewdesk.lake.erasures import ERASURES, committed_erasures, local_plan
 from reviewdesk.lake.holds import Hold, read_holds
 from reviewdesk.lake.runs import Run, read_runs
@@ -147,7 +147,7 @@ def _holds(project: Project) -> list[list[str | None]]:
 
 def _may_recall(hold: Hold, batch: Batch) -> bool:
     """Whether placing or lifting the hold can change which of a batch's cases are recalled."""
-    if BY_KIND[batch.kind] is not DECISIONS:
+    if not batch.has_cases:
         return False
     # A case is stored after it is received, and a local date is at most a day ahead of UTC's.
     latest_day = datetime.fromisoformat(batch.stored_at).date() + timedelta(days=1)

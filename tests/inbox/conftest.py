@@ -1,9 +1,9 @@
 import pytest
 
 from reviewdesk.database import scratch
+from reviewdesk.inbox.parse.context import Context
 from reviewdesk.inbox.parse.layouts import LAYOUTS
 from reviewdesk.inbox.parse.parse_file import parse_file
-from reviewdesk.inbox.parse.parser import Context
 from reviewdesk.project import Project
 from reviewdesk.scoring.policy import Policy
 

@@ -26,7 +26,7 @@ from reviewdesk.database import scratch
 from reviewdesk.errors import Refused
 from reviewdesk.inbox.parse.layouts import scores
 from reviewdesk.inbox.parse.parse_file import parse_file
-from reviewdesk.inbox.parse.parser import Context
+from reviewdesk.inbox.parse.context import Context
 from reviewdesk.project import Project
 from reviewdesk.scoring.images import BadImage, Preprocessing, load_image
 

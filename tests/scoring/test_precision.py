@@ -1,4 +1,4 @@
-"""Lower precision. Any processor can emulate bfloat16, so these tests say that this one has it, at 0.6 of the time."""
+"""Lower precision. Without a GPU, bfloat16 stands in for its float16, and is said to take 0.6 of the time."""
 
 import logging
 import math
@@ -16,7 +16,7 @@ from reviewdesk.scoring.images import Preprocessing
 from reviewdesk.scoring.manifest import Manifest
 from reviewdesk.scoring.model import Model, load_model
 from reviewdesk.scoring.policy import Policy, top_class
-from reviewdesk.scoring.precision import doubtful, try_lower_precision
+from reviewdesk.scoring.precision import doubtful, lower_precision, try_lower_precision
 from reviewdesk.scoring.release import load_release
 from reviewdesk.scoring.release_writer import write_release
 
@@ -133,6 +133,10 @@ def test_a_trial_that_scores_too_many_again_keeps_float32(model, manifest, image
 def test_a_precision_is_kept_only_if_it_gains_15_percent(model, manifest, monkeypatch, time_ratio, kept):
     monkeypatch.setattr(precision, "_time_ratio", lambda *_: time_ratio)
     assert (try_lower_precision(model, manifest).precision != "float32") == kept
+
+
+def test_only_a_gpu_is_offered_a_lower_precision():
+    assert [lower_precision(torch.device(kind)) for kind in ("cpu", "cuda")] == [None, "float16"]
 
 
 def test_a_small_model_keeps_float32(model, manifest, monkeypatch):

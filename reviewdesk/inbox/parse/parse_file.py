@@ -10,7 +10,8 @@ import duckdb
 import pyarrow as pa
 
 from reviewdesk.database import Database
-from reviewdesk.inbox.parse.parser import Context, Parsed, Parser
+from reviewdesk.inbox.parse.context import Context
+from reviewdesk.inbox.parse.parser import Parsed, Parser
 from reviewdesk.inbox.readers.formats import read_file
 from reviewdesk.inbox.readers.nested import with_paths
 from reviewdesk.inbox.readers.source import Hints, Source

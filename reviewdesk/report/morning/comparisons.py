@@ -18,7 +18,7 @@ DayFiles = dict[date, list[Path]]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PhotoComparison:
     alert_id: str
     began_on: date
     subject: str  # whose photos they are
@@ -26,13 +26,13 @@ class Comparison:
     before: list[Record]  # case_id and image
     after: list[Record]
 
-    def having(self, photos: dict[str, str]) -> "Comparison":
+    def having(self, photos: dict[str, str]) -> "PhotoComparison":
         """Without the cases whose photo cannot be shown."""
         before, after = ([case for case in side if case["case_id"] in photos] for side in (self.before, self.after))
         return replace(self, before=before, after=after)
 
 
-def compare(db: Database, root: Path, incidents: list[Record], last: date) -> list[Comparison]:
+def compare(db: Database, root: Path, incidents: list[Record], last: date) -> list[PhotoComparison]:
     """For the first incidents in which coverage moved, or a property of the photos did. One for each device."""
     chosen: dict[str | None, Record] = {}
     for incident in incidents:
@@ -42,7 +42,7 @@ def compare(db: Database, root: Path, incidents: list[Record], last: date) -> li
     return [_comparison(db, files, incident, last) for incident in list(chosen.values())[:MAX_COMPARISONS]]
 
 
-def _comparison(db: Database, files: DayFiles, incident: Record, last: date) -> Comparison:
+def _comparison(db: Database, files: DayFiles, incident: Record, last: date) -> PhotoComparison:
     """`after` is drawn from the cases that the incident's cause names, since the others may look as they always did."""
     began, device, name, value = (incident[key] for key in ("began_on", "device", "slice", "slice_value"))
     if name == DEVICE:
@@ -58,7 +58,7 @@ def _comparison(db: Database, files: DayFiles, incident: Record, last: date) -> 
         picked_from = f"the {photo_change(moved, before, after)} ones"
     earlier = _photos(db, files, [day for day in files if day < began][-DAYS:], of_device)
     later = _photos(db, files, [day for day in files if began <= day <= last][-DAYS:], changed) if earlier else []
-    return Comparison(incident["alert_id"], began, device or "all devices", picked_from, earlier, later)
+    return PhotoComparison(incident["alert_id"], began, device or "all devices", picked_from, earlier, later)
 
 
 def _photos(db: Database, files: DayFiles, days: list[date], condition: str) -> list[Record]:

@@ -13,7 +13,7 @@ from reviewdesk.holds.summary import hold_status
 from reviewdesk.lake.runs import Run
 from reviewdesk.project import Project
 from reviewdesk.report.morning import plots
-from reviewdesk.report.morning.comparisons import Comparison, compare
+from reviewdesk.report.morning.comparisons import PhotoComparison, compare
 from reviewdesk.report.morning.figures import ROWS, Figures, read_figures
 from reviewdesk.report.morning.verdict import Verdict, incident_chains, judge, troubles
 from reviewdesk.report.navigation import Links
@@ -30,7 +30,7 @@ class Content(NamedTuple):
     """What a page shows. It is empty if a run failed and the warehouse cannot be read."""
 
     figures: Figures | None = None
-    comparisons: Sequence[Comparison] = ()
+    comparisons: Sequence[PhotoComparison] = ()
     photos: Mapping[str, str] = {}  # addresses, by case id
 
 
