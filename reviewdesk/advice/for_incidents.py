@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from reviewdesk.advice.situation import Situation, advise, culprits, show_cases
+from reviewdesk.alerts.kinds import refusal_behind
 from reviewdesk.database import literal, one
 from reviewdesk.lake.holds import DEVICE
 from reviewdesk.lake.store import Record
@@ -17,15 +18,21 @@ def restore_input(now: Situation) -> Iterator[Advice]:
 
 
 def fix_files(now: Situation) -> Iterator[Advice]:
-    incident = next(iter(now.of_kind("quarantine")), None)
-    if incident and now.run.refused:
-        first, *others = now.run.refused
-        more = f"Other refused files: {len(others):,}." if others else None
-        action, changes = f"Deal with the refusal of {first['file']}, and run again.", Subject("file", [first["file"]])
-        yield advise("input", action, first["message"], more, command=["run"], incident=incident, changes=changes)
-    elif incident:
-        action = "Correct the quarantined rows, and send them again."
-        yield advise("input", action, incident["headline"], command=["query", incident["query"]], incident=incident)
+    for incident in now.of_kind("quarantine"):
+        if refusal := refusal_behind(incident, now.run.refused):
+            file, others = refusal["file"], len(now.run.refused) - 1
+            yield advise(
+                "input",
+                f"Deal with the refusal of {file}, and run again.",
+                refusal["message"],
+                f"Other refused files: {others:,}." if others else None,
+                command=["run"],
+                incident=incident,
+                changes=Subject("file", [file]),
+            )
+        else:
+            action, command = "Correct the quarantined rows, and send them again.", ["query", incident["query"]]
+            yield advise("input", action, incident["headline"], command=command, incident=incident)
 
 
 def fix_photos(now: Situation) -> Iterator[Advice]:

@@ -4,7 +4,7 @@ A missing part is an error at import. The tables, the report, the notifications 
 Messages are for the desk's lead, so they use no word of statistics.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -19,10 +19,12 @@ from reviewdesk.alerts.operations import Backlog, BadInput, backlogs, bad_inputs
 from reviewdesk.alerts.rates import COVERAGE, ERRORS, FALLBACKS
 from reviewdesk.database import literal
 from reviewdesk.lake.runs import Run
+from reviewdesk.lake.store import Record
 from reviewdesk.wording import counted
 
 MAX_ERROR_LENGTH = 1000  # characters of a failed run's message, so that a notification stays readable
 MISTAKE_DAYS = 7  # one day has too few mistakes to say how things stand
+UNREADABLE = "{} could not be read."
 
 Severity = Literal["critical", "warning", "info"]
 Finder = Callable[[Observations], Iterable[Episode[Any]]]
@@ -260,13 +262,18 @@ def quarantine(found: BadInput) -> Message:
     if found.refusals:
         (file, message), *_ = found.refusals.items()
         query = "select * from batches where status = 'refused'"
-        return Message(f"{file} could not be read.", " ".join(message.split()) + more, query)
+        return Message(UNREADABLE.format(file), " ".join(message.split()) + more, query)
     worst = found.batches[0]
     return Message(
         f"{worst.quarantined:,} of the {worst.rows_read:,} rows of {worst.file} were quarantined.",
         f"They are left out of every figure.{more}",
         f"select * from quarantine where batch = {literal(worst.batch)}",
     )
+
+
+def refusal_behind(incident: Mapping[str, Any], refused: Iterable[Record]) -> Record | None:
+    """The one of a run's refusals that an incident is about. The others may have been accepted earlier."""
+    return next((each for each in refused if incident["headline"] == UNREADABLE.format(each["file"])), None)
 
 
 @kind(

@@ -62,7 +62,9 @@ def test(root: Path, as_json: bool) -> None:
 
 def refusal_alerts(state: Mapping[str, Any]) -> set[str]:
     """The ids of the open incidents that would repeat a refusal, which `run` and `status` print themselves."""
-    return {alert["alert_id"] for alert in state["open_alerts"] if alert["kind"] == "quarantine" and state["refused"]}
+    from reviewdesk.alerts.kinds import refusal_behind
+
+    return {alert["alert_id"] for alert in state["open_alerts"] if refusal_behind(alert, state["refused"])}
 
 
 def alert_lines(state: Mapping[str, Any]) -> list[str]:

@@ -160,6 +160,22 @@ def test_run_and_status_say_a_refusal_once(box):
     assert "What to do first: Deal with the refusal of inbox/scores/broken.csv" in status
 
 
+def test_the_step_for_a_later_incident_leaves_out_a_refusal_that_was_accepted(box):
+    box.adopt()
+    box.write("scores/accepted.csv", "no,table\n1,2\n")
+    (incident,) = box.run("--as-of", day(1), exits=3)["open_alerts"]
+    box.command("alerts", "accept", incident["alert_id"])
+    box.write("scores/later.csv", "no,table\n1,3\n")
+    step = box.run("--as-of", day(2), exits=3)["first_step"]
+    assert step["action"] == "Deal with the refusal of inbox/scores/later.csv, and run again."
+
+    (box.root / "inbox/scores/later.csv").unlink()
+    rows = [f"{number},{day(2) if number < 20 else 'never'},readable,0.99" for number in range(26)]
+    box.write("scores/rows.csv", "\n".join(["case_id,received_at,predicted_class,confidence", *rows, ""]))
+    text = box.command("run", "--as-of", day(3), exits=3).stdout
+    assert "Correct the quarantined rows, and send them again.\n  6 of the 26 rows of inbox/scores/rows.csv" in text
+
+
 def test_notifications_carry_the_first_step_and_unchanged_days_are_not_examined_again(
     project, tmp_path, hook, monkeypatch
 ):
