@@ -51,6 +51,8 @@ def query(sql: str, form: str, root: Path, as_json: bool) -> None:
             hint = "\n`cases` needs the project's folder; run `reviewdesk run` there."
         elif isinstance(error, duckdb.PermissionException):
             hint = "\n`query` reads only the warehouse. To join files of your own, use reviewdesk.connect or DuckDB."
+        elif isinstance(error, duckdb.CatalogException):
+            hint = '\nTo list the tables: reviewdesk query "show tables"'
         raise UsageError(f"The query failed. {error}{hint}") from None
 
 

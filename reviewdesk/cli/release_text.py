@@ -113,8 +113,8 @@ def replayed(result: Replay) -> str:
 def _risks(result: Replay) -> str:
     if (risk := result["risk"]) is None:
         return (
-            "Risk cannot be compared: too little of what they accept has been audited or reviewed, or the mistakes "
-            "among it are of training receipts or have no image."
+            "Risk cannot be compared: too few of the cases that they accept have a usable label. Answer the audits on "
+            "the worklist, and run again. Training receipts do not count, nor cases that another model cannot score."
         )
     verdict = _replay_verdict(risk, result["coverage"]["candidate"] - result["coverage"]["active"])
     rows = [

@@ -52,8 +52,8 @@ def _desk(desk: DeskSummary) -> str:
     if not desk["days"]:
         return waiting
     rostered = "no roster" if desk["hours_rostered"] is None else f"{desk['hours_rostered']:,.1f} rostered"
-    hours = f"Desk hours from {desk['first_day']} to {desk['last_day']}: {desk['hours_needed']:,.1f} needed, {rostered}"
-    return f"{waiting}\n{hours}"
+    days = f"from {desk['first_day']} to {desk['last_day']}, by the last run's settings"
+    return f"{waiting}\nDesk hours {days}: {desk['hours_needed']:,.1f} needed, {rostered}"
 
 
 def _basis(plan: StaffPlan) -> str:

@@ -59,7 +59,8 @@ def test_a_roster_that_copes_gets_no_shift(box):
 
 def test_staff_gives_the_desk_hours_and_the_cases_waiting_of_the_tables(box):
     text = box.command("staff").stdout
-    assert "Cases waiting now: 846\nDesk hours from 2026-03-04 to 2026-03-10: 28.0 needed, 80.0 rostered" in text
+    assert "Cases waiting now: 846\n" in text
+    assert "Desk hours from 2026-03-04 to 2026-03-10, by the last run's settings: 28.0 needed, 80.0 rostered" in text
     assert "the load from 2026-03-04 to 2026-03-10: 28.0 desk hours a week" in text
     assert box.row("select sum(hours_needed), sum(hours_rostered) from daily_desk where day < '2026-03-11'") == (28, 80)
     assert len(box.json("worklist")) == 846

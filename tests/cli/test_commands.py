@@ -80,6 +80,11 @@ def test_query_reads_the_warehouse_and_nothing_else(loaded):
     assert "reads only the warehouse" in refusal.stderr
 
 
+def test_a_query_of_an_unknown_table_says_how_to_list_them(loaded):
+    assert 'reviewdesk query "show tables"' in loaded.command("query", "from coverage", exits=2).stderr
+    assert {"name": "daily_coverage"} in loaded.json("query", "show tables")
+
+
 def test_query_and_copy_are_ordinary_column_names(loaded):
     assert isinstance(loaded.json("query", "select kind, query from alerts"), list)
     assert loaded.json("query", 'select count(copy) as "query" from (select 1 as copy)') == [{"query": 1}]

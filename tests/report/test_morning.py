@@ -214,7 +214,7 @@ def test_a_page_names_the_release_that_decided_its_day_and_not_one_made_active_s
     box.run("--as-of", "2026-03-03")
     new = box.adopt(0.9)
     box.run("--as-of", "2026-03-03")
-    assert f"release {old} (uncertified)" in text(index(box))
+    assert f"decided by release {old} (uncertified)" in text(index(box))
     assert new not in text(index(box))
 
 
