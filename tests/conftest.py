@@ -1,7 +1,5 @@
 import os
-import sys
 import tempfile
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -77,23 +75,7 @@ def hook(monkeypatch):
 @pytest.fixture
 def run_at(monkeypatch):
     """Runs a project with reviewdesk's clock at 02:00 on a day of March 2026, or some years from that."""
-    import reviewdesk.flows.nightly
-    import reviewdesk.inbox.pipeline  # noqa: F401
+    from clock import run_on, use_clock
 
-    class Clock(datetime):
-        moment = datetime(2026, 3, 1, tzinfo=UTC)
-
-        @classmethod
-        def now(cls, zone=None):
-            cls.moment += timedelta(seconds=1)
-            return cls.moment.astimezone(zone)
-
-    for name, module in list(sys.modules.items()):
-        if name.startswith("reviewdesk.") and getattr(module, "datetime", None) is datetime:
-            monkeypatch.setattr(module, "datetime", Clock)
-
-    def run(box, day, *options, years=0, exits=0):
-        Clock.moment = datetime(2026 + years, 3, day, 2, tzinfo=UTC)
-        return box.run(*options, exits=exits)
-
-    return run
+    use_clock(monkeypatch)
+    return run_on
