@@ -113,16 +113,17 @@ class Example:
                     writer.write_table(rows)
         return self.log
 
-    def night(self) -> Cost:
+    def night(self, reviews: bool = True) -> Cost:
         """A day's cases, and the reviews of the referrals and audits of the day before."""
         log = self.generate(self.a_day, self.day, 1, seed=self.day.astype(int))
         pq.write_table(log, self.root / f"inbox/scores/{self.day}.parquet")
-        self._export(
-            f"reviews/{self.day}",
-            f"""select case_id, 'reviewer-' || hash(case_id) % 20 as reviewer, predicted_class as label,
-                arrived_at + interval 1 hour as finished_at
-            from cases where day = '{self.day - 1}' and arrived_at is not null""",
-        )
+        if reviews:
+            query = f"""
+                select case_id, 'reviewer-' || hash(case_id) % 20 as reviewer, predicted_class as label,
+                    arrived_at + interval 1 hour as finished_at
+                from cases_since('{self.day - 1}') where arrived_at is not null
+            """
+            self._export(f"reviews/{self.day}", query)
         self.day += 1
         return self.run()
 
@@ -215,6 +216,7 @@ def heavy(repeats: int) -> None:
     """A night of 1M cases on 20M."""
     example = Example("20M", 20_000_000, 20).prepare()
     trials = example.peers(list(PEERS), "--last-night") | {"one more night": example.night}
+    trials["the same with no reviews"] = partial(example.night, reviews=False)
     measure("A night of 1M on 20M", trials, repeats)
 
 
