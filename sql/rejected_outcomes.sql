@@ -15,8 +15,8 @@ with days as (
         ) as turnaround
     from daily_devices
     left join referral_days using (day, device)
+    left join ageing_referrals using (day, device)
     where day in (from touched_day) or pending_arrivals is not null
-        and day >= least(getvariable('as_of_hour'), getvariable('base_as_of'))::date - getvariable('expire_days')::int - 2
 )
 
 select

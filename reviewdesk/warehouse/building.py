@@ -44,7 +44,7 @@ from reviewdesk.warehouse.versions import Version
 
 # These steps are views, since they can be as large as the lake and are cheap to recompute.
 VIEWS = ("rebuilt_cases", "standing_reviews", "outcomes", "standing_cases", "weighted_cases", "touched_periods")
-WHOLE_SUMS = ("desk_inputs",)  # kept for the next run to compare with, and built for all days
+WHOLE_SUMS = ("desk_inputs", "ageing_referrals")  # each run replaces all their rows
 ADVICE = "Nothing was published, and the lake has lost nothing. Try `reviewdesk run --rebuild`."
 CHECK_RESULTS = pa.schema(
     {"run": pa.int64()}
@@ -126,6 +126,7 @@ class Draft:
             db.execute("".join(sql.text(f"macros/{name}") for name in ("labels", "risk", "sums")))
             inputs.add_settings(db, settings)
             add_lake(db, lake, plan)
+            inputs.add_ageing(db, plan, settings.desk.expire_days)
             self.days = [day for (day,) in db.execute("from touched_day order by day").fetchall()]
             self.run.status, self.run.days_rebuilt = "published", len(self.days)
             inputs.add_schedule(db, settings, self.days)

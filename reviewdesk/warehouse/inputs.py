@@ -42,8 +42,6 @@ def add_ledgers(db: Database, plan: Plan) -> None:
         db.execute("insert into touched_batch select batch from base.batches where status = 'refused'")
 
     db.execute("set variable as_of_hour = date_trunc('hour', ?::timestamptz)", [plan.runs[-1].as_of])
-    if plan.base:
-        db.execute("set variable base_as_of = (select arg_max(as_of, run) from base.runs)")
     texts = dict.fromkeys(["started_at", "as_of", "timezone", "status", "release", "message"], TEXT)
     counts = dict.fromkeys(["run", "batches_stored", "files_refused", "days_rebuilt"], COUNT)
     rows = [run.brief() | {"files_refused": len(run.refused)} for run in plan.runs]
@@ -146,6 +144,27 @@ def add_previous_queue(db: Database, plan: Plan) -> None:
                 capacity double, backlog double, urgent_backlog double
             );
         """)
+
+
+def add_ageing(db: Database, plan: Plan, expire_days: int) -> None:
+    """Create `previous_ageing_referrals`, and `ageing_since`: the first day whose pending referrals may have aged.
+
+    A run for an earlier date than the base's makes days age again whose referrals were dropped. Those are touched.
+    """
+    span = timedelta(days=expire_days + 2)
+    since = base_since = plan.runs[-1].day - span
+    if plan.base:
+        base_since = one(db, "select arg_max(as_of, run)::date from base.runs") - span
+        db.execute(f"""
+            create view previous_ageing_referrals as from base.ageing_referrals;
+            insert into touched_day
+            select distinct day from base.rejected_outcomes anti join touched_day using (day)
+            where pending > 0 and day >= '{since}' and day < '{base_since}';
+        """)
+    else:
+        columns = "day date, device varchar, waits double[], pending_arrivals double[]"
+        db.execute(f"create table previous_ageing_referrals ({columns})")
+    db.execute("set variable ageing_since = ?", [min(since, base_since)])
 
 
 def add_schedule(db: Database, settings: Settings, days: list[date]) -> None:

@@ -13,6 +13,8 @@ from reviewdesk.warehouse.versions import Version
 
 # Older clients can read this format. A failed draft is discarded, so it needs no write-ahead log.
 READABLE_FORMAT = "storage_version 'v1.0.0', recovery_mode 'no_wal_writes'"
+# Tables this small are written a third sooner by one thread that tries fewer codecs, and are no larger for it.
+QUICK_WRITES = "set threads = 1; set disabled_compression_methods = 'fsst,alp,alprd,zstd'"
 RISK_ROWS = "select * exclude (basis, risk, risk_low, risk_high) from selective_risk"
 CASES_VIEW = "create view cases as from read_parquet(case_files(), hive_partitioning = false)"
 
@@ -36,6 +38,7 @@ def write_files(db: Database, version: Version, contracts: Contracts, case_files
     rows = f"select risks from ({RISK_ROWS}) as risks"  # one column, so that a folder named `day=1` can replace none
     options = f"{READABLE_FORMAT}, block_size 16384"  # small blocks, since each table takes at least one
     statements = [
+        QUICK_WRITES,
         f"attach {literal(version.file)} as published ({options})",
         "begin",
         *copied_tables(contracts, "published"),

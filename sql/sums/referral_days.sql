@@ -1,5 +1,4 @@
--- One row per day and device with referrals. Pending ones age from night to night, so while there are any, the waits
--- and arrival times behind `turnaround` are kept too.
+-- One row per day and device with referrals. In `turnaround`, pending ones count at their age when the row was built.
 select
     day,
     device,
@@ -11,9 +10,7 @@ select
     count(*) filter (review_class != outcome_class) as reviewer_wrong,
     count(review_class = outcome_class) as reviewer_checked,
     count(*) filter (cannot_judge) as cannot_judge,
-    quantile_cont(wait_minutes, [0.5, 0.9]) as turnaround,
-    if(reviewed < referred, list(wait_minutes) filter (wait_minutes is not null), null) as waits,
-    list(pending_since) filter (pending_since is not null) as pending_arrivals
+    quantile_cont(coalesce(wait_minutes, greatest(waited_until(day) - pending_since, 0)), [0.5, 0.9]) as turnaround
 from weighted_cases
 where decision = 'review'
 group by day, device
