@@ -72,8 +72,9 @@ def _allocate(accepted: list[tuple[str, str, int]], stored: StoredBatches, audit
     """The audit probability for each (day, device, count), given what earlier batches drew on those days."""
     expected: dict[tuple[str, str], float] = defaultdict(float)
     unspent: dict[str, float] = defaultdict(float)
-    retracted = read_retracted(stored.lake, stored.batches)
-    for draw in (draw for batch in stored.batches if batch.batch not in retracted for draw in batch.draws):
+    retracted, days = read_retracted(stored.lake, stored.batches), {day for day, _, _ in accepted}
+    active = (batch for batch in stored.batches if batch.batch not in retracted)
+    for draw in (draw for batch in active for draw in batch.draws if draw.day in days):
         expected[draw.day, draw.device] += draw.probability * draw.accepted
         unspent[draw.day] += (2 * audit.rate - draw.probability) * draw.accepted
 
