@@ -15,7 +15,8 @@ from reviewdesk.database import create, literal, one, query_file, scratch
 from reviewdesk.erasure import fields
 from reviewdesk.erasure.lake_files import contains_text
 from reviewdesk.lake import Lake, datasets, explanations, populations, recheck_requests
-from reviewdesk.lake.erasures import ERASURES, _aligned_ranges
+from reviewdesk.lake.erased_values import _aligned_ranges
+from reviewdesk.lake.erasures import ERASURES
 
 
 def sources():

@@ -17,7 +17,8 @@ from reviewdesk.inbox.batch_ids import unstored
 from reviewdesk.inbox.discovery import find_files
 from reviewdesk.inbox.intake import new_files
 from reviewdesk.inbox.partial_files import cut_short
-from reviewdesk.lake.batches import Batch
+from reviewdesk.lake import Lake
+from reviewdesk.lake.batches import Batch, read_batches
 from reviewdesk.project import Project
 
 IGNORED = {
@@ -88,7 +89,8 @@ def test_a_partitioned_file_of_a_version_1_lake_is_not_read_again(box):
         box.write(f"reviews/reviewer={name}/a.parquet", "the same bytes")
     kim, lee = files = find_files(project := Project(box.root)).files
     old = Batch(kim.digest, 1, "reviews", "inbox/reviews/reviewer=kim/a.parquet", "", 1, 0, 0, 0, [], [], 14, [])
-    (new,) = unstored(project, files, [old])
+    (lake := Lake(project.lake)).append("batches", {key: value for key, value in vars(old).items() if key != "digest"})
+    (new,) = unstored(project, files, read_batches(lake))
     assert (new.path, new.batch != old.batch) == (lee.path, True)
 
 
