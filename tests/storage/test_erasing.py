@@ -1,32 +1,18 @@
 """An erasure is all or nothing under kill -9, and reaches S3 and every other machine."""
 
-import os
 import shutil
 import signal
 from functools import partial
 from itertools import cycle
 
 import pytest
-from doomed import Command, at_commit, leftovers
+from doomed import Command, at_commit, before_a_new_commit, leftovers
 from markers import MARK, figures, holding, plant
 from sandbox import Sandbox
 
 from reviewdesk.lake import Lake
 
 pytestmark = pytest.mark.slow
-
-
-def before_a_new_commit(log):
-    """A fate: kill -9 before the first file that no earlier command got as far as. `log` lists those."""
-    seen, rename = log.read_text().splitlines(), os.replace
-
-    def watched(source, target, **options):
-        if str(target) not in seen and "__pycache__" not in str(target):
-            log.write_text("\n".join([*seen, str(target)]))
-            os.kill(os.getpid(), signal.SIGKILL)
-        rename(source, target, **options)
-
-    os.replace = watched
 
 
 def test_an_erasure_that_is_killed_before_each_of_its_writes_is_absent_or_is_finished_by_the_next_command(tmp_path):

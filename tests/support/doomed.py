@@ -122,6 +122,19 @@ def at_commit(number, ending="", before=True, sent=signal.SIGKILL):
     os.rename, os.replace = watched(os.rename), watched(os.replace)
 
 
+def before_a_new_commit(log):
+    """A fate: kill -9 before the first file that no earlier command got as far as. `log` lists those."""
+    seen, rename = log.read_text().splitlines(), os.replace
+
+    def watched(source, target, **options):
+        if str(target) not in seen and "__pycache__" not in str(target):
+            log.write_text("\n".join([*seen, str(target)]))
+            os.kill(os.getpid(), signal.SIGKILL)
+        rename(source, target, **options)
+
+    os.replace = watched
+
+
 def disk_full_at(size):
     """A fate: no file can grow past this many bytes."""
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
