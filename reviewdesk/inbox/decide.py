@@ -1,5 +1,6 @@
 """Give each case its decision: the one that it already has, the one in its log, or the active release's."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -84,21 +85,23 @@ def decide(db: Database, cases: Relation, release: Release | None, project: Proj
     for condition, policy in groups:
         scale = {"selection_score": policy.selection_score, "max_probability": 1 + ROUNDING}
         rows = query_file("inbox/decided", cases="chunk", **scale)
-        for chunk in ahead(parts(db, f"from {cases} where {condition}", LOGITS_PER_CHUNK // len(classes))):
-            for part, count in _by_class_count(chunk, len(classes)):
-                db.register("chunk", _apply(replace(policy, classes=tuple(classes[:count])), part))
-                db.execute(f"insert into {decided} by name {rows}", made)
+        chunks = parts(db, f"from {cases} where {condition}", LOGITS_PER_CHUNK // len(classes))
+        for chunk in ahead(_apply_by_class_count(policy, classes, ahead(chunks))):
+            db.register("chunk", chunk)
+            db.execute(f"insert into {decided} by name {rows}", made)
     if not (holds := holds_in_force(project)):
         return decided
     stage_holds(db, holds, settings)
     return create(db, "held", query_file("inbox/held", cases=decided))
 
 
-def _by_class_count(cases: pa.Table, classes: int) -> list[tuple[pa.Table, int]]:
-    """Split cases by their number of logits. Those of a model from before a class was added have fewer."""
-    counts = pc.list_value_length(cases["logits"]).fill_null(classes)
-    distinct = counts.unique().to_pylist()
-    return [(cases.filter(pc.equal(counts, count)) if len(distinct) > 1 else cases, count) for count in distinct]
+def _apply_by_class_count(policy: Policy, classes: list[str], chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Cases of a model from before a class was added have fewer logits, and are decided among its classes."""
+    for cases in chunks:
+        counts = pc.list_value_length(cases["logits"]).fill_null(len(classes))
+        for count in (distinct := counts.unique().to_pylist()):
+            part = cases.filter(pc.equal(counts, count)) if len(distinct) > 1 else cases
+            yield _apply(replace(policy, classes=tuple(classes[:count])), part)
 
 
 def _apply(policy: Policy, cases: pa.Table) -> pa.Table:

@@ -7,6 +7,7 @@ so one that no longer matches the lake is rebuilt.
 
 import hashlib
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from reviewdesk.files import replacing
 from reviewdesk.lake.batches import Batch
 from reviewdesk.lake.datasets import BY_KIND
 from reviewdesk.lake.store import Lake
+from reviewdesk.scoring.cores import usable_cores
 
 MAX_SEGMENT = 2_000_000  # entries. The limit bounds the time and memory of a merge
 
@@ -31,6 +33,16 @@ class Segment:
     last: int
     size: int
     path: Path
+
+    def holding(self, wanted: NDArray[np.uint64]) -> set[int]:
+        """The sequences of its batches that contain any of these hashes. The search is quickest if they are sorted."""
+        hashes, sequences = np.load(self.path, mmap_mode="r")
+        positions, found = np.searchsorted(hashes, wanted), set()
+        while len(positions):  # a case in several batches has adjacent entries
+            same = (positions < len(hashes)) & (hashes.take(positions, mode="clip") == wanted)
+            found.update(np.unique(sequences[positions[same]]).tolist())
+            positions, wanted = positions[same] + 1, wanted[same]
+        return found
 
 
 class CaseIndex:
@@ -64,17 +76,8 @@ class CaseIndex:
         if not segments:
             return []
         wanted = np.sort(self.db.execute(f"select hash(case_id) as id from {rows}").fetchnumpy()["id"])
-        found: set[int] = set()
-        for segment in segments:
-            hashes, sequences = np.load(segment.path, mmap_mode="r")
-            positions, ids = np.searchsorted(hashes, wanted), wanted
-            while len(positions):  # a case in several batches has adjacent entries
-                inside = positions < len(hashes)
-                positions, ids = positions[inside], ids[inside]
-                same = hashes[positions] == ids
-                found.update(np.unique(sequences[positions[same]]).tolist())
-                positions, ids = positions[same] + 1, ids[same]
-        return sorted(found)
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            return sorted(set().union(*pool.map(lambda segment: segment.holding(wanted), segments)))
 
     def rename(self, renamed: str, sequences: list[int]) -> None:
         """Follow an erasure, which changed `case_id` to `new_id` in these batches. Idempotent."""
