@@ -170,6 +170,7 @@ class Example:
                 "check, a night's file": partial(self.command, "check", last_file),
                 "hold add": partial(self.command, "hold", "add", "--device", next(iter(self.devices))),
                 "hold lift": lambda: self.command("hold", "lift", read_holds(Project(self.root))[-1].hold_id),
+                "run, after those two": self.run,
                 "erase, without --yes": partial(self.command, "erase", "--where", f"day = '{self.day - 1}'"),
                 "export": partial(self.command, "export", WORK / "export.duckdb"),
             }
