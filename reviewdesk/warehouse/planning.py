@@ -156,7 +156,8 @@ def _may_recall(hold: Hold, batch: Batch) -> bool:
 
 def _only_grew(before: BuildRecord, now: BuildRecord) -> bool:
     """False if the lake was replaced, or restored from an older backup."""
-    return len(before.holds) <= len(now.holds) and all(
+    no_fewer = before.run <= now.run and len(before.holds) <= len(now.holds)
+    return no_fewer and all(
         now.batches.get(batch) in ([status, at], ["retracted", at]) for batch, (status, at) in before.batches.items()
     )
 

@@ -133,6 +133,16 @@ def test_a_replaced_lake_is_not_mixed_with_the_old_warehouse(loaded):
     assert loaded.value("select sum(accepted) from daily_coverage") == 0
 
 
+def test_a_lake_restored_with_fewer_runs_and_the_same_batches_is_rebuilt(loaded, tmp_path):
+    """The warehouse keeps the figures that the lost runs recorded."""
+    loaded.run("--as-of", "2026-03-05")
+    backup = shutil.copytree(loaded.root / "lake", tmp_path / "backup")
+    assert [loaded.run("--as-of", day)["days_rebuilt"] for day in ("2026-03-06", "2026-03-07")] == [0, 0]
+    shutil.rmtree(loaded.root / "lake")
+    backup.rename(loaded.root / "lake")
+    assert loaded.run("--as-of", "2026-03-08")["days_rebuilt"] == 2
+
+
 @pytest.mark.slow
 def test_a_night_reads_only_the_days_that_it_touches(loaded):
     loaded.write("scores/c.csv", [case(3, "2026-03-01")])
