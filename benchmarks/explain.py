@@ -118,7 +118,8 @@ def main() -> None:
     # Captum gets the plain module, as its users would give it.
     preprocessing = Preprocessing(**project.settings.model.model_dump())
     network = training.Network(preprocessing, 3).eval().requires_grad_(False)
-    network.load_state_dict(torch.export.load(PROJECT / "model.pt2").state_dict)
+    weights = torch.export.load(PROJECT / "model.pt2").state_dict
+    network.load_state_dict({name.removeprefix("model."): weight for name, weight in weights.items()})
     compare("The reference model", network, preprocessing, paths, arguments.repeats)
     if arguments.resnet:
         compare(

@@ -4,6 +4,7 @@ import argparse
 import statistics
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,7 +37,8 @@ def with_peer(script: str, receipts: Path, **options: Path) -> Trial:
 
 
 def daft() -> Path:
-    return peer("daft", "daft==0.7.26", "torch", "numpy", "pillow", "--constraint", HERE.parent / "constraints.txt")
+    """With our versions of the libraries that do the work. It needs an older pyarrow than ours."""
+    return peer("daft", "daft==0.7.26", *(f"{name}=={version(name)}" for name in ("torch", "numpy", "pillow")))
 
 
 def with_reviewdesk(row: str, receipts: Path) -> Trial:
