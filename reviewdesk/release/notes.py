@@ -28,6 +28,8 @@ def notes(
             f"The production sample from {check['first_day']} does not contradict it: the risk there is "
             f"{check['risk']:.2%} ({check['risk_low']:.2%} to {check['risk_high']:.2%})."
         )
+    elif check is None and evidence["test"]:
+        yield MethodNote("It was not checked against production, where no labelled case has this model's scores.")
     for name, counts in evidence["populations"].items():
         if counts["unscored"]:
             yield (

@@ -215,6 +215,8 @@ def test_the_desk_is_judged_on_the_traffics_own_confidences_where_they_are_the_m
     result = build(box, "--revision", "new", cases_per_day=None)  # which the phone's log does not name
     assert (result["traffic"]["coverage_from"], result["test"]["per_day"]["referred"]) == ("labels", pytest.approx(200))
     assert any("rests on the labelled cases' coverage" in note for note in result["notes"])
+    assert result["production_check"] is None
+    assert any("not checked against production" in note for note in result["notes"])
 
 
 def test_with_no_roster_or_traffic_it_says_what_to_supply(box):
